@@ -1,0 +1,51 @@
+cmake_minimum_required(VERSION 3.22)
+project(tracer VERSION 0.1.0 DESCRIPTION "A low-overhead tracer for Linux" LANGUAGES C CXX)
+
+option(TRACER_BUILD_TOOLS "Build the daemons and the command line" ${PROJECT_IS_TOP_LEVEL})
+option(TRACER_BUILD_TESTS "Build the tests" OFF)
+option(TRACER_BUILD_BENCH "Build the benchmarks" OFF)
+option(TRACER_WERROR "Treat warnings as errors" OFF)
+set(TRACER_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "" FORCE)
+  set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(GNUInstallDirs)
+# The build tree has the shape of an installation, so that tracer finds its daemons in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${TRACER_WERROR}>:-Werror>)
+if(TRACER_SANITIZE)
+  add_compile_options(-fsanitize=${TRACER_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${TRACER_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+
+add_subdirectory(libtracer)
+
+if(TRACER_BUILD_TOOLS)
+  add_subdirectory(lib)
+  add_subdirectory(consumerd)
+  add_subdirectory(sessiond)
+  add_subdirectory(cli)
+  add_subdirectory(examples)
+endif()
+if(TRACER_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(TRACER_BUILD_BENCH)
+  add_subdirectory(bench)
+endif()

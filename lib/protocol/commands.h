@@ -1,0 +1,154 @@
+#pragma once
+
+// The commands that the session daemon takes. Each is applied whole or not at all.
+// An empty `session` means the requester's current session, which the daemon remembers by user.
+// An empty `channel` means the default one, made on first use.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lib/protocol/model.h"
+
+namespace tracer::command {
+
+struct Done {
+  std::string session;
+  std::vector<std::string> notes;  // finished sentences for standard error
+};
+
+struct Sessions {
+  std::vector<SessionStatus> sessions;
+  std::string current;
+};
+
+struct Applications {
+  std::vector<ApplicationInfo> applications;
+};
+
+struct Daemon {
+  int64_t sessiond_pid = 0;
+  int64_t consumerd_pid = 0;
+  std::string version;
+  uint64_t sessions = 0;
+  uint64_t applications = 0;
+  bool exiting = false;
+};
+
+struct Create {
+  static constexpr std::string_view id = "create";
+  using Reply = SessionStatus;
+  std::string name;           // empty: the daemon makes one up
+  std::string output;         // absolute; empty: a new folder in `traces_folder`
+  std::string traces_folder;  // absolute
+  bool no_output = false;
+  // For `record`: the session sees only the requester's descendants, never becomes the current
+  // one, and is destroyed when this connection closes.
+  bool for_descendants = false;
+};
+
+struct EnableChannel {
+  static constexpr std::string_view id = "enable-channel";
+  using Reply = Done;
+  std::string session;
+  std::vector<ChannelSpec> channels;
+  bool configured = false;  // options were given, which a channel that exists must already have
+};
+
+struct DisableChannel {
+  static constexpr std::string_view id = "disable-channel";
+  using Reply = Done;
+  std::string session;
+  Domain domain = Domain::user;
+  std::vector<std::string> channels;
+};
+
+struct EnableRules {
+  static constexpr std::string_view id = "enable-event";
+  using Reply = Done;
+  std::string session;
+  std::string channel;
+  std::vector<RuleSpec> rules;
+};
+
+struct DisableRules {
+  static constexpr std::string_view id = "disable-event";
+  using Reply = Done;
+  std::string session;
+  std::string channel;
+  Domain domain = Domain::user;
+  std::vector<std::string> patterns;  // as they were enabled; empty: every rule
+};
+
+struct AddContext {
+  static constexpr std::string_view id = "add-context";
+  using Reply = Done;
+  std::string session;
+  std::string channel;  // empty: every channel of the domain
+  Domain domain = Domain::user;
+  std::vector<std::string> contexts;
+};
+
+struct Track {
+  static constexpr std::string_view id = "track";
+  using Reply = Done;
+  std::string session;
+  bool remove = false;  // untrack
+  std::vector<TrackerSpec> trackers;
+};
+
+struct Start {
+  static constexpr std::string_view id = "start";
+  using Reply = Done;
+  std::string session;
+};
+
+// The reply comes when the trace is complete on disk. Stopping twice is no error.
+struct Stop {
+  static constexpr std::string_view id = "stop";
+  using Reply = SessionStatus;
+  std::string session;
+};
+
+// Stops first. In the reply, `active` says whether it had to.
+struct Destroy {
+  static constexpr std::string_view id = "destroy";
+  using Reply = SessionStatus;
+  std::string session;
+};
+
+struct SetSession {
+  static constexpr std::string_view id = "set-session";
+  using Reply = Done;
+  std::string session;
+};
+
+struct Status {
+  static constexpr std::string_view id = "status";
+  using Reply = SessionStatus;
+  std::string session;
+};
+
+struct ListSessions {
+  static constexpr std::string_view id = "list-sessions";
+  using Reply = Sessions;
+};
+
+struct ListApplications {
+  static constexpr std::string_view id = "list-applications";
+  using Reply = Applications;
+};
+
+struct DaemonControl {
+  static constexpr std::string_view id = "daemon";
+  using Reply = Daemon;
+  enum class Action {
+    status,
+    keep,     // a transient daemon becomes permanent, as it does on a plain `create`
+    release,  // a transient daemon exits unless someone else uses it; see `exiting`
+    stop,     // destroys every session, then exits
+  };
+  Action action = Action::status;
+};
+
+}  // namespace tracer::command

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "lib/protocol/commands.h"
+#include "lib/protocol/model_json.h"
+
+namespace tracer::command {
+
+TRACER_SERIALIZE(Done, session, notes)
+TRACER_SERIALIZE(Sessions, sessions, current)
+TRACER_SERIALIZE(Applications, applications)
+TRACER_SERIALIZE(Daemon, sessiond_pid, consumerd_pid, version, sessions, applications, exiting)
+TRACER_SERIALIZE(Create, name, output, traces_folder, no_output, for_descendants)
+TRACER_SERIALIZE(EnableChannel, session, channels, configured)
+TRACER_SERIALIZE(DisableChannel, session, domain, channels)
+TRACER_SERIALIZE(EnableRules, session, channel, rules)
+TRACER_SERIALIZE(DisableRules, session, channel, domain, patterns)
+TRACER_SERIALIZE(AddContext, session, channel, domain, contexts)
+TRACER_SERIALIZE(Track, session, remove, trackers)
+TRACER_SERIALIZE(Start, session)
+TRACER_SERIALIZE(Stop, session)
+TRACER_SERIALIZE(Destroy, session)
+TRACER_SERIALIZE(SetSession, session)
+TRACER_SERIALIZE(Status, session)
+TRACER_SERIALIZE_EMPTY(ListSessions)
+TRACER_SERIALIZE_EMPTY(ListApplications)
+TRACER_SERIALIZE(DaemonControl, action)
+
+}  // namespace tracer::command

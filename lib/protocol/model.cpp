@@ -1,0 +1,26 @@
+#include "lib/protocol/model.h"
+
+#include "lib/protocol/contexts.h"
+
+namespace tracer {
+
+Totals& Totals::operator+=(const Totals& other) {
+  events += other.events;
+  bytes += other.bytes;
+  lost_events += other.lost_events;
+  lost_packets += other.lost_packets;
+  oversized_events += other.oversized_events;
+  unwritten_events += other.unwritten_events;
+  damaged_regions += other.damaged_regions;
+  return *this;
+}
+
+std::vector<std::string> context_names(Domain domain) {
+  std::vector<std::string> names;
+  if (domain == Domain::user) {
+    for (const UserContext& context : user_contexts) names.emplace_back(context.name);
+  }
+  return names;
+}
+
+}  // namespace tracer

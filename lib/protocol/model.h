@@ -1,0 +1,106 @@
+#pragma once
+
+// What the command line and the session daemon talk about.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "lib/base/units.h"
+
+namespace tracer {
+
+enum class Domain { user, kernel };
+
+enum class LevelMatch { any, at_least, exactly };
+
+struct RuleSpec {
+  Domain domain = Domain::user;
+  std::string pattern;
+  std::vector<std::string> exclusions;
+  LevelMatch level_match = LevelMatch::any;
+  int level = 0;
+
+  bool operator==(const RuleSpec&) const = default;
+};
+
+// The daemon checks the limits, and rounds sizes up to powers of two.
+struct ChannelSpec {
+  std::string name = "channel0";
+  Domain domain = Domain::user;
+  bool overwrite = false;
+  uint64_t subbuffer_size = mebibyte;
+  uint64_t subbuffer_count = 8;
+  uint64_t read_timer_ns = 0;    // 0: writers wake the consumer
+  uint64_t switch_timer_ns = 0;  // 0: only full sub-buffers are written while running
+
+  bool operator==(const ChannelSpec&) const = default;
+};
+
+// Which values of one process attribute (pid, vpid, uid, vuid, gid, vgid) may record.
+struct TrackerSpec {
+  Domain domain = Domain::user;
+  std::string attribute;
+  bool all = false;
+  std::vector<uint64_t> values;
+};
+
+struct Totals {
+  uint64_t events = 0;  // written to the trace
+  uint64_t bytes = 0;
+  uint64_t lost_events = 0;
+  uint64_t lost_packets = 0;      // overwritten before they were read
+  uint64_t oversized_events = 0;  // the part of lost_events that was over the size limit
+  uint64_t unwritten_events = 0;  // the part of lost_events that the file system refused
+  uint64_t damaged_regions = 0;   // stretches of a ring that made no sense and were dropped
+
+  Totals& operator+=(const Totals& other);
+};
+
+struct RuleStatus {
+  RuleSpec spec;
+  bool enabled = true;
+  bool matched = false;  // it has matched some event type
+};
+
+struct ChannelStatus {
+  ChannelSpec spec;
+  bool enabled = true;
+  std::vector<std::string> contexts;
+  std::vector<RuleStatus> rules;
+  Totals totals;
+};
+
+struct SessionStatus {
+  std::string name;
+  std::string output;  // empty for a session without output
+  bool active = false;
+  std::vector<ChannelStatus> channels;
+  std::vector<TrackerSpec> trackers;  // those that restrict anything
+  Totals totals;
+  // One finished sentence each: a rule that matched nothing and why, loss and what to do about it.
+  std::vector<std::string> warnings;
+};
+
+struct FieldInfo {
+  std::string name;
+  std::string type;
+};
+
+struct EventInfo {
+  std::string name;
+  int level = 0;
+  std::vector<FieldInfo> fields;
+};
+
+struct ApplicationInfo {
+  int64_t pid = 0;
+  uint32_t uid = 0;
+  std::string name;
+  std::vector<EventInfo> events;
+};
+
+// The names that add-context takes.
+std::vector<std::string> context_names(Domain domain);
+
+}  // namespace tracer

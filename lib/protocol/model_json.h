@@ -1,0 +1,27 @@
+#pragma once
+
+// These keys are also what --json prints, so they stay.
+
+#include "lib/protocol/model.h"
+#include "lib/protocol/serialize.h"
+
+namespace tracer {
+
+NLOHMANN_JSON_SERIALIZE_ENUM(Domain, {{Domain::user, "userspace"}, {Domain::kernel, "kernel"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(LevelMatch, {{LevelMatch::any, "any"},
+                                          {LevelMatch::at_least, "at_least"},
+                                          {LevelMatch::exactly, "exactly"}})
+TRACER_SERIALIZE(RuleSpec, domain, pattern, exclusions, level_match, level)
+TRACER_SERIALIZE(ChannelSpec, name, domain, overwrite, subbuffer_size, subbuffer_count,
+                 read_timer_ns, switch_timer_ns)
+TRACER_SERIALIZE(TrackerSpec, domain, attribute, all, values)
+TRACER_SERIALIZE(Totals, events, bytes, lost_events, lost_packets, oversized_events,
+                 unwritten_events, damaged_regions)
+TRACER_SERIALIZE(RuleStatus, spec, enabled, matched)
+TRACER_SERIALIZE(ChannelStatus, spec, enabled, contexts, rules, totals)
+TRACER_SERIALIZE(SessionStatus, name, output, active, channels, trackers, totals, warnings)
+TRACER_SERIALIZE(FieldInfo, name, type)
+TRACER_SERIALIZE(EventInfo, name, level, fields)
+TRACER_SERIALIZE(ApplicationInfo, pid, uid, name, events)
+
+}  // namespace tracer
