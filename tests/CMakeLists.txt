@@ -1,0 +1,52 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# Instrumented programs, one a file. A relative run path lets a test copy them for another user.
+add_custom_target(test_programs)
+file(GLOB programs CONFIGURE_DEPENDS programs/*.c programs/*.cpp)
+if(NOT TARGET tracer)
+  set(programs "")
+endif()
+foreach(source IN LISTS programs)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(test_program_${name} ${source})
+  target_link_libraries(test_program_${name} PRIVATE tracer::tracer Threads::Threads
+                        ${CMAKE_DL_LIBS})
+  set_target_properties(test_program_${name} PROPERTIES
+    OUTPUT_NAME ${name}
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/programs
+    BUILD_RPATH_USE_ORIGIN ON)
+  add_dependencies(test_programs test_program_${name})
+endforeach()
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_link_libraries(test_support PUBLIC tracer_protocol GTest::gmock GTest::gtest)
+target_compile_definitions(test_support PUBLIC
+  TRACER_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
+  TRACER_BUILD_FOLDER="${PROJECT_BINARY_DIR}"
+  TRACER_SANITIZE="${TRACER_SANITIZE}")
+# Optimising GoogleTest's macros takes longer than running them.
+target_compile_options(test_support INTERFACE -O0)
+
+# One executable, FOLDER_tests, made of every source in the folder.
+function(test_suite folder timeout)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${folder}_tests ${sources})
+  target_link_libraries(${folder}_tests PRIVATE test_support GTest::gtest_main ${ARGN})
+  set_target_properties(${folder}_tests PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+    NO_PRETTY_VALUES PROPERTIES TIMEOUT ${timeout} LABELS ${folder})
+endfunction()
+
+get_directory_property(libraries DIRECTORY ${PROJECT_SOURCE_DIR}/lib BUILDSYSTEM_TARGETS)
+test_suite(unit 120 ${libraries})
+
+test_suite(end_to_end 300)
+add_dependencies(end_to_end_tests test_programs)
+foreach(program IN ITEMS tracer_cli tracer-sessiond tracer-consumerd)
+  if(TARGET ${program})
+    add_dependencies(end_to_end_tests ${program})
+  endif()
+endforeach()
