@@ -15,7 +15,7 @@
 #include <string.h>
 #include <tracer/tracepoint.h>
 
-TRACER_EVENT_LEVEL(emitter, error, ERR, (u64, number));
+TRACER_EVENT_LEVEL(emitter, error, ERROR, (u64, number));
 TRACER_EVENT_LEVEL(emitter, warning, WARNING, (u64, number));
 TRACER_EVENT(emitter, info, (u64, number));
 TRACER_EVENT_LEVEL(emitter, debug, DEBUG, (u64, number));
