@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/command.h"
+
+namespace tracer::cli {
+
+// A command line, parsed against a command's description. Options go by their long names.
+// Every complaint is a UsageError.
+class Arguments {
+ public:
+  Arguments(const Command& command, const std::vector<std::string>& words);
+
+  [[nodiscard]] bool has(std::string_view option) const { return values_.contains(option); }
+  // Empty if the option is absent; an empty value is refused when parsing.
+  [[nodiscard]] std::string value(std::string_view option) const;
+  // The comma-separated items of every use of the option.
+  [[nodiscard]] std::vector<std::string> list(std::string_view option) const;
+
+  [[nodiscard]] const std::vector<std::string>& operands() const { return operands_; }
+  // The only operand, or empty if there is none.
+  [[nodiscard]] std::string optional_operand() const;
+  // The comma-separated items of every operand.
+  [[nodiscard]] std::vector<std::string> operand_list() const;
+
+  void allow_operands(size_t most) const;
+  void forbid_together(std::string_view first, std::string_view other) const;
+  // Complains that the command needs `what`.
+  [[noreturn]] void fail_missing(std::string_view what) const;
+
+ private:
+  void add(const std::string& name, const std::vector<std::string>& values);
+
+  const Command* command_;
+  std::map<std::string, std::vector<std::string>, std::less<>> values_;
+  std::vector<std::string> operands_;
+};
+
+}  // namespace tracer::cli

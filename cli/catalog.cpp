@@ -1,0 +1,73 @@
+#include "cli/catalog.h"
+
+#include <algorithm>
+#include <string>
+
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+
+namespace tracer::cli {
+namespace {
+
+std::vector<Option> universal_options() {
+  return {{"quiet", 'q', "", "Print only errors and what was asked for"},
+          {"help", 'h', "", "Show this help"}};
+}
+
+std::vector<Command> describe_commands() {
+  std::vector<Command> commands;
+  for (const auto describe :
+       {record_command, create_command, enable_command, disable_event_command,
+        enable_channel_command, disable_channel_command, add_context_command, track_command,
+        untrack_command, start_command, stop_command, status_command, list_command,
+        set_session_command, destroy_command, view_command, daemon_command, help_command}) {
+    Command command = describe();
+    command.options = command.options + universal_options();
+    commands.push_back(std::move(command));
+  }
+  return commands;
+}
+
+}  // namespace
+
+const std::vector<Command>& all_commands() {
+  static const std::vector<Command> commands = describe_commands();
+  return commands;
+}
+
+const Command& find_command(std::string_view name) {
+  std::vector<std::string> names;
+  for (const Command& command : all_commands()) {
+    if (command.name == name || std::ranges::count(command.aliases, name) > 0) return command;
+    names.emplace_back(command.name);
+    names.insert(names.end(), command.aliases.begin(), command.aliases.end());
+  }
+  if (const auto nearest = nearest_name(name, names)) {
+    fail_usage("unknown command {}; did you mean '{}'?", in_quotes(name), *nearest);
+  }
+  fail_usage("unknown command {}; 'tracer help' lists the commands", in_quotes(name));
+}
+
+const Command& program_description() {
+  static const Command program{
+      .summary = "Record what programs do, at little cost to them",
+      .usages = {"[-q] COMMAND [ARGUMENTS]"},
+      .description =
+          "'tracer help COMMAND' describes a command. TRACER_HOME names a separate instance, with "
+          "its own daemon and traces. The exit status is 1 for a failure and 2 for wrong usage.",
+      .options =
+          universal_options() + std::vector<Option>{{"version", 'V', "", "Show the version"}},
+      .refused = {{"mi", 'm', "give --json to the command"},
+                  {"group", 'g', "set TRACER_HOME to choose an instance"},
+                  {"no-sessiond", 'n', "'tracer daemon status' tells whether a daemon runs"},
+                  {"sessiond-path", 0, "the daemons are found beside this program"},
+                  {"relayd-path", 0, "traces are written to a local folder"},
+                  {"verbose", 'v', "'tracer status' shows a session in full"}},
+      .examples = {{"Record every event of a program", "tracer record -o trace -- ./shop"},
+                   {"Read them", "tracer view trace"}},
+      .ends_with_command_line = true,
+  };
+  return program;
+}
+
+}  // namespace tracer::cli

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "lib/protocol/commands.h"
+#include "lib/protocol/instance.h"
+
+namespace tracer {
+class Connection;
+}
+
+namespace tracer::cli {
+
+// A connection to the session daemon. While it is open, a transient daemon stays.
+class Client {
+ public:
+  static std::optional<Client> if_running();
+  // For a command on `session`, or on the current one if that is empty.
+  static Client for_session(const std::string& session);
+  // Starts a transient daemon if none runs. Unless it has been given a reason to stay, such a
+  // daemon is gone once its last such client has been destroyed.
+  static Client starting_daemon();
+
+  Client(Client&& other) noexcept;
+  Client& operator=(Client&&) = delete;
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  ~Client();
+
+  // Instantiated in client.cpp, which spares every command the compilation of the JSON library.
+  template <typename Request>
+  typename Request::Reply call(const Request& request);
+
+  // Returns when the daemons are gone.
+  void stop_daemon();
+
+  // As it was on connecting.
+  [[nodiscard]] const command::Daemon& daemon() const { return daemon_; }
+  [[nodiscard]] const Instance& instance() const { return instance_; }
+
+ private:
+  Client(Instance instance, Fd socket);
+  static std::optional<Client> connect(const Instance& instance);
+  void dismiss_daemon(command::DaemonControl::Action action);
+
+  Instance instance_;
+  std::unique_ptr<Connection> connection_;
+  command::Daemon daemon_;
+  bool releases_daemon_ = false;
+};
+
+// Sends one command that names a session.
+template <typename Request>
+typename Request::Reply send(const Request& request) {
+  return Client::for_session(request.session).call(request);
+}
+
+}  // namespace tracer::cli

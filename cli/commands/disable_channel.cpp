@@ -1,0 +1,35 @@
+#include "cli/catalog.h"
+#include "cli/client.h"
+#include "cli/output.h"
+#include "cli/shared_options.h"
+#include "lib/base/text.h"
+
+namespace tracer::cli {
+namespace {
+
+int disable_channel(const Arguments& arguments) {
+  const command::DisableChannel request{.session = arguments.value("session"),
+                                        .domain = read_domain(arguments),
+                                        .channels = arguments.operand_list()};
+  if (request.channels.empty()) arguments.fail_missing("a channel's name");
+  confirm(send(request), "disabled channel " + join(request.channels, ", "));
+  return 0;
+}
+
+}  // namespace
+
+Command disable_channel_command() {
+  return {
+      .name = "disable-channel",
+      .summary = "Stop recording into a channel",
+      .usages = {"(-u | -k) CHANNEL[,CHANNEL]... [-s SESSION]"},
+      .description =
+          "The channel keeps its rules and what it has recorded. 'tracer enable-channel' resumes "
+          "it.",
+      .options = target_options(),
+      .examples = {{"Pause the default channel", "tracer disable-channel -u channel0"}},
+      .run = disable_channel,
+  };
+}
+
+}  // namespace tracer::cli

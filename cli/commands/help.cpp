@@ -1,0 +1,31 @@
+#include "cli/arguments.h"
+#include "cli/catalog.h"
+#include "cli/help_text.h"
+
+namespace tracer::cli {
+namespace {
+
+int help(const Arguments& arguments) {
+  const std::string name = arguments.optional_operand();
+  if (name.empty()) {
+    print_overview();
+  } else {
+    print_help(find_command(name));
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command help_command() {
+  return {
+      .name = "help",
+      .summary = "Describe a command",
+      .usages = {"[COMMAND]"},
+      .description = "Without a command, lists them all.",
+      .examples = {{"See the options of record", "tracer help record"}},
+      .run = help,
+  };
+}
+
+}  // namespace tracer::cli

@@ -1,0 +1,30 @@
+#include "cli/arguments.h"
+#include "cli/catalog.h"
+#include "cli/client.h"
+#include "cli/output.h"
+
+namespace tracer::cli {
+namespace {
+
+int set_session(const Arguments& arguments) {
+  const std::string name = arguments.optional_operand();
+  if (name.empty()) arguments.fail_missing("a session's name");
+  confirm(send(command::SetSession{name}), "now the current session");
+  return 0;
+}
+
+}  // namespace
+
+Command set_session_command() {
+  return {
+      .name = "set-session",
+      .summary = "Choose the current session",
+      .usages = {"SESSION"},
+      .description =
+          "A command that names no session acts on the current one. Each user has their own.",
+      .examples = {{"Go back to the session named shop", "tracer set-session shop"}},
+      .run = set_session,
+  };
+}
+
+}  // namespace tracer::cli

@@ -1,0 +1,29 @@
+#include "cli/arguments.h"
+#include "cli/catalog.h"
+#include "cli/client.h"
+#include "cli/output.h"
+
+namespace tracer::cli {
+namespace {
+
+int start(const Arguments& arguments) {
+  confirm(send(command::Start{arguments.optional_operand()}), "started");
+  return 0;
+}
+
+}  // namespace
+
+Command start_command() {
+  return {
+      .name = "start",
+      .summary = "Start recording",
+      .usages = {"[SESSION]"},
+      .description =
+          "Starts the named session, or the current one. A stopped session can be started again, "
+          "and adds to the same trace.",
+      .examples = {{"Start the current session", "tracer start"}},
+      .run = start,
+  };
+}
+
+}  // namespace tracer::cli

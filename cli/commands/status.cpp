@@ -1,0 +1,37 @@
+#include "cli/catalog.h"
+#include "cli/client.h"
+#include "cli/json_output.h"
+#include "cli/session_report.h"
+#include "cli/shared_options.h"
+
+namespace tracer::cli {
+namespace {
+
+int status(const Arguments& arguments) {
+  const SessionStatus session = send(command::Status{arguments.optional_operand()});
+  if (arguments.has("json")) {
+    print_json(session);
+  } else {
+    print_session(session);
+    print_warnings(session);
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command status_command() {
+  return {
+      .name = "status",
+      .summary = "Show a session's channels, rules and totals",
+      .usages = {"[SESSION] [--json]"},
+      .description =
+          "Shows the named session, or the current one. While it runs, the totals leave out events "
+          "that are still in the buffers.",
+      .options = {json_option},
+      .examples = {{"Show the current session", "tracer status"}},
+      .run = status,
+  };
+}
+
+}  // namespace tracer::cli

@@ -1,0 +1,37 @@
+#include "cli/catalog.h"
+#include "cli/client.h"
+#include "cli/json_output.h"
+#include "cli/session_report.h"
+#include "cli/shared_options.h"
+
+namespace tracer::cli {
+namespace {
+
+int stop(const Arguments& arguments) {
+  const SessionStatus session = send(command::Stop{arguments.optional_operand()});
+  if (arguments.has("json")) {
+    print_json(session);
+    print_warnings(session);
+  } else {
+    print_summary(session, stdout);
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command stop_command() {
+  return {
+      .name = "stop",
+      .summary = "Stop recording and complete the trace on disk",
+      .usages = {"[SESSION] [--json]"},
+      .description =
+          "Stops the named session, or the current one. Says how much was written and lost, and "
+          "names each rule that matched nothing.",
+      .options = {no_wait_option, json_option},
+      .examples = {{"Stop the current session and read its trace", "tracer stop && tracer view"}},
+      .run = stop,
+  };
+}
+
+}  // namespace tracer::cli

@@ -1,0 +1,77 @@
+#include "cli/help_text.h"
+
+#include <string>
+
+#include "cli/catalog.h"
+#include "cli/output.h"
+#include "lib/base/text.h"
+
+namespace tracer::cli {
+namespace {
+
+constexpr size_t page_width = 80;
+
+// Continues `line` with `text`, and indents further lines as far as the first.
+void print_wrapped(std::string line, std::string_view text) {
+  const size_t indent = line.size();
+  for (const std::string& word : split(text, ' ')) {
+    if (line.size() > indent && line.size() + 1 + word.size() > page_width) {
+      print("{}", line);
+      line.assign(indent, ' ');
+    }
+    if (line.size() > indent) line += ' ';
+    line += word;
+  }
+  print("{}", line);
+}
+
+void print_heading(std::string_view heading) {
+  print("");
+  print("{}:", heading);
+}
+
+std::string spelling(const Option& option) {
+  std::string text = option.letter == 0 ? "    " : fmt::format("-{}, ", option.letter);
+  text += fmt::format("--{}", option.name);
+  if (option.use == Option::Use::value_optional) return fmt::format("{}[={}]", text, option.value);
+  return option.value.empty() ? text : fmt::format("{}={}", text, option.value);
+}
+
+void print_introduction(const Command& command) {
+  const std::string name = command.name.empty() ? "tracer" : fmt::format("tracer {}", command.name);
+  print("{}.", command.summary);
+  print_heading("Usage");
+  for (const std::string_view usage : command.usages) print_wrapped("  " + name + " ", usage);
+  print("");
+  print_wrapped("", command.description);
+  for (const std::string_view alias : command.aliases)
+    print("'tracer {}' is the same command.", alias);
+}
+
+void print_options_and_examples(const Command& command) {
+  print_heading("Options");
+  for (const Option& option : command.options)
+    print_wrapped(fmt::format("  {:<25} ", spelling(option)), option.help);
+  print_heading(command.examples.size() == 1 ? "Example" : "Examples");
+  for (const Example& example : command.examples) {
+    print("  # {}", example.purpose);
+    print("  {}", example.line);
+  }
+}
+
+}  // namespace
+
+void print_help(const Command& command) {
+  print_introduction(command);
+  print_options_and_examples(command);
+}
+
+void print_overview() {
+  print_introduction(program_description());
+  print_heading("Commands");
+  for (const Command& command : all_commands())
+    print_wrapped(fmt::format("  {:<16} ", command.name), command.summary);
+  print_options_and_examples(program_description());
+}
+
+}  // namespace tracer::cli

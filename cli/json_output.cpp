@@ -1,0 +1,38 @@
+#include "cli/json_output.h"
+
+#include "lib/protocol/commands_json.h"
+
+namespace tracer::cli {
+namespace {
+
+using nlohmann::json;
+
+// Names and paths need not be UTF-8, but JSON must be.
+void write_json(const json& object, FILE* stream = stdout) {
+  const std::string text = object.dump(-1, ' ', false, json::error_handler_t::replace);
+  static_cast<void>(fputs((text + '\n').c_str(), stream));
+}
+
+}  // namespace
+
+void print_json(const SessionStatus& session, FILE* stream) { write_json(session, stream); }
+
+void print_json(const std::vector<SessionStatus>& sessions) {
+  write_json({{"sessions", sessions}});
+}
+
+void print_json(const command::Sessions& sessions) { write_json(sessions); }
+
+void print_json(const command::Applications& applications) { write_json(applications); }
+
+void print_json(const command::Daemon& daemon) {
+  json object = daemon;
+  object.erase("exiting");
+  write_json(object);
+}
+
+void print_json(const std::string& key, const std::vector<std::string>& names) {
+  write_json(json::object({{key, names}}));
+}
+
+}  // namespace tracer::cli

@@ -1,0 +1,20 @@
+#pragma once
+
+// What --json prints: one object on one line. The keys stay for ever.
+
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "lib/protocol/commands.h"
+
+namespace tracer::cli {
+
+void print_json(const SessionStatus& session, FILE* stream = stdout);
+void print_json(const std::vector<SessionStatus>& sessions);
+void print_json(const command::Sessions& sessions);
+void print_json(const command::Applications& applications);
+void print_json(const command::Daemon& daemon);
+void print_json(const std::string& key, const std::vector<std::string>& names);
+
+}  // namespace tracer::cli

@@ -1,0 +1,81 @@
+#include "cli/session_report.h"
+
+#include "cli/log_level.h"
+#include "cli/output.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+
+namespace tracer::cli {
+namespace {
+
+std::string describe(const Totals& totals) {
+  std::string text = fmt::format("{} written ({}), {} lost", counted(totals.events, "event"),
+                                 format_size(totals.bytes), totals.lost_events);
+  if (totals.lost_packets > 0)
+    text += fmt::format(", {} overwritten", counted(totals.lost_packets, "packet"));
+  return text;
+}
+
+std::string describe(const RuleStatus& rule) {
+  const RuleSpec& spec = rule.spec;
+  std::string text = spec.pattern;
+  if (!spec.exclusions.empty()) text += " except " + join(spec.exclusions, ",");
+  if (spec.level_match != LevelMatch::any) {
+    text += fmt::format(", level {} {}", log_level_name(spec.level),
+                        spec.level_match == LevelMatch::exactly ? "only" : "or more severe");
+  }
+  if (!rule.enabled) return text + " [disabled]";
+  return text + (rule.matched ? " [enabled]" : " [enabled, no match yet]");
+}
+
+void print_channel(const ChannelStatus& channel) {
+  const ChannelSpec& spec = channel.spec;
+  print("  Channel {} ({}) [{}]", spec.name, domain_name(spec.domain),
+        channel.enabled ? "enabled" : "disabled");
+  print("    Buffers: {} x {} for each CPU, {} mode", spec.subbuffer_count,
+        format_size(spec.subbuffer_size), spec.overwrite ? "overwrite" : "discard");
+  if (spec.read_timer_ns != 0) print("    Read timer: {}", format_duration(spec.read_timer_ns));
+  if (spec.switch_timer_ns != 0)
+    print("    Switch timer: {}", format_duration(spec.switch_timer_ns));
+  if (!channel.contexts.empty()) print("    Contexts: {}", join(channel.contexts, ", "));
+  for (const RuleStatus& rule : channel.rules) print("    Rule: {}", describe(rule));
+  print("    So far: {}", describe(channel.totals));
+}
+
+void print_tracker(const TrackerSpec& tracker) {
+  std::vector<std::string> values;
+  values.reserve(tracker.values.size());
+  for (const uint64_t value : tracker.values) values.push_back(std::to_string(value));
+  if (values.empty()) values.emplace_back(tracker.all ? "all" : "none");
+  print("  Tracked {} ({}): {}", tracker.attribute, domain_name(tracker.domain),
+        join(values, ", "));
+}
+
+}  // namespace
+
+std::string_view domain_name(Domain domain) {
+  return domain == Domain::user ? "userspace" : "kernel";
+}
+
+void print_session(const SessionStatus& session) {
+  print("Session {} [{}]", session.name, session.active ? "active" : "inactive");
+  print("  Output: {}", session.output.empty() ? "none" : session.output);
+  for (const TrackerSpec& tracker : session.trackers) print_tracker(tracker);
+  for (const ChannelStatus& channel : session.channels) print_channel(channel);
+  if (session.channels.empty())
+    print("  No channels; 'tracer enable' adds one with its first rule");
+}
+
+void print_summary(const SessionStatus& session, FILE* stream) {
+  if (is_quiet()) return;
+  write_line(stream, fmt::format("Session {}: {}.", session.name, describe(session.totals)));
+  write_line(stream, session.output.empty() ? "The session has no output, so nothing was kept."
+                                            : "Trace: " + session.output);
+  print_warnings(session);
+}
+
+void print_warnings(const SessionStatus& session) {
+  for (const std::string& warning : session.warnings) warn(warning);
+}
+
+}  // namespace tracer::cli

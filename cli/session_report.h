@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdio>
+#include <string_view>
+
+#include "lib/protocol/model.h"
+
+namespace tracer::cli {
+
+std::string_view domain_name(Domain domain);
+
+// Channels, rules, trackers and totals, on standard output.
+void print_session(const SessionStatus& session);
+
+// How much was written and lost, on `stream`, then the daemon's warnings as messages.
+void print_summary(const SessionStatus& session, FILE* stream);
+
+void print_warnings(const SessionStatus& session);
+
+}  // namespace tracer::cli

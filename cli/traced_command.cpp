@@ -1,0 +1,101 @@
+#include "cli/traced_command.h"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <optional>
+
+#include "cli/process.h"
+#include "lib/base/error.h"
+
+namespace tracer::cli {
+namespace {
+
+[[noreturn]] void run_when_released(const std::vector<std::string>& words, const Fd& gate,
+                                    const Fd& exec_error) {
+  char go = 0;
+  if (read(gate.get(), &go, 1) == 1) {
+    const std::vector<char*> arguments = argument_vector(words);
+    execvp(arguments.front(), arguments.data());
+    const auto error = static_cast<unsigned char>(errno);
+    [[maybe_unused]] const ssize_t written = write(exec_error.get(), &error, 1);
+  }
+  _exit(1);
+}
+
+sigset_t awaited_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2}) {
+    sigaddset(&signals, number);
+  }
+  return signals;
+}
+
+// The terminal signals its whole foreground group, so the command has had this one already.
+bool is_from_keyboard(const siginfo_t& received) {
+  return received.si_code == SI_KERNEL &&
+         (received.si_signo == SIGINT || received.si_signo == SIGQUIT);
+}
+
+// Reaps every child that has ended, adopted ones too. Gives the status of `wanted` if it has.
+std::optional<int> reap_children(pid_t wanted) {
+  std::optional<int> result;
+  int status = 0;
+  for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+    if (ended == wanted) result = shell_status(status);
+  }
+  return result;
+}
+
+}  // namespace
+
+TracedCommand::TracedCommand(const std::vector<std::string>& words) {
+  Pipe gate;
+  Pipe exec_error;
+  // With SIGCHLD ignored the kernel would discard the command's status.
+  const auto inherited = signal(SIGCHLD, SIG_DFL);
+  pid_ = fork();
+  if (pid_ < 0) fail_errno("cannot make a process for the command");
+  if (pid_ == 0) {
+    static_cast<void>(signal(SIGCHLD, inherited));
+    gate.writer.reset();
+    run_when_released(words, gate.reader, exec_error.writer);
+  }
+  gate_ = std::move(gate.writer);
+  exec_error_ = std::move(exec_error.reader);
+}
+
+TracedCommand::~TracedCommand() {
+  gate_.reset();
+  if (pid_ > 0) waitpid(pid_, nullptr, 0);
+}
+
+int TracedCommand::release() {
+  // The daemon knows descendants by their parentage, which must lead here for orphans too.
+  if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) fail_errno("cannot adopt the command's orphans");
+  sigset_t blocked = awaited_signals();
+  sigaddset(&blocked, SIGPIPE);  // the summary may have no reader
+  pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
+
+  // If this fails the child has been killed, which wait() reports.
+  [[maybe_unused]] const ssize_t written = write(gate_.get(), "", 1);
+  const std::string error = read_to_end(exec_error_);
+  return error.empty() ? 0 : static_cast<unsigned char>(error.front());
+}
+
+int TracedCommand::wait() {
+  const sigset_t signals = awaited_signals();
+  for (;;) {
+    if (const auto status = reap_children(pid_)) {
+      pid_ = 0;
+      return *status;
+    }
+    siginfo_t received{};
+    const int number = sigwaitinfo(&signals, &received);
+    if (number > 0 && number != SIGCHLD && !is_from_keyboard(received)) kill(pid_, number);
+  }
+}
+
+}  // namespace tracer::cli

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "lib/base/fd.h"
+
+namespace tracer::cli {
+
+// The command that `record` runs. It is forked at once, so that it inherits what we did and its
+// id is known, and is then held until tracing has started.
+class TracedCommand {
+ public:
+  explicit TracedCommand(const std::vector<std::string>& words);
+  TracedCommand(const TracedCommand&) = delete;
+  TracedCommand& operator=(const TracedCommand&) = delete;
+  TracedCommand(TracedCommand&&) = delete;
+  TracedCommand& operator=(TracedCommand&&) = delete;
+  // A command that is still held never runs.
+  ~TracedCommand();
+
+  // Returns 0 once the command runs, or the errno of its exec. From here on this process adopts
+  // the command's orphans, and the signals that are meant for the command no longer end it.
+  [[nodiscard]] int release();
+
+  // Passes signals on until the command ends, and returns its status as a shell would.
+  [[nodiscard]] int wait();
+
+ private:
+  pid_t pid_ = 0;
+  Fd gate_;  // a byte lets the child go on; the end of the file makes it exit
+  Fd exec_error_;
+};
+
+}  // namespace tracer::cli
