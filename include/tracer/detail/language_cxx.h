@@ -9,6 +9,7 @@
 /* A C header that declares events may be included within extern "C". */
 extern "C++" {
 
+/* Clang before 16 defaults to C++14, so nothing newer is used here. */
 #include <type_traits>
 
 namespace tracer_detail {
@@ -19,6 +20,11 @@ using Require = std::enable_if_t<Condition, int>;
 template <typename T>
 const T& instance_of() noexcept;
 
+template <typename T>
+constexpr bool is_integer() {
+  return std::is_integral<T>::value && !std::is_same<T, bool>::value;
+}
+
 template <typename To, typename From>
 constexpr To cast(From value) noexcept {
   return static_cast<To>(value);
@@ -27,14 +33,17 @@ constexpr To cast(From value) noexcept {
 template <typename Stored>
 struct Number {
   template <typename T>
-  static constexpr bool takes = std::is_integral_v<T> || std::is_enum_v<T> ||
-                                (std::is_floating_point_v<T> && std::is_floating_point_v<Stored>);
+  static constexpr bool takes() {
+    return std::is_integral<T>::value || std::is_enum<T>::value ||
+           (std::is_floating_point<T>::value && std::is_floating_point<Stored>::value);
+  }
 
-  template <typename T, Require<takes<T>> = 0>
+  template <typename T, Require<takes<T>()> = 0>
   TRACER_DETAIL_INLINE Number(T number) noexcept : value(static_cast<Stored>(number)) {}
 
   /* A class that stands for a number, such as std::atomic<int>. */
-  template <typename T, Require<std::is_class_v<T> && takes<decltype(+instance_of<T>())>> = 0>
+  template <typename T, Require<std::is_class<T>::value> = 0,
+            Require<takes<decltype(+instance_of<T>())>()> = 0>
   TRACER_DETAIL_INLINE Number(const T& number) : Number(+number) {}
 
   Stored value;
@@ -44,7 +53,7 @@ struct Pointer {
   TRACER_DETAIL_INLINE Pointer(const volatile void* pointer) noexcept
       : address(reinterpret_cast<uintptr_t>(pointer)) {}
 
-  template <typename T, Require<std::is_function_v<T>> = 0>
+  template <typename T, Require<std::is_function<T>::value> = 0>
   TRACER_DETAIL_INLINE Pointer(T* function) noexcept
       : address(reinterpret_cast<uintptr_t>(function)) {}
 
@@ -55,16 +64,16 @@ template <typename Element>
 struct Elements {
   /* long and long long are distinct types even where they are alike, and char may be either. */
   template <typename T>
-  static constexpr bool alike = std::is_integral_v<T>&& std::is_integral_v<Element> &&
-                                sizeof(T) == sizeof(Element) && !std::is_same_v<T, bool> &&
-                                !std::is_same_v<Element, bool> &&
-                                (std::is_signed_v<T> == std::is_signed_v<Element> ||
-                                 std::is_same_v<T, char>);
+  static constexpr bool alike() {
+    return is_integer<T>() && is_integer<Element>() && sizeof(T) == sizeof(Element) &&
+           (std::is_signed<T>::value == std::is_signed<Element>::value ||
+            std::is_same<T, char>::value);
+  }
 
   TRACER_DETAIL_INLINE Elements(const Element* first) noexcept
       : address(reinterpret_cast<uintptr_t>(first)) {}
 
-  template <typename T, Require<alike<T>> = 0>
+  template <typename T, Require<alike<T>()> = 0>
   TRACER_DETAIL_INLINE Elements(const T* first) noexcept
       : address(reinterpret_cast<uintptr_t>(first)) {}
 
@@ -83,7 +92,7 @@ struct Text {
       : address(reinterpret_cast<uintptr_t>(text)), size(TRACER_UNTIL_NUL) {}
 
   /* Strings and views, without the cost of their headers. An empty view may have no data. */
-  template <typename T, Require<std::is_same_v<typename T::traits_type::char_type, char>> = 0,
+  template <typename T, Require<std::is_same<typename T::traits_type::char_type, char>::value> = 0,
             typename = decltype(instance_of<T>().data())>
   TRACER_DETAIL_INLINE Text(const T& text) noexcept
       : address(reinterpret_cast<uintptr_t>(text.data() != nullptr ? text.data() : "")),
