@@ -1,0 +1,59 @@
+# shellcheck shell=bash
+# Shared by the scripts. Sourcing it enters the checkout's top folder.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
+
+# shellcheck disable=SC2034  # each script uses some
+{
+  build_packages=(g++ cmake ninja-build pkg-config liburcu-dev libfmt-dev nlohmann-json3-dev
+    libboost-program-options-dev babeltrace2)
+  test_packages=(libgtest-dev libgmock-dev clang ccache)
+  lint_packages=(clang-format clang-tidy shellcheck jq git)
+  bench_packages=(lttng-tools liblttng-ust-dev)
+}
+
+# Lets checkouts in different folders, and precompiled headers, share one compiler cache.
+export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+
+install_missing() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu; assuming that the equivalents of these are installed: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "Packages are missing and there is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+      return 1
+    fi
+    as_root=(sudo)
+  fi
+  echo "Installing ${missing[*]}" >&2
+  # One unreachable source fails the update, though the others may have all that is needed.
+  "${as_root[@]}" apt-get update -qq || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# configure FOLDER [CMAKE_OPTION...]. A folder that is already configured keeps its generator.
+configure() {
+  local folder=$1 options=("${@:2}")
+  [[ -e $folder/CMakeCache.txt ]] || options+=(-G Ninja)
+  if command -v ccache >/dev/null; then
+    options+=(-DCMAKE_{C,CXX}_COMPILER_LAUNCHER=ccache)
+  fi
+  [[ -z ${TRACER_WERROR:-} ]] || options+=("-DTRACER_WERROR=$TRACER_WERROR")
+  cmake -S . -B "$folder" --log-level=WARNING "${options[@]}"
+}
+
+# build FOLDER [TARGET...]
+build() {
+  local targets=("${@:2}")
+  cmake --build "$1" --parallel "$(nproc)" --target "${targets[@]:-all}"
+}
