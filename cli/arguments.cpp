@@ -40,7 +40,9 @@ po::options_description describe(const Command& command) {
 std::vector<po::option> take_command_line(std::vector<std::string>& words) {
   std::vector<po::option> operands;
   if (words.size() < 2 || words.front().starts_with('-')) return operands;
-  for (const std::string& word : words) operands.emplace_back("", std::vector{word});
+  for (const std::string& word : words) {
+    operands.emplace_back("", std::vector{word}).original_tokens = {word};
+  }
   words.clear();
   return operands;
 }
@@ -87,6 +89,7 @@ Arguments::Arguments(const Command& command, const std::vector<std::string>& wor
     : command_(&command) {
   for (const po::option& parsed : parse(command, words)) {
     if (parsed.string_key.empty()) {
+      if (parsed.original_tokens != parsed.value) fail_unknown_option(command, "--");  // --=x
       operands_.insert(operands_.end(), parsed.value.begin(), parsed.value.end());
       continue;
     }
