@@ -46,7 +46,7 @@
 #define TRACER_ENUM(...) TRACER_DETAIL_ENUM(, ##__VA_ARGS__, ~)
 
 /* TRACER_EMIT(provider, name, arguments...) records a declared event. */
-#define TRACER_EMIT(...) TRACER_DETAIL_EMIT(, ##__VA_ARGS__, 0)
+#define TRACER_EMIT(...) TRACER_DETAIL_EMIT(TRACER_DETAIL_ID(, ##__VA_ARGS__, ~), __VA_ARGS__, 0)
 
 /* Whether a session wants a declared event. */
 #define TRACER_ENABLED(provider, name) \
@@ -59,7 +59,9 @@
  * TRACER_SPAN(provider, name, arguments...) records provider:name_begin now and provider:name_end
  * when the scope ends. Only a span with arguments has to be declared.
  */
-#define TRACER_SPAN(...) TRACER_DETAIL_SPAN(, ##__VA_ARGS__, 0)
+#define TRACER_SPAN(...)                                                                           \
+  TRACER_DETAIL_SPAN(TRACER_DETAIL_ID(, ##__VA_ARGS__, ~), TRACER_DETAIL_NAME(, ##__VA_ARGS__, ~), \
+                     __VA_ARGS__, 0)
 
 /* TRACER_SPAN_EVENT(provider, name, fields...) declares the fields of a span's begin event. */
 #define TRACER_SPAN_EVENT(...) TRACER_DETAIL_SPAN_EVENT(, ##__VA_ARGS__, ~)
@@ -68,7 +70,9 @@
  * TRACER_SPAN_BEGIN(provider, name, arguments...) begins a span and gives its uint64_t id, or 0
  * when it is disabled. Any thread may end it. Ending span 0 records nothing.
  */
-#define TRACER_SPAN_BEGIN(...) TRACER_DETAIL_SPAN_BEGIN(, ##__VA_ARGS__, 0)
+#define TRACER_SPAN_BEGIN(...)                                   \
+  TRACER_DETAIL_SPAN_BEGIN(TRACER_DETAIL_ID(, ##__VA_ARGS__, ~), \
+                           TRACER_DETAIL_NAME(, ##__VA_ARGS__, ~), __VA_ARGS__, 0)
 #define TRACER_SPAN_END(provider, name, id) \
   TRACER_DETAIL_SPAN_END(TRACER_DETAIL_UNIQUE, #provider ":" #name "_end", id)
 

@@ -59,6 +59,7 @@
 #define TRACER_DETAIL_DECLARE(id, name, level, role, ...)                                    \
   TRACER_DETAIL_ASSERT(TRACER_DETAIL_COUNT(, __VA_ARGS__) <= TRACER_MAX_FIELDS,              \
                        name " has more than 32 fields");                                     \
+  TRACER_DETAIL_FIELDS(TRACER_DETAIL_VALIDATE, __VA_ARGS__)                                  \
   TRACER_DETAIL_SIGNATURE(id, TRACER_DETAIL_FIELDS(TRACER_DETAIL_KINDS, __VA_ARGS__) ~)      \
   static const struct tracer_field tracer_detail_fields_##id[] = {                           \
       TRACER_DETAIL_FIELDS(TRACER_DETAIL_DESCRIBE, __VA_ARGS__)                              \

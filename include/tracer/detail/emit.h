@@ -35,13 +35,20 @@ static TRACER_DETAIL_INLINE void tracer_detail_leave(
 }
 
 /* clang-format off */
-#define TRACER_DETAIL_EMIT(e, provider, name, ...)                                            \
-  TRACER_DETAIL_EMIT_(TRACER_DETAIL_UNIQUE, provider##_0_##name, __VA_ARGS__)
+/*
+ * A site passes its arguments twice: as written, for the names, and expanded, so that they may
+ * contain other sites. A function's name is in parentheses, or C would declare a missing one.
+ */
+#define TRACER_DETAIL_ID(e, provider, name, ...) provider##_0_##name
+#define TRACER_DETAIL_NAME(e, provider, name, ...) #provider ":" #name
+
+#define TRACER_DETAIL_EMIT(id, provider, event, ...)                                          \
+  TRACER_DETAIL_EMIT_(TRACER_DETAIL_UNIQUE, id, __VA_ARGS__)
 #define TRACER_DETAIL_EMIT_(local, id, ...)                                                   \
   do {                                                                                        \
     TRACER_DETAIL_CHECK(id, __VA_ARGS__)                                                      \
     const void* const local = TRACER_DETAIL_HANDLE(&tracer_detail_event_##id);                \
-    if (TRACER_DETAIL_RARELY(local)) tracer_detail_emit_##id(local, __VA_ARGS__);             \
+    if (TRACER_DETAIL_RARELY(local)) (tracer_detail_emit_##id)(local, __VA_ARGS__);           \
   } while (0)
 
 /* The empty asm prevents a tail call, which would make `ip` an address in the caller. */
@@ -56,20 +63,21 @@ static TRACER_DETAIL_INLINE void tracer_detail_leave(
     }                                                                                         \
   } while (0)
 
-#define TRACER_DETAIL_SPAN(e, provider, name, ...)                                            \
-  TRACER_DETAIL_SPAN_(TRACER_DETAIL_UNIQUE, #provider ":" #name "_end",                       \
-                      TRACER_DETAIL_SPAN_BEGIN(, e##provider, e##name, __VA_ARGS__))
+#define TRACER_DETAIL_SPAN(id, name, ...)                                                     \
+  TRACER_DETAIL_SPAN_(TRACER_DETAIL_UNIQUE, name "_end",                                      \
+                      TRACER_DETAIL_SPAN_BEGIN(id, name, __VA_ARGS__))
 #define TRACER_DETAIL_SPAN_(local, end_name, begin)                                           \
-  const struct tracer_detail_scope local __attribute__((cleanup(tracer_detail_leave), unused)) = { \
+  const struct tracer_detail_scope local                                                      \
+      __attribute__((cleanup(tracer_detail_leave), unused)) = {                               \
       begin, __extension__({                                                                  \
         TRACER_DETAIL_UNDECLARED(TRACER_DETAIL_JOIN(local, _end), end_name,                   \
                                  TRACER_ROLE_SPAN_END, 0);                                    \
         TRACER_DETAIL_JOIN(local, _end);                                                      \
       })}
 
-#define TRACER_DETAIL_SPAN_BEGIN(e, provider, name, ...)                                      \
+#define TRACER_DETAIL_SPAN_BEGIN(id, name, provider, event, ...)                              \
   TRACER_DETAIL_JOIN(TRACER_DETAIL_BEGIN_, TRACER_DETAIL_ANY(__VA_ARGS__))(                   \
-      TRACER_DETAIL_UNIQUE, provider##_0_##name, #provider ":" #name "_begin", __VA_ARGS__)
+      TRACER_DETAIL_UNIQUE, id, name "_begin", __VA_ARGS__)
 #define TRACER_DETAIL_BEGIN_0(local, id, name, end_mark)                                      \
   __extension__({                                                                             \
     TRACER_DETAIL_CHECK_NO_FIELDS(tracer_detail_span_##id)                                    \
@@ -82,7 +90,7 @@ static TRACER_DETAIL_INLINE void tracer_detail_leave(
   __extension__({                                                                             \
     TRACER_DETAIL_CHECK(id, __VA_ARGS__)                                                      \
     const void* const local = TRACER_DETAIL_HANDLE(&tracer_detail_event_##id);                \
-    TRACER_DETAIL_RARELY(local) ? tracer_detail_begin_##id(local, __VA_ARGS__) : 0;           \
+    TRACER_DETAIL_RARELY(local) ? (tracer_detail_begin_##id)(local, __VA_ARGS__) : 0;         \
   })
 
 #define TRACER_DETAIL_SPAN_END(local, name, span_id)                                          \

@@ -12,6 +12,7 @@ extern "C++" {
 /* Clang before 16 defaults to C++14, so nothing newer is used here. */
 #include <type_traits>
 
+/* Parameters have a prefix because GCC warns when they shadow a global of the program. */
 namespace tracer_detail {
 
 template <bool Condition>
@@ -26,8 +27,8 @@ constexpr bool is_integer() {
 }
 
 template <typename To, typename From>
-constexpr To cast(From value) noexcept {
-  return static_cast<To>(value);
+constexpr To cast(From tracer_value) noexcept {
+  return static_cast<To>(tracer_value);
 }
 
 template <typename Stored>
@@ -39,23 +40,24 @@ struct Number {
   }
 
   template <typename T, Require<takes<T>()> = 0>
-  TRACER_DETAIL_INLINE Number(T number) noexcept : value(static_cast<Stored>(number)) {}
+  TRACER_DETAIL_INLINE Number(T tracer_number) noexcept
+      : value(static_cast<Stored>(tracer_number)) {}
 
   /* A class that stands for a number, such as std::atomic<int>. */
   template <typename T, Require<std::is_class<T>::value> = 0,
             Require<takes<decltype(+instance_of<T>())>()> = 0>
-  TRACER_DETAIL_INLINE Number(const T& number) : Number(+number) {}
+  TRACER_DETAIL_INLINE Number(const T& tracer_number) : Number(+tracer_number) {}
 
   Stored value;
 };
 
 struct Pointer {
-  TRACER_DETAIL_INLINE Pointer(const volatile void* pointer) noexcept
-      : address(reinterpret_cast<uintptr_t>(pointer)) {}
+  TRACER_DETAIL_INLINE Pointer(const volatile void* tracer_pointer) noexcept
+      : address(reinterpret_cast<uintptr_t>(tracer_pointer)) {}
 
   template <typename T, Require<std::is_function<T>::value> = 0>
-  TRACER_DETAIL_INLINE Pointer(T* function) noexcept
-      : address(reinterpret_cast<uintptr_t>(function)) {}
+  TRACER_DETAIL_INLINE Pointer(T* tracer_function) noexcept
+      : address(reinterpret_cast<uintptr_t>(tracer_function)) {}
 
   uintptr_t address;
 };
@@ -70,33 +72,34 @@ struct Elements {
             std::is_same<T, char>::value);
   }
 
-  TRACER_DETAIL_INLINE Elements(const Element* first) noexcept
-      : address(reinterpret_cast<uintptr_t>(first)) {}
+  TRACER_DETAIL_INLINE Elements(const Element* tracer_first) noexcept
+      : address(reinterpret_cast<uintptr_t>(tracer_first)) {}
 
   template <typename T, Require<alike<T>()> = 0>
-  TRACER_DETAIL_INLINE Elements(const T* first) noexcept
-      : address(reinterpret_cast<uintptr_t>(first)) {}
+  TRACER_DETAIL_INLINE Elements(const T* tracer_first) noexcept
+      : address(reinterpret_cast<uintptr_t>(tracer_first)) {}
 
   uintptr_t address;
 };
 
 struct Bytes {
-  TRACER_DETAIL_INLINE Bytes(const void* first) noexcept
-      : address(reinterpret_cast<uintptr_t>(first)) {}
+  TRACER_DETAIL_INLINE Bytes(const void* tracer_first) noexcept
+      : address(reinterpret_cast<uintptr_t>(tracer_first)) {}
 
   uintptr_t address;
 };
 
 struct Text {
-  TRACER_DETAIL_INLINE Text(const char* text) noexcept
-      : address(reinterpret_cast<uintptr_t>(text)), size(TRACER_UNTIL_NUL) {}
+  TRACER_DETAIL_INLINE Text(const char* tracer_text) noexcept
+      : address(reinterpret_cast<uintptr_t>(tracer_text)), size(TRACER_UNTIL_NUL) {}
 
   /* Strings and views, without the cost of their headers. An empty view may have no data. */
   template <typename T, Require<std::is_same<typename T::traits_type::char_type, char>::value> = 0,
             typename = decltype(instance_of<T>().data())>
-  TRACER_DETAIL_INLINE Text(const T& text) noexcept
-      : address(reinterpret_cast<uintptr_t>(text.data() != nullptr ? text.data() : "")),
-        size(text.size()) {}
+  TRACER_DETAIL_INLINE Text(const T& tracer_text) noexcept
+      : address(
+            reinterpret_cast<uintptr_t>(tracer_text.data() != nullptr ? tracer_text.data() : "")),
+        size(tracer_text.size()) {}
 
   uintptr_t address;
   uint64_t size;
@@ -107,10 +110,11 @@ std::true_type has_fields(const SpanWithFields*);
 std::false_type has_fields(const void*);
 
 /* One half of the name's 64-bit FNV-1a hash, cut to what an asm operand can print. */
-constexpr int name_hash(const char* name, int half) noexcept {
-  uint64_t hash = 0xcbf29ce484222325U;
-  for (; *name != '\0'; ++name) hash = (hash ^ static_cast<unsigned char>(*name)) * 0x100000001b3U;
-  return static_cast<int>((hash >> (half * 32)) & 0x7fffffffU);
+constexpr int name_hash(const char* tracer_name, int tracer_half) noexcept {
+  uint64_t tracer_hash = 0xcbf29ce484222325U;
+  for (; *tracer_name != '\0'; ++tracer_name)
+    tracer_hash = (tracer_hash ^ static_cast<unsigned char>(*tracer_name)) * 0x100000001b3U;
+  return static_cast<int>((tracer_hash >> (tracer_half * 32)) & 0x7fffffffU);
 }
 
 #ifdef __clang__
