@@ -25,6 +25,9 @@ target_link_libraries(test_support PUBLIC tracer_protocol GTest::gmock GTest::gt
 target_compile_definitions(test_support PUBLIC
   TRACER_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
   TRACER_BUILD_FOLDER="${PROJECT_BINARY_DIR}"
+  TRACER_INSTALL_LIBDIR="${CMAKE_INSTALL_LIBDIR}"
+  TRACER_CMAKE="${CMAKE_COMMAND}"
+  TRACER_CMAKE_GENERATOR="${CMAKE_GENERATOR}"
   TRACER_SANITIZE="${TRACER_SANITIZE}")
 # Optimising GoogleTest's macros takes longer than running them.
 target_compile_options(test_support INTERFACE -O0)

@@ -15,6 +15,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 # Lets checkouts in different folders, and precompiled headers, share one compiler cache.
 export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
 export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+export CCACHE_DEPEND=1  # a miss then runs the compiler once, not twice
 
 install_missing() {
   if ! command -v dpkg-query >/dev/null; then
@@ -43,7 +44,7 @@ install_missing() {
 
 # configure FOLDER [CMAKE_OPTION...]. A folder that is already configured keeps its generator.
 configure() {
-  local folder=$1 options=("${@:2}")
+  local folder=$1 options=(-DTRACER_PRECOMPILE=ON "${@:2}")
   [[ -e $folder/CMakeCache.txt ]] || options+=(-G Ninja)
   if command -v ccache >/dev/null; then
     options+=(-DCMAKE_{C,CXX}_COMPILER_LAUNCHER=ccache)

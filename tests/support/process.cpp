@@ -183,6 +183,11 @@ Result run_ok(const Command& command) {
   return result;
 }
 
+uid_t ordinary_user() {
+  constexpr uid_t nobody = 65534;
+  return geteuid() == 0 ? nobody : geteuid();
+}
+
 bool has_sanitizer_report(std::string_view text) {
   return text.find("Sanitizer:") != std::string_view::npos ||
          text.find(": runtime error: ") != std::string_view::npos;

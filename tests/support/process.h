@@ -78,6 +78,9 @@ Result run(Command command);
 // Throws unless the status is 0.
 Result run_ok(const Command& command);
 
+// The present user, or nobody if that is root.
+uid_t ordinary_user();
+
 bool has_sanitizer_report(std::string_view text);
 
 // A pidfd, which goes on naming this process when its id is reused. Empty if there is none.

@@ -14,25 +14,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr uid_t nobody = 65534;
-
 Arguments prefixed(std::string program, Arguments arguments) {
   arguments.insert(arguments.begin(), std::move(program));
   return arguments;
-}
-
-void copy_programs(const fs::path& from, const fs::path& to) {
-  for (const char* folder : {"bin", "lib", "tests/programs"}) {
-    fs::create_directories(to / folder);
-    for (const fs::directory_entry& file : fs::directory_iterator(from / folder)) {
-      if (file.path().extension() == ".a") continue;
-      fs::copy(file, to / folder / file.path().filename(), fs::copy_options::copy_symlinks);
-    }
-  }
-  fs::permissions(to, fs::perms(0755));
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(to)) {
-    if (!entry.is_symlink()) fs::permissions(entry, fs::perms(0755));
-  }
 }
 
 }  // namespace
@@ -71,15 +55,15 @@ void Sandbox::stop_daemon() {
   fail("the daemon did not stop\n{}", stop.errors_so_far());
 }
 
-uid_t Sandbox::ordinary_user() { return geteuid() == 0 ? nobody : geteuid(); }
-
 void Sandbox::use_ordinary_user() {
   if (geteuid() != 0 || defaults_.user) return;
-  const fs::path copy = scratch_.path() / "build";
-  copy_programs(build_, copy);
-  build_ = copy;
-  if (chown(home_.c_str(), nobody, nobody) != 0) fail_errno("cannot give away {}", home());
-  defaults_.user = nobody;
+  for (const char* folder : {"bin", "lib", "tests/programs"}) {
+    scratch_.copy_programs(build_, folder);
+  }
+  build_ = scratch_.path();
+  if (chown(home_.c_str(), ordinary_user(), ordinary_user()) != 0)
+    fail_errno("cannot give away {}", home());
+  defaults_.user = ordinary_user();
   set_variable("LD_LIBRARY_PATH", build_ / "lib");
 }
 

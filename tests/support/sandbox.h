@@ -20,7 +20,6 @@ class Sandbox {
   // From here on everything runs as a user other than root. Under root that is ordinary_user(),
   // with copies of the programs, since the build folder may be closed to it.
   void use_ordinary_user();
-  static uid_t ordinary_user();
 
   // Applies to every later command; nullopt removes the variable.
   void set_variable(const std::string& name, std::optional<std::string> value);

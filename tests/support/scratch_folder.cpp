@@ -35,4 +35,18 @@ ScratchFolder::~ScratchFolder() {
   fs::remove_all(path_, ignored);
 }
 
+void ScratchFolder::copy_programs(const fs::path& build, const fs::path& folder) {
+  fs::path target = path_;
+  for (const fs::path& part : folder) {
+    fs::create_directory(target /= part);
+    fs::permissions(target, fs::perms(0755));
+  }
+  for (const fs::directory_entry& file : fs::directory_iterator(build / folder)) {
+    if (file.path().extension() == ".a") continue;
+    const fs::path copy = target / file.path().filename();
+    fs::copy(file, copy, fs::copy_options::copy_symlinks);
+    if (!file.is_symlink()) fs::permissions(copy, fs::perms(0755));
+  }
+}
+
 }  // namespace tracer::test

@@ -14,6 +14,9 @@ class ScratchFolder {
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
+  // Copies the programs and shared libraries in build/folder to path()/folder, for every user.
+  void copy_programs(const std::filesystem::path& build, const std::filesystem::path& folder);
+
  private:
   std::filesystem::path path_;
 };
