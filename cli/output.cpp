@@ -29,9 +29,13 @@ void tell(std::string_view message) {
 
 void warn(std::string_view message) { tell(fmt::format("Warning: {}", message)); }
 
+void print_notes(const command::Done& done) {
+  for (const std::string& note : done.notes) tell("Note: " + note);
+}
+
 void confirm(const command::Done& done, std::string_view what) {
   tell(fmt::format("Session {}: {}.", done.session, what));
-  for (const std::string& note : done.notes) tell(note);
+  print_notes(done);
 }
 
 void print_error(std::string_view message) {

@@ -23,9 +23,10 @@ void print(fmt::format_string<Args...> format, Args&&... args) {
   write_line(stdout, fmt::format(format, std::forward<Args>(args)...));
 }
 
-// --quiet silences these three.
+// --quiet silences these.
 void tell(std::string_view message);
 void warn(std::string_view message);
+void print_notes(const command::Done& done);
 void confirm(const command::Done& done, std::string_view what);
 
 void print_error(std::string_view message);

@@ -46,9 +46,10 @@ void print_tracker(const TrackerSpec& tracker) {
   std::vector<std::string> values;
   values.reserve(tracker.values.size());
   for (const uint64_t value : tracker.values) values.push_back(std::to_string(value));
-  if (values.empty()) values.emplace_back(tracker.all ? "all" : "none");
+  std::string shown = join(values, ", ");
+  if (tracker.all) shown = values.empty() ? "all" : "all but " + shown;
   print("  Tracked {} ({}): {}", tracker.attribute, domain_name(tracker.domain),
-        join(values, ", "));
+        shown.empty() ? "none" : shown);
 }
 
 }  // namespace

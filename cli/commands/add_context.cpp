@@ -43,7 +43,7 @@ Command add_context_command() {
       .name = "add-context",
       .summary = "Add fields, such as the thread id, to every event of a channel",
       .usages = {"(-u | -k) -t TYPE [-t TYPE]... [-c CHANNEL] [-s SESSION]", "--list [--json]"},
-      .description = "Add contexts before the session is first started.",
+      .description = "Add contexts before the channel first records.",
       .options =
           target_options() +
           std::vector<Option>{

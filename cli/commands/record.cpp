@@ -46,10 +46,6 @@ class Recording {
            kept_folder_.has_relative_path()) {
       kept_folder_ = kept_folder_.parent_path();
     }
-    for (const char* domain : {"ust", "kernel"}) {
-      if (output.empty() || access((fs::path(output) / domain).c_str(), F_OK) != 0)
-        new_folders_.emplace_back(domain);
-    }
     session_ = client_.call(
         command::Create{.output = output, .traces_folder = traces_folder, .for_descendants = true});
   }
@@ -71,19 +67,19 @@ class Recording {
     finish();
     std::error_code error;
     fs::path folder = session_.output;
-    for (const std::string& domain : new_folders_) fs::remove_all(folder / domain, error);
+    // The daemon would have refused a folder that already held these.
+    for (const char* domain : {"ust", "kernel"}) fs::remove_all(folder / domain, error);
     while (folder != kept_folder_ && rmdir(folder.c_str()) == 0) folder = folder.parent_path();
   }
 
  private:
   template <typename Request>
   void apply(const Request& request) {
-    for (const std::string& note : client_.call(request).notes) tell(note);
+    print_notes(client_.call(request));
   }
 
   Client client_;
-  fs::path kept_folder_;                  // the deepest part of the output that was there before
-  std::vector<std::string> new_folders_;  // those in the output that were not
+  fs::path kept_folder_;  // the deepest part of the output that was there before
   SessionStatus session_;
 };
 

@@ -99,7 +99,8 @@ Command untrack_command() {
       .summary = "Stop recording tracked processes, users or groups",
       .usages = tracker_usages(),
       .description =
-          "Removes values that 'tracer track' added. With --all, no process records until one is "
+          "Removes values from those that are tracked, which at first are all. With --all, no "
+          "process records until one is "
           "tracked again.",
       .options = tracker_options(),
       .examples = {{"Stop recording one process", "tracer untrack -u --vpid=1234"}},
