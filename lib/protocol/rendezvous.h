@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "lib/base/hash.h"
+
 namespace tracer::rendezvous {
 
 constexpr const char* home_variable = "TRACER_HOME";
@@ -20,9 +22,9 @@ constexpr uint64_t default_instance_key = 0;  // TRACER_HOME is not set
 
 // Ignores slashes, so that "a//b/" names the same instance as "a/b".
 constexpr uint64_t instance_key(std::string_view run_folder) {
-  uint64_t hash = 0xcbf29ce484222325;  // FNV-1a
+  uint64_t hash = empty_hash;
   for (const char character : run_folder) {
-    if (character != '/') hash = (hash ^ static_cast<uint8_t>(character)) * 0x100000001b3;
+    if (character != '/') hash = hash_byte(hash, character);
   }
   return hash;
 }

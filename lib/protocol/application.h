@@ -1,0 +1,158 @@
+#pragma once
+
+// The messages between libtracer and the session daemon. Lean. Programs stay in use for years, so
+// a kind keeps its number and its members, new members go at the end, and either side skips the
+// kinds and trailing bytes that it does not know.
+
+#include <tracer/abi/ring.h>
+
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+namespace tracer::application {
+
+constexpr uint32_t protocol_version = 1;
+constexpr uint32_t largest_message = 1U << 20U;
+
+// Each message is this header and `size` bytes: values as they lie in memory, and texts as a
+// 32-bit size and that many bytes.
+struct MessageHeader {
+  uint32_t size;
+  uint32_t kind;
+};
+
+enum class Kind : uint32_t {
+  // From the application.
+  hello = 1,    // Hello, text procname, text executable
+  declare = 2,  // u32 event number, then the schema; numbers count up from 0
+  library = 3,  // Library, text build id, text path
+  sync = 4,     // u64, which the daemon returns in `synced` after all that it has to say
+  barrier_reached = 5,  // the u64 of a barrier
+  attach_failed = 6,    // i32 errno
+
+  // From the daemon.
+  attach = 101,   // Attach, with the ring file's descriptor
+  detach = 102,   // u64 ring handle
+  bind = 103,     // u32 event number; for each ring that records it, a Binding and an empty text
+  synced = 104,   // u64
+  barrier = 105,  // u64; the application reports new libraries, then `barrier_reached`
+};
+
+// A schema is: text name, u8 level, u8 role, u8 field count, and for each field: text name,
+// u8 type, u8 shape, u32 length, u32 label count, and for each label: text name, i64 value.
+
+struct Hello {
+  uint32_t protocol_version;
+  uint32_t ring_version;
+  int32_t vpid;
+  uint32_t vuid;
+  uint32_t vgid;
+  uint32_t waits;  // whether the program is held up until its first `synced`
+};
+
+struct Library {
+  uint64_t base_address;  // what the loader added to the file's addresses
+  uint64_t size;          // from there to the end of the last segment
+};
+
+struct Attach {
+  uint64_t handle;
+  tracer_ring_geometry geometry;
+  uint64_t tsc_scale;  // nanoseconds a tick, times 2^32; 0 if the counter is not to be used
+  uint32_t contexts;   // bits of lib/protocol/contexts.h
+  uint16_t wakes_consumer;
+  uint16_t inherited;  // whether a forked child may write before the daemon has seen it
+};
+
+struct Binding {
+  uint64_t ring;
+  uint64_t id;
+};
+
+// `Buffer` has append(const char*, size_t), data() and size().
+template <typename Buffer>
+class Encoder {
+ public:
+  explicit Encoder(Buffer& buffer) : buffer_(buffer) {}
+
+  template <typename T>
+  Encoder& value(const T& item) {
+    return bytes({reinterpret_cast<const char*>(&item), sizeof item});
+  }
+  Encoder& text(std::string_view item) {
+    return value(static_cast<uint32_t>(item.size())).bytes(item);
+  }
+  Encoder& bytes(std::string_view item) {
+    buffer_.append(item.data(), item.size());
+    return *this;
+  }
+
+ protected:
+  Buffer& buffer_;
+};
+
+// Appends one message, which is complete when this object dies.
+template <typename Buffer>
+class Message : public Encoder<Buffer> {
+ public:
+  Message(Buffer& buffer, Kind kind) : Encoder<Buffer>(buffer), start_(buffer.size()) {
+    this->value(MessageHeader{0, static_cast<uint32_t>(kind)});
+  }
+  Message(const Message&) = delete;
+  Message& operator=(const Message&) = delete;
+  ~Message() {
+    if (this->buffer_.size() < start_ + sizeof(MessageHeader)) return;  // out of memory
+    const auto size = static_cast<uint32_t>(this->buffer_.size() - start_ - sizeof(MessageHeader));
+    std::memcpy(this->buffer_.data() + start_, &size, sizeof size);
+  }
+
+ private:
+  size_t start_;
+};
+
+// Reads zeros and empty texts past the end, and remembers that it did.
+class Decoder {
+ public:
+  explicit Decoder(std::string_view bytes = {}) : rest_(bytes) {}
+
+  template <typename T>
+  T value() {
+    T item{};
+    const std::string_view raw = take(sizeof item);
+    if (!raw.empty()) std::memcpy(&item, raw.data(), sizeof item);
+    return item;
+  }
+  std::string_view text() { return take(value<uint32_t>()); }
+  std::string_view take(size_t size) {
+    if (size > rest_.size()) overran_ = true;
+    if (overran_) return {};
+    const std::string_view taken(rest_.data(), size);
+    rest_.remove_prefix(size);
+    return taken;
+  }
+
+  [[nodiscard]] std::string_view rest() const { return rest_; }
+  [[nodiscard]] bool overran() const { return overran_; }
+
+ private:
+  std::string_view rest_;
+  bool overran_ = false;
+};
+
+// Passes each whole message at the start of `bytes` to `handle`, and removes it. False if one is
+// too large, or if `handle` says so.
+template <typename Handle>
+bool take_messages(std::string_view& bytes, Handle handle) {
+  for (;;) {
+    Decoder stream(bytes);
+    const auto header = stream.value<MessageHeader>();
+    if (header.size > largest_message) return false;
+    Decoder body(stream.take(header.size));
+    if (stream.overran()) return true;
+    bytes = stream.rest();
+    if (!handle(static_cast<Kind>(header.kind), body)) return false;
+  }
+}
+
+}  // namespace tracer::application

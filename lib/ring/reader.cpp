@@ -1,0 +1,61 @@
+#include "lib/ring/reader.h"
+
+#include <utility>
+
+#include "lib/base/time.h"
+
+namespace tracer::ring {
+
+bool CounterWatch::observe(uint64_t value, uint64_t now) {
+  // The allowance covers a consumer that was preempted between the clock and the counter.
+  const bool plausible = value - observed_ <= now - checked_at_ + 10 * second;
+  if (!plausible) taken_ += value - observed_;
+  observed_ = value;
+  checked_at_ = now;
+  return plausible;
+}
+
+uint64_t CounterWatch::take_until(uint64_t value) {
+  if (value - taken_ > observed_ - taken_) return 0;
+  return value - std::exchange(taken_, value);
+}
+
+Reader::Reader(const RingView& ring)
+    : ring_(ring),
+      last_time_(ring.created),
+      passed_at_(ring.created),
+      lost_(ring.created),
+      oversized_(ring.created) {}
+
+void Reader::observe_counters(Reach reach, uint64_t now) {
+  reach_ = reach;
+  passed_at_ = now;
+  const bool oversized_is_sound = oversized_.observe(load_acquire(ring_.control->oversized), now);
+  const bool lost_is_sound = lost_.observe(load_acquire(ring_.control->lost), now);
+  if (!oversized_is_sound || !lost_is_sound || load_relaxed(ring_.control->tail) != tail_) {
+    ++damaged_regions_;
+    move_tail(tail_);
+  }
+}
+
+bool Reader::is_plausible(uint64_t distance, uint64_t now) const {
+  // Padding moves the head by a sub-buffer at once, but only after much of it was filled.
+  constexpr uint64_t bytes_per_ns = 256;
+  if (distance <= ring_size(ring_.geometry)) return true;
+  return ring_.geometry.overwrite != 0 && distance / bytes_per_ns <= now - passed_at_ + second;
+}
+
+bool Reader::finish_pass(Batch& batch) {
+  if (reach_ != Reach::full_subbuffers) batch.lost_events += lost_.take_all();
+  batch.oversized_events += oversized_.take_all();
+  batch.damaged_regions += std::exchange(damaged_regions_, 0);
+  return false;
+}
+
+// Pairs with the writers' acquiring load: what lies below has been copied out.
+void Reader::move_tail(uint64_t position) {
+  tail_ = position;
+  store_release(ring_.control->tail, position);
+}
+
+}  // namespace tracer::ring

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "lib/ring/layout.h"
+#include "lib/ring/record_shapes.h"
+
+namespace tracer::ring {
+
+// A reader copies into a window of this size, which holds any record and stays in the CPU's cache.
+constexpr size_t window_size = TRACER_MAX_EVENT_SIZE + 4096;
+
+enum class Reach {
+  full_subbuffers,
+  committed,   // a flush: also what lies in the sub-buffer being filled
+  everything,  // a stop: also gives up on writers that do not finish
+};
+
+// Checked records in their trace form, with what went missing before them. May hold no record.
+struct Batch {
+  std::string_view records;
+  uint64_t events = 0;
+  uint64_t first_time = 0;
+  uint64_t last_time = 0;
+  uint64_t lost_events = 0;
+  uint64_t oversized_events = 0;
+  uint64_t lost_packets = 0;
+  uint64_t damaged_regions = 0;
+};
+
+// Turns a counter that anyone can overwrite into increments that can be believed.
+class CounterWatch {
+ public:
+  explicit CounterWatch(uint64_t now) : checked_at_(now) {}
+
+  // Takes the counter's present value. False if it fell, or rose by more than one a nanosecond.
+  bool observe(uint64_t value, uint64_t now);
+
+  // What has not been taken yet, up to a value that the counter once had.
+  uint64_t take_until(uint64_t value);
+  uint64_t take_all() { return take_until(observed_); }
+
+ private:
+  uint64_t taken_ = 0;
+  uint64_t observed_ = 0;
+  uint64_t checked_at_;
+};
+
+// Where one ring lies in the consumer's memory.
+struct RingView {
+  Geometry geometry;
+  Control* control;
+  const char* data;
+  const SharedShapes* shapes;
+  uint64_t created;  // no record is older
+};
+
+// The consumer's end of one ring.
+class Reader {
+ public:
+  explicit Reader(const RingView& ring);
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+  virtual ~Reader() = default;
+
+  // Fixes how far read() goes, so that a pass ends however fast the writers are.
+  virtual void begin_pass(Reach reach, uint64_t now) = 0;
+
+  // Fills `batch`, whose records then lie in `window`. False if it is the last of the pass.
+  virtual bool read(std::span<char> window, Batch& batch) = 0;
+
+  // Whether a pass for full sub-buffers would find any.
+  [[nodiscard]] virtual bool has_full_subbuffer() const = 0;
+
+  // Whether a writer has reserved space that holds the reader up.
+  [[nodiscard]] virtual bool awaits_writer() const { return false; }
+
+  // Bytes written and not yet read.
+  [[nodiscard]] virtual uint64_t backlog() const = 0;
+
+ protected:
+  void observe_counters(Reach reach, uint64_t now);
+  // Whether writers can have gone `distance` further since the last pass.
+  [[nodiscard]] bool is_plausible(uint64_t distance, uint64_t now) const;
+  // Adds the losses that no record has accounted for, if the pass is a flush. Returns false.
+  bool finish_pass(Batch& batch);
+  void move_tail(uint64_t position);
+
+  RingView ring_;
+  uint64_t tail_ = 0;
+  uint64_t last_time_;
+  uint64_t latest_time_ = 0;  // no record of this pass can be later
+  uint64_t passed_at_;
+  uint64_t damaged_regions_ = 0;
+  Reach reach_ = Reach::full_subbuffers;
+  CounterWatch lost_;
+  CounterWatch oversized_;
+};
+
+}  // namespace tracer::ring

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string_view>
+#include <vector>
+
+namespace tracer::ring {
+
+// How to find the end of an event's contexts and fields: runs of fixed size, between which lie the
+// parts whose size varies.
+struct RecordShape {
+  struct Step {
+    uint32_t fixed = 0;         // bytes before the variable part
+    uint32_t element_size = 0;  // 0: a string; else a sequence, whose 32-bit count ends `fixed`
+  };
+  uint32_t id = 0;
+  std::vector<Step> steps;
+  uint32_t trailing = 0;
+};
+
+// What a scan found: whole, plausible records in `size` bytes, and why it ended there.
+struct Scan {
+  enum class End { exhausted, cut, padding, damage };
+  End end = End::exhausted;
+  size_t size = 0;
+  uint64_t events = 0;
+  uint64_t first_time = 0;
+  uint64_t last_time = 0;
+};
+
+// The shapes of one channel's events, by id.
+class ShapeTable {
+ public:
+  static constexpr size_t cut = SIZE_MAX;
+  static constexpr size_t unknown = SIZE_MAX - 1;
+
+  void add(RecordShape shape);
+
+  // The size of the contexts and fields at the start of `bytes`, or `cut` or `unknown`.
+  [[nodiscard]] size_t measure(uint32_t id, std::string_view bytes) const;
+
+  // `previous_time` is that of the record before `bytes`; none may be later than `latest_time`.
+  [[nodiscard]] Scan scan(std::string_view bytes, uint64_t previous_time,
+                          uint64_t latest_time) const;
+
+ private:
+  static constexpr uint32_t absent = UINT32_MAX;
+  static constexpr uint32_t variable = 1U << 31U;
+  std::vector<uint32_t> entries_;  // absent, a fixed size, or `variable` with an index
+  std::vector<RecordShape> variable_shapes_;
+};
+
+// Lets one thread add shapes while others read. A shape is added before any writer learns its id,
+// so a table that is taken after records were copied knows them all.
+class SharedShapes {
+ public:
+  void add(const std::vector<RecordShape>& shapes);
+  [[nodiscard]] std::shared_ptr<const ShapeTable> table() const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::shared_ptr<const ShapeTable> table_ = std::make_shared<ShapeTable>();
+};
+
+}  // namespace tracer::ring

@@ -1,0 +1,63 @@
+#include "lib/ring/ring_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "lib/base/error.h"
+#include "lib/base/file.h"
+#include "lib/base/units.h"
+#include "lib/ring/atomic_reader.h"
+#include "lib/ring/rseq_reader.h"
+
+namespace tracer::ring {
+
+Fd create_ring_file(const Geometry& geometry, const std::string& label) {
+  Fd file(memfd_create(label.substr(0, 200).c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  Header header{};
+  header.magic = TRACER_RING_MAGIC;
+  header.version = TRACER_RING_VERSION;
+  header.geometry = geometry;
+  // Sealed, since a file that shrank would be a SIGBUS for everyone who maps it.
+  if (!file || ftruncate(file.get(), static_cast<off_t>(file_size(geometry))) != 0 ||
+      !write_at(file.get(), {reinterpret_cast<const char*>(&header), sizeof header}, 0) ||
+      fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+    fail_errno("cannot make rings of {} a CPU", format_size(ring_size(geometry)));
+  }
+  return file;
+}
+
+uint32_t possible_cpus() {
+  static const uint32_t count = [] {
+    const std::string ranges = read_file("/sys/devices/system/cpu/possible").value_or("");
+    if (ranges.empty()) return static_cast<uint32_t>(sysconf(_SC_NPROCESSORS_CONF));
+    return static_cast<uint32_t>(std::stoul(ranges.substr(ranges.find_last_of(",-") + 1))) + 1;
+  }();
+  return count;
+}
+
+RingFile::RingFile(int fd, const Geometry& geometry)
+    : geometry_(geometry),
+      base_(mmap(nullptr, file_size(geometry), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) {
+  if (base_ == MAP_FAILED) {
+    fail_errno("cannot map rings of {} a CPU", format_size(ring_size(geometry)));
+  }
+  madvise(base_, file_size(geometry), MADV_DONTDUMP);
+}
+
+RingFile::~RingFile() { munmap(base_, file_size(geometry_)); }
+
+bool RingFile::is_used(uint32_t ring) const {
+  const Control& control = controls_of(base_)[ring];
+  return (load_relaxed(control.head) | load_relaxed(control.lost)) != 0;
+}
+
+std::unique_ptr<Reader> RingFile::make_reader(uint32_t ring, const SharedShapes& shapes,
+                                              uint64_t created) const {
+  const RingView view{geometry_, &controls_of(base_)[ring],
+                      static_cast<const char*>(base_) + data_offset(geometry_, ring), &shapes,
+                      created};
+  if (ring == rseq_ring(ring / 2)) return std::make_unique<RseqReader>(view);
+  return std::make_unique<AtomicReader>(view);
+}
+
+}  // namespace tracer::ring

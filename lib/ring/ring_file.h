@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "lib/base/fd.h"
+#include "lib/ring/reader.h"
+
+namespace tracer::ring {
+
+// A sealed, sparse file for one set of rings. `label` shows in /proc/PID/maps.
+Fd create_ring_file(const Geometry& geometry, const std::string& label);
+
+// How many CPUs this machine can ever have online.
+uint32_t possible_cpus();
+
+// The consumer's view of a ring file.
+class RingFile {
+ public:
+  RingFile(int fd, const Geometry& geometry);
+  RingFile(const RingFile&) = delete;
+  RingFile& operator=(const RingFile&) = delete;
+  ~RingFile();
+
+  [[nodiscard]] Header& header() const { return *static_cast<Header*>(base_); }
+
+  // Whether any writer has used the ring. Until then it needs no reader and no memory.
+  [[nodiscard]] bool is_used(uint32_t ring) const;
+
+  [[nodiscard]] std::unique_ptr<Reader> make_reader(uint32_t ring, const SharedShapes& shapes,
+                                                    uint64_t created) const;
+
+ private:
+  Geometry geometry_;
+  void* base_;
+};
+
+}  // namespace tracer::ring

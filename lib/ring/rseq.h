@@ -1,0 +1,156 @@
+#pragma once
+
+// The restartable sequences that commit to a ring. The kernel restarts a thread that is preempted,
+// migrated or signalled between labels 1 and 2 at label 4, so a section either runs to its last
+// store, to `head`, with the CPU to itself, or publishes nothing.
+//
+// Without the check of `head` inside the section:
+//   A: loads head = 100, is preempted before its section
+//   B: writes a record at 100, stores head = 116
+//   A: writes over B's record
+
+#include <span>
+
+#include "lib/ring/layout.h"
+
+#if defined(__x86_64__)
+// glibc 2.35 and later register an area for each thread, unless told not to.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" {
+extern const ptrdiff_t __rseq_offset __attribute__((weak));
+extern const unsigned __rseq_size __attribute__((weak));
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+#endif
+
+namespace tracer::ring::rseq {
+
+// What a section checks before it writes, and where it then leaves `head`.
+struct Commit {
+  ptrdiff_t area;
+  uint32_t cpu;
+  const uint32_t* active;
+  Control* control;
+  uint64_t head;
+  uint64_t new_head;
+  uint64_t time;
+  char* to;
+};
+
+constexpr size_t copy_unit = 16;
+
+#if defined(__x86_64__)
+
+// Where each thread's area lies from its thread pointer, or 0 if there is none.
+inline ptrdiff_t find_area() {
+  return &__rseq_size != nullptr && __rseq_size != 0 ? __rseq_offset : 0;
+}
+
+// Beyond any real CPU if this thread's area is not registered.
+[[gnu::always_inline]] inline uint32_t current_cpu(ptrdiff_t area) {
+  uint32_t cpu = 0;
+  asm volatile("movl %%fs:4(%1), %0" : "=r"(cpu) : "r"(area));
+  return cpu;
+}
+
+// clang-format off
+#define TRACER_RSEQ_DELAY ".rept %c[delay]; pause; .endr\n"
+#define TRACER_RSEQ_BEGIN                                  \
+  ".pushsection __rseq_cs, \"aw?\"\n"                      \
+  ".balign 32\n"                                           \
+  "3: .long 0, 0\n"                                        \
+  ".quad 1f, 2f - 1f, 4f\n"                                \
+  ".popsection\n"                                          \
+  ".pushsection __rseq_failure, \"ax?\"\n"                 \
+  ".byte 0x0f, 0xb9, 0x3d\n" /* ud1, around the */         \
+  ".long 0x53053053\n"       /* signature glibc gave */    \
+  "4: jmp %l[failed]\n"                                    \
+  ".popsection\n"                                          \
+  "leaq 3b(%%rip), %%rax\n"                                \
+  "movq %%rax, %%fs:8(%[area])\n"                          \
+  "1: cmpl %[cpu], %%fs:4(%[area])\n"                      \
+  "jne %l[failed]\n"                                       \
+  "cmpq %[head], (%[control])\n"                           \
+  "jne %l[failed]\n"                                       \
+  "cmpl $0, %[active]\n"                                   \
+  "je %l[failed]\n"                                        \
+  "movq %[time], %c[ceiling](%[control])\n"                \
+  TRACER_RSEQ_DELAY
+#define TRACER_RSEQ_END                                    \
+  TRACER_RSEQ_DELAY                                        \
+  "movq %[new_head], (%[control])\n"                       \
+  "2:\n"
+#define TRACER_RSEQ_OPERANDS(commit)                                                    \
+  [area] "r"((commit).area), [cpu] "r"((commit).cpu), [active] "m"(*(commit).active),   \
+  [control] "r"((commit).control), [head] "r"((commit).head), [time] "r"((commit).time), \
+  [new_head] "r"((commit).new_head), [ceiling] "i"(offsetof(Control, time_ceiling)),    \
+  [delay] "i"(Delay)
+
+// Copies whole units, so it reads and writes up to `copy_unit` bytes more than `size`.
+// `Delay` widens the section, for tests.
+template <int Delay>
+[[gnu::always_inline]] inline bool commit_compact(const Commit& commit, uint32_t header,
+                                                  const void* body, size_t size) {
+  asm goto(TRACER_RSEQ_BEGIN
+           "movl %[header], (%[to])\n"
+           "xorl %%eax, %%eax\n"
+           "5: movups (%[body], %%rax), %%xmm0\n"
+           "movups %%xmm0, 4(%[to], %%rax)\n"
+           "addq $16, %%rax\n"
+           "cmpq %[size], %%rax\n"
+           "jb 5b\n"
+           TRACER_RSEQ_END
+           : : TRACER_RSEQ_OPERANDS(commit), [to] "r"(commit.to), [header] "r"(header),
+               [body] "r"(body), [size] "rm"(size)
+           : "memory", "cc", "rax", "xmm0" : failed);
+  return true;
+failed:
+  return false;
+}
+
+// `pieces` is not empty.
+template <int Delay>
+inline bool commit_pieces(const Commit& commit, std::span<const Piece> pieces) {
+  const Piece* const first = pieces.data();
+  const Piece* const end = first + pieces.size();
+  asm goto(TRACER_RSEQ_BEGIN
+           "movq %[to], %%rdi\n"
+           "movq %[first], %%rdx\n"
+           "xorl %%eax, %%eax\n"
+           "5: movq (%%rdx), %%rsi\n"
+           "movq 8(%%rdx), %%rcx\n"
+           "testq %%rsi, %%rsi\n"
+           "jz 6f\n"
+           "rep movsb\n"
+           "jmp 7f\n"
+           "6: rep stosb\n"
+           "7: addq $16, %%rdx\n"
+           "cmpq %[end], %%rdx\n"
+           "jb 5b\n"
+           TRACER_RSEQ_END
+           : : TRACER_RSEQ_OPERANDS(commit), [to] "m"(commit.to), [first] "m"(first),
+               [end] "m"(end)
+           : "memory", "cc", "rax", "rcx", "rdx", "rsi", "rdi" : failed);
+  return true;
+failed:
+  return false;
+}
+// clang-format on
+
+#else
+
+// No thread has an area here, so every writer takes the atomic ring.
+inline ptrdiff_t find_area() { return 0; }
+inline uint32_t current_cpu(ptrdiff_t /*area*/) { return UINT32_MAX; }
+template <int Delay>
+bool commit_compact(const Commit&, uint32_t, const void*, size_t) {
+  return false;
+}
+template <int Delay>
+bool commit_pieces(const Commit&, std::span<const Piece>) {
+  return false;
+}
+
+#endif
+
+}  // namespace tracer::ring::rseq

@@ -1,0 +1,101 @@
+#include "lib/ring/rseq_reader.h"
+
+#include "lib/base/time.h"
+
+namespace tracer::ring {
+
+uint64_t RseqReader::subbuffer_of(uint64_t position) const {
+  return position & -uint64_t{ring_.geometry.subbuffer_size};
+}
+
+bool RseqReader::has_full_subbuffer() const {
+  return subbuffer_of(load_relaxed(ring_.control->head)) != subbuffer_of(tail_);
+}
+
+uint64_t RseqReader::backlog() const {
+  return std::min(load_relaxed(ring_.control->head) - tail_, ring_size(ring_.geometry));
+}
+
+void RseqReader::begin_pass(Reach reach, uint64_t now) {
+  const uint64_t head = load_acquire(ring_.control->head);
+  latest_time_ = now + 10 * second;
+  if (!is_plausible(head - tail_, now)) resume_at(head);
+  observe_counters(reach, now);
+  if (reach != Reach::full_subbuffers) {
+    end_ = head;
+  } else {
+    end_ = subbuffer_of(head) == subbuffer_of(tail_) ? tail_ : subbuffer_of(head);
+  }
+}
+
+// After damage. In mid-sub-buffer the next header may be compact, and needs a time to build on.
+void RseqReader::resume_at(uint64_t position) {
+  ++damaged_regions_;
+  const uint64_t floor = load_relaxed(ring_.control->time_floor);
+  if (position != subbuffer_of(position) && floor > last_time_ && floor <= latest_time_) {
+    last_time_ = floor;
+  }
+  move_tail(position);
+}
+
+// An aborted copy dirties the sub-buffer that holds `head` without moving it, so the whole of
+// that sub-buffer's previous lap counts as gone.
+bool RseqReader::skip_overwritten(Batch& batch) {
+  if (ring_.geometry.overwrite == 0) return false;
+  __atomic_thread_fence(__ATOMIC_ACQUIRE);  // the copy comes before this look at the head
+  const uint64_t ahead = subbuffer_of(load_acquire(ring_.control->head)) - subbuffer_of(tail_);
+  if (ahead < ring_size(ring_.geometry)) return false;
+  const uint64_t gone = ahead - ring_size(ring_.geometry) + ring_.geometry.subbuffer_size;
+  // What lies past the end of this pass is for the next one, which checks the head first.
+  const uint64_t skipped =
+      std::min(gone, round_up(end_ - subbuffer_of(tail_), ring_.geometry.subbuffer_size));
+  batch.lost_packets += skipped / ring_.geometry.subbuffer_size;
+  move_tail(subbuffer_of(tail_) + skipped);
+  return true;
+}
+
+bool RseqReader::read(std::span<char> window, Batch& batch) {
+  const auto remaining = [this] { return static_cast<int64_t>(end_ - tail_); };
+  if (remaining() <= 0) return finish_pass(batch);
+  if (skip_overwritten(batch)) return true;
+
+  const uint64_t to_boundary = subbuffer_of(tail_) + ring_.geometry.subbuffer_size - tail_;
+  const uint64_t available = std::min<uint64_t>(to_boundary, remaining());
+  std::string_view bytes(window.data(), std::min(available, window.size()));
+  // Checks run on the copy, which nobody can change afterwards.
+  std::memcpy(window.data(), ring_.data + (tail_ & (ring_size(ring_.geometry) - 1)), bytes.size());
+  if (skip_overwritten(batch)) return true;
+
+  uint64_t used = 0;
+  if (tail_ == subbuffer_of(tail_)) {
+    used = sizeof(tracer_subbuffer_header);
+    const auto header = load_unaligned<tracer_subbuffer_header>(bytes.data());
+    if (bytes.size() < used || header.position != tail_) {
+      resume_at(tail_ + available);
+      return true;
+    }
+    batch.lost_events += lost_.take_until(header.lost);
+    bytes.remove_prefix(used);
+  }
+
+  const Scan scan = ring_.shapes->table()->scan(bytes, last_time_, latest_time_);
+  used += scan.size;
+  last_time_ = scan.last_time;
+  batch.records = bytes.substr(0, scan.size);
+  batch.events = scan.events;
+  batch.first_time = scan.first_time;
+  batch.last_time = scan.last_time;
+
+  const bool is_padding = scan.end == Scan::End::padding || to_boundary - used < TRACER_COMPACT_SIZE;
+  const bool cut_by_window = scan.end == Scan::End::cut && available > window.size();
+  if (is_padding && available == to_boundary) {
+    move_tail(tail_ + available);
+  } else if (scan.end == Scan::End::exhausted || (cut_by_window && scan.events > 0)) {
+    move_tail(tail_ + used);
+  } else {
+    resume_at(tail_ + available);
+  }
+  return true;
+}
+
+}  // namespace tracer::ring

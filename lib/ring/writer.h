@@ -1,0 +1,213 @@
+    const uint32_t cpu = rseq::current_cpu(area_);
+    if (cpu >= rseq_cpus_ || id#pragma once
+
+#include <sched.h>
+
+#include "lib/ring/frame.h"
+#include "lib/ring/mapping.h"
+#include "lib/ring/rseq.h"
+
+namespace tracer::ring {
+
+// Writes records from any thread or signal handler, without locks or allocation. Lean.
+// `Clock` has now(), a cheaper try_now(time) that may fail, and `delay`, which tests use to widen
+// the windows for races.
+template <typename Clock>
+class Writer {
+ public:
+  // `wakes` is false if the consumer polls. An `area` of 0 selects the atomic rings.
+  bool map(int fd, const Geometry& geometry, bool wakes, ptrdiff_t area = rseq::find_area()) {
+    area_ = area;
+    rseq_cpus_ = area == 0 ? 0 : geometry.cpu_count;
+    subbuffer_mask_ = geometry.subbuffer_size - 1;
+    ring_mask_ = ring_size(geometry) - 1;
+    wakes_ = wakes;
+    return mapping_.map(fd, geometry);
+  }
+
+  void abandon() { mapping_.abandon(); }
+  [[nodiscard]] bool has_rseq() const { return area_ != 0; }
+
+  // Spares the first event on this CPU its system call.
+  void prepare(uint32_t cpu) const {
+    if (cpu < mapping_.geometry().cpu_count) {
+      (void)mapping_.open(area_ != 0 ? rseq_ring(cpu) : atomic_ring(cpu));
+    }
+  }
+
+  // The common case alone: false means that nothing happened, and that write() must be called.
+  // Up to rseq::copy_unit bytes after `body` must be readable. Makes no call unless `MayCall`.
+  template <bool MayCall>
+  [[gnu::always_inline]] bool try_write(uint32_t id, const void* body, size_t size) const {
+    const uint32_t cpu = rseq::current_cpu(area_);
+    if (cpu >= rseq_cpus_ || id >= TRACER_EXTENDED) [[unlikely]] return false;
+    Control& control = mapping_.control(rseq_ring(cpu));
+    char* const data = mapping_.data_if_open(rseq_ring(cpu));
+    const uint64_t head = load_acquire(control.head);
+    // At the very start of a sub-buffer this is the whole of it, so that nothing fits.
+    const uint64_t used = ((head - 1) & subbuffer_mask_) + 1;
+    if (used + size + TRACER_COMPACT_SIZE + rseq::copy_unit > subbuffer_mask_ || data == nullptr)
+        [[unlikely]] {
+      return false;
+    }
+    uint64_t time = 0;
+    if (!Clock::try_now(time)) [[unlikely]] {
+      if (!MayCall) return false;
+      time = Clock::now();
+    }
+    if (time < load_relaxed(control.time_ceiling) ||
+        time - load_relaxed(control.time_floor) >= compact_time_range) [[unlikely]] {
+      return false;
+    }
+    const rseq::Commit commit{area_, cpu,  &mapping_.header().active,         &control,
+                              head,  head + TRACER_COMPACT_SIZE + size, time,
+                              data + (head & ring_mask_)};
+    if (!rseq::commit_compact<Clock::delay>(commit, compact_header(id, time), body, size))
+        [[unlikely]] {
+      return false;
+    }
+    store_relaxed(control.time_floor, time);
+    return true;
+  }
+
+  // Records the event or counts it as lost, if the ring is active. The first of `pieces` is the
+  // writer's to fill; `size` is the sum of the others.
+  [[gnu::noinline]] void write(uint32_t id, std::span<Piece> pieces, uint64_t size) const {
+    if (size > event_size_limit(mapping_.geometry().subbuffer_size)) {
+      if (!is_active()) return;
+      Control& control = mapping_.control(area_ != 0 ? rseq_ring(any_cpu()) : atomic_ring(any_cpu()));
+      count_lost(control);
+      __atomic_fetch_add(&control.oversized, 1, __ATOMIC_RELEASE);
+      return;
+    }
+    // A thread that is single-stepped never gets through a section.
+    constexpr int rseq_attempts = 16;
+    for (int attempt = 0; attempt < rseq_attempts; ++attempt) {
+      const uint32_t cpu = rseq::current_cpu(area_);
+      if (cpu >= rseq_cpus_) break;
+      if (!is_active() || attempt_rseq(cpu, id, pieces, size)) return;
+    }
+    if (is_active()) write_atomic(id, pieces, size);
+  }
+
+ private:
+  using Prefix = std::array<char, sizeof(tracer_subbuffer_header) + TRACER_EXTENDED_SIZE>;
+
+  [[nodiscard]] bool is_active() const { return load_relaxed(mapping_.header().active) != 0; }
+
+  [[nodiscard]] uint32_t any_cpu() const {
+    const KeepErrno keep;
+    return static_cast<uint32_t>(sched_getcpu()) % mapping_.geometry().cpu_count;
+  }
+
+  // Also wakes the consumer, in case the writer that should have done so was killed first.
+  void count_lost(Control& control) const {
+    __atomic_fetch_add(&control.lost, 1, __ATOMIC_RELAXED);
+    wake_if_asleep();
+  }
+
+  // The consumer sets `consumer_sleeps`, fences, and looks at `head` once more before it sleeps.
+  void announce_subbuffer() const {
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    wake_if_asleep();
+  }
+
+  void wake_if_asleep() const {
+    uint32_t& sleeps = mapping_.header().consumer_sleeps;
+    if (wakes_ && load_relaxed(sleeps) != 0 &&
+        __atomic_exchange_n(&sleeps, 0, __ATOMIC_RELAXED) != 0) {
+      const KeepErrno keep;
+      futex_wake(&sleeps);
+    }
+  }
+
+  // True when the event is dealt with.
+  bool attempt_rseq(uint32_t cpu, uint32_t id, std::span<Piece> pieces, uint64_t size) const {
+    Control& control = mapping_.control(rseq_ring(cpu));
+    char* const data = mapping_.open(rseq_ring(cpu));
+    // The tail comes first: a later one could lie past this head, and read as a full ring.
+    const uint64_t tail = load_acquire(control.tail);
+    const uint64_t head = load_acquire(control.head);
+    const uint64_t used = head & subbuffer_mask_;
+    if (data == nullptr || (used == 0 && mapping_.geometry().overwrite == 0 &&
+                            head - tail > ring_mask_ - subbuffer_mask_)) {
+      if (load_relaxed(control.tail) != tail) return false;
+      count_lost(control);
+      return true;
+    }
+
+    // Two threads' clocks may differ by nanoseconds. A ceiling that is far ahead is damage.
+    uint64_t time = Clock::now();
+    const uint64_t ceiling = load_relaxed(control.time_ceiling);
+    if (ceiling - time < 10 * millisecond) time = ceiling;
+
+    Prefix prefix;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    size_t prefix_size = 0;
+    if (used == 0) {
+      store_unaligned(prefix.data(), tracer_subbuffer_header{head, load_relaxed(control.lost)});
+      prefix_size = sizeof(tracer_subbuffer_header);
+    }
+    const bool recent = used != 0 && time - load_relaxed(control.time_floor) < compact_time_range;
+    prefix_size += encode_header(prefix.data() + prefix_size, id, time, recent);
+    pieces[0] = {prefix.data(), prefix_size};
+
+    rseq::Commit commit{area_, cpu,  &mapping_.header().active, &control,
+                        head,  head + prefix_size + size, time, data + (head & ring_mask_)};
+    if (used + prefix_size + size > subbuffer_mask_) {
+      const uint32_t marker = TRACER_PADDING;
+      const uint64_t rest = subbuffer_mask_ + 1 - used;
+      const Piece padding{&marker, std::min<uint64_t>(sizeof marker, rest)};
+      commit.new_head = head + rest;
+      if (rseq::commit_pieces<Clock::delay>(commit, {&padding, 1})) announce_subbuffer();
+      return false;
+    }
+    if (!rseq::commit_pieces<Clock::delay>(commit, pieces)) return false;
+    store_relaxed(control.time_floor, time);
+    return true;
+  }
+
+  void write_atomic(uint32_t id, std::span<Piece> pieces, uint64_t size) const {
+    constexpr int attempts = 10000;
+    const uint32_t ring = atomic_ring(any_cpu());
+    Control& control = mapping_.control(ring);
+    char* const data = mapping_.open(ring);
+    const auto record_size = static_cast<uint32_t>(TRACER_EXTENDED_SIZE + size);
+    const uint64_t needed = frame_size(record_size);
+    for (int attempt = 0; attempt < attempts && data != nullptr; ++attempt) {
+      const uint64_t tail = load_acquire(control.tail);
+      uint64_t claim = load_acquire(control.head);
+      if (mapping_.geometry().overwrite == 0 &&
+          static_cast<uint64_t>(claim_distance(claim, tail)) > ring_mask_ + 1 - needed) {
+        if (load_relaxed(control.tail) == tail) break;
+        continue;
+      }
+      // Read after the claim was loaded, so that times rise with positions.
+      const uint64_t time = Clock::now();
+      if (!__atomic_compare_exchange_n(&control.head, &claim, claim_after(claim, needed), false,
+                                       __ATOMIC_ACQ_REL, __ATOMIC_RELAXED)) {
+        continue;
+      }
+      Prefix prefix;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+      pieces[0] = {prefix.data(), encode_header(prefix.data(), id, time, false)};
+      FrameWriter frame(data, ring_mask_ + 1, claim);
+      frame.append_word(load_relaxed(control.lost));
+      for (const Piece piece : pieces) frame.append(piece);
+      for (int spin = 0; spin < Clock::delay; ++spin) (void)Clock::now();
+      frame.commit(record_size);
+      if ((claim_position(claim) & subbuffer_mask_) + needed > subbuffer_mask_) {
+        announce_subbuffer();
+      }
+      return;
+    }
+    count_lost(control);
+  }
+
+  ptrdiff_t area_ = 0;
+  uint64_t subbuffer_mask_ = 0;
+  uint64_t ring_mask_ = 0;
+  uint32_t rseq_cpus_ = 0;
+  bool wakes_ = true;
+  Mapping mapping_;
+};
+
+}  // namespace tracer::ring

@@ -1,0 +1,46 @@
+#include "libtracer/channel.h"
+
+#include "lib/protocol/contexts.h"
+#include "libtracer/vector.h"
+
+namespace tracer::library {
+namespace {
+
+void plan_contexts(Channel& channel, uint32_t contexts) {
+  channel.records_ip = (contexts & ip_context) != 0;
+  uint8_t offset = 0;
+  for (uint32_t index = 0; offset < sizeof(ContextValues); offset += user_contexts[index++].size) {
+    if ((contexts >> index & 1U) == 0) continue;
+    const bool continues_run = index > 0 && (contexts >> (index - 1) & 1U) != 0;
+    if (!continues_run) channel.runs[channel.run_count++] = {offset, 0};
+    channel.runs[channel.run_count - 1].size += user_contexts[index].size;
+  }
+}
+
+void prepare_allowed_cpus(const Channel& channel) {
+  cpu_set_t allowed;
+  if (sched_getaffinity(getpid(), sizeof allowed, &allowed) != 0) return;
+  for (uint32_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &allowed)) channel.writer.prepare(cpu);
+  }
+}
+
+}  // namespace
+
+Channel* Channel::attach(const application::Attach& message, int fd) {
+  auto* channel = create<Channel>();
+  if (channel == nullptr) return nullptr;
+  if (!channel->writer.map(fd, message.geometry, message.wakes_consumer != 0)) {
+    destroy<Channel>(channel);
+    return nullptr;
+  }
+  channel->handle = message.handle;
+  plan_contexts(*channel, message.contexts);
+  // With a polling consumer, events are promised to make no system call.
+  if (message.wakes_consumer == 0) prepare_allowed_cpus(*channel);
+  Clock::configure(message.tsc_scale);
+  invalidate_contexts((message.contexts & namespace_contexts) != 0);
+  return channel;
+}
+
+}  // namespace tracer::library

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "lib/protocol/application.h"
+#include "lib/ring/writer.h"
+#include "libtracer/clock.h"
+
+namespace tracer::library {
+
+// A set of rings that a daemon gave this process.
+struct Channel {
+  // A stretch of ContextValues that is recorded.
+  struct Run {
+    uint8_t offset;
+    uint8_t size;
+  };
+
+  // Null if the rings cannot be mapped.
+  static Channel* attach(const application::Attach& message, int fd);
+
+  [[nodiscard]] std::span<const Run> context_runs() const { return {runs.data(), run_count}; }
+  [[nodiscard]] bool has_contexts() const { return run_count != 0 || records_ip; }
+
+  ring::Writer<Clock> writer;
+  std::array<Run, 5> runs{};
+  uint8_t run_count = 0;
+  bool records_ip = false;
+
+  // Probes do not look at these.
+  uint64_t handle = 0;
+  bool inherited = true;
+  bool confirmed = true;  // false in a forked child until its daemon names the rings again
+};
+
+}  // namespace tracer::library

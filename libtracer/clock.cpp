@@ -1,0 +1,31 @@
+#include "libtracer/clock.h"
+
+#include "lib/base/trace_clock.h"
+
+namespace tracer::library {
+
+void Clock::configure(uint64_t tsc_scale) {
+  store_relaxed(namespace_offset, read_time_namespace_offset());
+  if (scale != 0 || tsc_scale == 0) return;
+  scale = tsc_scale;
+  store_release(anchor_life, (100 * microsecond << 32U) / tsc_scale);
+}
+
+uint64_t Clock::renew() {
+#if defined(__x86_64__)
+  if (const uint64_t life = load_acquire(anchor_life); life != 0) {
+    const TscSample sample = sample_tsc();
+    const uint64_t time = sample.ns - load_relaxed(namespace_offset);
+    // A sample that took over 200 ns was interrupted, or ran cold, and is too vague to build on.
+    if (sample.spread < life / 500) {
+      store_relaxed(thread_state.clock_offset, time - scaled(sample.ticks));
+      signal_fence();
+      store_relaxed(thread_state.anchor_ticks, sample.ticks);
+    }
+    return time;
+  }
+#endif
+  return monotonic_ns() - load_relaxed(namespace_offset);
+}
+
+}  // namespace tracer::library

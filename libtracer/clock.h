@@ -1,0 +1,49 @@
+#pragma once
+
+#include "lib/base/time.h"
+#include "libtracer/thread_state.h"
+
+namespace tracer::library {
+
+// The trace's clock, scaled from the time-stamp counter. Each thread ties the counter to
+// clock_gettime again when its anchor is 100 us old, which bounds the error from NTP's slewing.
+class Clock {
+ public:
+  static constexpr int delay = 0;
+
+  // The first scale that is given stays, since every thread's offset builds on it.
+  static void configure(uint64_t tsc_scale);
+
+  [[gnu::always_inline]] static bool try_now([[maybe_unused]] uint64_t& time) {
+#if defined(__x86_64__)
+    const uint64_t ticks = __builtin_ia32_rdtsc();
+    if (ticks - load_relaxed(thread_state.anchor_ticks) >= load_acquire(anchor_life)) return false;
+    // If a signal handler renews the anchor here, its newer offset is as good.
+    signal_fence();
+    time = scaled(ticks) + load_relaxed(thread_state.clock_offset);
+    return true;
+#else
+    return false;
+#endif
+  }
+
+  static uint64_t now() {
+    uint64_t time = 0;
+    return try_now(time) ? time : renew();
+  }
+
+ private:
+  static uint64_t renew();
+
+#if defined(__x86_64__)
+  static uint64_t scaled(uint64_t ticks) {
+    return static_cast<uint64_t>(static_cast<__uint128_t>(ticks) * scale >> 32U);
+  }
+#endif
+
+  static inline uint64_t scale = 0;
+  static inline uint64_t anchor_life = 0;  // in ticks; 0 while the counter is not in use
+  static inline uint64_t namespace_offset = 0;
+};
+
+}  // namespace tracer::library

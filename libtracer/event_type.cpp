@@ -1,0 +1,95 @@
+#include "libtracer/event_type.h"
+
+#include "lib/protocol/field_types.h"
+#include "libtracer/rcu.h"
+
+namespace tracer::library {
+namespace {
+
+constexpr tracer_field span_id_field{"span_id", nullptr, 0, TRACER_TYPE_U64, TRACER_SHAPE_SCALAR};
+
+template <typename Visit>
+void for_each_field(const tracer_event& event, Visit visit) {
+  if (event.role != TRACER_ROLE_EVENT) visit(span_id_field);
+  for (const tracer_field& field : std::span(event.fields, event.field_count)) visit(field);
+}
+
+void destroy_targets(void* object) {
+  static_cast<Targets*>(object)->all.release();
+  destroy<Targets>(object);
+}
+
+}  // namespace
+
+constinit const Targets EventType::no_targets;
+
+bool EventType::encode_schema(const tracer_event& event, Bytes& schema) {
+  if (event.size < sizeof event || event.version != TRACER_EVENT_VERSION ||
+      event.field_count > TRACER_MAX_FIELDS) {
+    return false;
+  }
+  application::Encoder out(schema);
+  const auto field_count = event.field_count + (event.role != TRACER_ROLE_EVENT ? 1 : 0);
+  out.text(event.name).value(event.level).value(static_cast<uint8_t>(event.role));
+  out.value(static_cast<uint8_t>(field_count));
+  bool understood = true;
+  for_each_field(event, [&](const tracer_field& field) {
+    understood &= field.type < field_types.size() && field.shape <= TRACER_SHAPE_SEQUENCE;
+    uint32_t label_count = 0;
+    while (field.labels != nullptr && field.labels[label_count].name != nullptr) ++label_count;
+    out.text(field.name).value(static_cast<uint8_t>(field.type));
+    out.value(static_cast<uint8_t>(field.shape)).value(field.length).value(label_count);
+    for (const tracer_label& label : std::span(field.labels, label_count)) {
+      out.text(label.name).value(label.value);
+    }
+  });
+  return understood && !schema.failed() && schema.size() < application::largest_message / 2;
+}
+
+EventType* EventType::create_for(const tracer_event& event, const Bytes& schema) {
+  auto* type = create<EventType>();
+  if (type == nullptr) return nullptr;
+  type->schema = schema;
+  for_each_field(event, [type](const tracer_field& field) {
+    const uint8_t size = field_types[field.type].size;
+    if (field.shape == TRACER_SHAPE_SCALAR) {
+      type->trailing_bytes += size;
+    } else {
+      type->steps.push_back({static_cast<uint16_t>(type->trailing_bytes),
+                             static_cast<uint8_t>(field.shape), size, field.length});
+      type->trailing_bytes = 0;
+    }
+  });
+  if (!type->steps.failed()) return type;
+  type->steps.release();
+  destroy<EventType>(type);
+  return nullptr;
+}
+
+void EventType::retarget(uint32_t link, std::span<const Target> wanted) {
+  const auto is_links = [link](const Target& target) { return target.link == link; };
+  if (wanted.empty() && std::ranges::none_of(targets->all, is_links)) return;
+
+  // If memory runs out the event goes off, which is safe: no old target stays.
+  auto* next = create<Targets>();
+  if (next != nullptr) {
+    next->all.append(targets->all.data(), targets->all.size());
+    next->all.erase_if(is_links);
+    next->all.append(wanted.data(), wanted.size());
+    if (next->all.size() == 1 && steps.empty() && !next->all[0].channel->has_contexts()) {
+      next->plain_writer = &next->all[0].channel->writer;
+      next->plain_id = next->all[0].id;
+    }
+  }
+  if (targets != &no_targets) retire(const_cast<Targets*>(targets), destroy_targets);
+  store_release(targets, next != nullptr ? next : &no_targets);
+  for (tracer_event* event : descriptors) {
+    store_release(event->enabled, targets->all.empty() ? nullptr : this);
+  }
+}
+
+void EventType::add_descriptor(tracer_event& event) {
+  if (descriptors.push_back(&event) && !targets->all.empty()) store_release(event.enabled, this);
+}
+
+}  // namespace tracer::library

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <tracer/abi/event.h>
+
+#include "libtracer/channel.h"
+#include "libtracer/vector.h"
+
+namespace tracer::library {
+
+// One ring that records an event, and under which id.
+struct Target {
+  const Channel* channel;
+  uint32_t id;
+  uint32_t link;  // the daemon that asked for it
+};
+
+// Never changed once it is published.
+struct Targets {
+  // Set if there is just one target and the arguments are the whole record.
+  const ring::Writer<Clock>* plain_writer = nullptr;
+  uint32_t plain_id = 0;
+  Vector<Target> all;
+};
+
+// A run of scalars in the arguments, and the slice that follows it.
+struct Step {
+  uint16_t scalar_bytes;
+  uint8_t shape;
+  uint8_t element_size;
+  uint32_t length;
+};
+
+// What a handle points to. All descriptors with the same name and fields share one. It is never
+// freed, so a handle stays good in a module that is being unloaded.
+struct EventType {
+  // False if memory ran out, or if the descriptor is not one that this library understands.
+  static bool encode_schema(const tracer_event& event, Bytes& schema);
+  static EventType* create_for(const tracer_event& event, const Bytes& schema);
+
+  // Replaces the targets that one daemon asked for, and switches the descriptors on or off.
+  void retarget(uint32_t link, std::span<const Target> wanted);
+
+  void add_descriptor(tracer_event& event);
+
+  const Targets* targets = &no_targets;  // read under RCU
+  uint32_t trailing_bytes = 0;           // of scalars after the last step
+  Vector<Step> steps;
+
+  // Probes do not look at these.
+  Bytes schema;
+  Vector<tracer_event*> descriptors;
+
+  static const Targets no_targets;
+};
+
+}  // namespace tracer::library

@@ -1,0 +1,197 @@
+#include "libtracer/helper.h"
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+
+#include <csignal>
+
+#include "lib/base/unix_socket.h"
+#include "lib/protocol/rendezvous.h"
+#include "libtracer/rcu.h"
+#include "libtracer/runtime.h"
+
+namespace tracer::library {
+namespace {
+
+// Other threads share no descriptor with the helper, so they wake it by a signal that is sent to
+// it alone, stays blocked, and that Linux itself never raises.
+constexpr int wake_signal = SIGSTKFLT;
+constexpr uint64_t never = UINT64_MAX;
+
+// The application can then neither see nor close the helper's descriptors, nor pass them on.
+void take_private_descriptor_table() {
+  constexpr unsigned unshare_first = 2;  // CLOSE_RANGE_UNSHARE
+  if (syscall(SYS_close_range, 0, ~0U, unshare_first) == 0 || unshare(CLONE_FILES) != 0) return;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  for (rlim_t fd = 0; fd < std::min<rlim_t>(limit.rlim_cur, 65536); ++fd) syscall(SYS_close, fd);
+}
+
+Fd open_wake_signal() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, wake_signal);
+  return Fd(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+}
+
+Fd open_doorbell() {
+  Fd doorbell(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  sockaddr_un address{};
+  address.sun_family = AF_UNIX;
+  const unsigned long long unique = monotonic_ns() << 22U ^ getpid();
+  const int length =
+      snprintf(&address.sun_path[1], sizeof address.sun_path - 1, rendezvous::doorbell_format,
+               static_cast<unsigned long long>(runtime.instance_key), geteuid(), unique);
+  // Without it, the retries still find the daemon.
+  (void)bind(doorbell.get(), reinterpret_cast<sockaddr*>(&address),
+             offsetof(sockaddr_un, sun_path) + 1 + length);
+  return doorbell;
+}
+
+class Helper {
+ public:
+  explicit Helper(bool after_fork) : connect_at_(after_fork ? started_ + 5 * millisecond : 0) {}
+
+  void run() {
+    const Locked locked;
+    while (!runtime.helper_must_stop) {
+      notice_change_of_user();
+      if (monotonic_ns() >= connect_at_) connect();
+      exchange();
+      // Not before, since the program may be waiting. A daemon may have started meanwhile.
+      if (runtime.settled && !doorbell_ && !tried_doorbell_) {
+        doorbell_ = open_doorbell();
+        tried_doorbell_ = true;
+        connect_at_ = 0;
+        continue;
+      }
+      reclaim_delay_ = reclaim() ? std::clamp(2 * reclaim_delay_, millisecond, 60 * second) : 0;
+      sleep();
+    }
+    for (DaemonLink& link : runtime.active_links()) link.disconnect();
+  }
+
+ private:
+  // glibc signals every thread on setuid, which ends the helper's sleep.
+  void notice_change_of_user() {
+    const std::array<uint32_t, 3> identity{geteuid(), getuid(), getgid()};
+    if (identity == identity_) return;
+    identity_ = identity;
+    invalidate_contexts();
+    for (DaemonLink& link : runtime.active_links()) link.disconnect();
+    doorbell_.reset();
+    tried_doorbell_ = false;
+    connect_at_ = 0;
+  }
+
+  void connect() {
+    connect_at_ = never;
+    has_tried_ = true;
+    for (DaemonLink& link : runtime.active_links()) {
+      if (!link.is_connected()) link.connect(runtime.program_waits);
+    }
+    runtime.program_waits = false;
+  }
+
+  void exchange() {
+    bool settled = has_tried_;
+    for (DaemonLink& link : runtime.active_links()) {
+      const bool was_connected = link.is_connected();
+      link.exchange();
+      if (link.is_connected()) {
+        settled &= link.is_synced();
+        continue;
+      }
+      // For a daemon that cannot ring the doorbell, being in another network namespace.
+      const uint64_t now = monotonic_ns();
+      if (was_connected) started_ = now;
+      connect_at_ = std::min(connect_at_, now + (now - started_ < 60 * second ? 1 : 5) * second);
+    }
+    if (!std::exchange(runtime.settled, settled) && settled) {
+      runtime.gave_up = false;
+      __atomic_fetch_add(&runtime.progress, 1, __ATOMIC_RELEASE);
+      const Unlocked unlocked;  // or the program would wake only to wait for the lock
+      futex_wake(&runtime.progress);
+    }
+  }
+
+  void sleep() {
+    std::array<pollfd, 4> watched{{{wake_.get(), POLLIN, 0}, {doorbell_.get(), POLLIN, 0}}};
+    size_t count = 2;
+    for (const DaemonLink& link : runtime.active_links()) watched[count++] = link.poll_request();
+    const uint64_t now = monotonic_ns();
+    uint64_t duration = connect_at_ == never ? never : connect_at_ - std::min(now, connect_at_);
+    if (reclaim_delay_ != 0) duration = std::min(duration, reclaim_delay_);
+    if (!wake_) duration = std::min(duration, 50 * millisecond);
+
+    const Unlocked unlocked;
+    const timespec timeout = to_timespec(duration);
+    if (ppoll(watched.data(), count, duration == never ? nullptr : &timeout, nullptr) < 0 &&
+        errno != EINTR) {
+      sleep_ns(50 * millisecond);
+    }
+    signalfd_siginfo ignored{};
+    for (const pollfd& source : std::span(watched).first<2>()) {
+      if (source.revents != 0 && read(source.fd, &ignored, sizeof ignored) >= 0) connect_at_ = 0;
+    }
+  }
+
+  uint64_t started_ = monotonic_ns();
+  uint64_t connect_at_;
+  uint64_t reclaim_delay_ = 0;
+  std::array<uint32_t, 3> identity_{geteuid(), getuid(), getgid()};
+  Fd wake_ = open_wake_signal();
+  Fd doorbell_;
+  bool tried_doorbell_ = false;
+  bool has_tried_ = false;
+};
+
+void* run_helper(void* after_fork) {
+  take_private_descriptor_table();
+  prctl(PR_SET_NAME, "tracer");
+  Helper(after_fork != nullptr).run();
+  return nullptr;
+}
+
+}  // namespace
+
+bool start_quiet_thread(pthread_t& thread, void* (*body)(void*), void* argument) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  // Small, for mlockall. The program's thread-local storage must fit too, or the default is needed.
+  pthread_attr_setstacksize(&attributes, size_t{512} << 10U);
+  const bool started = pthread_create(&thread, &attributes, body, argument) == 0 ||
+                       pthread_create(&thread, nullptr, body, argument) == 0;
+  pthread_attr_destroy(&attributes);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return started;
+}
+
+void start_helper(bool after_fork) {
+  runtime.settled = false;
+  runtime.helper_must_stop = false;
+  runtime.helper_runs =
+      start_quiet_thread(runtime.helper, run_helper, after_fork ? &runtime : nullptr);
+}
+
+void wake_helper() {
+  if (runtime.helper_runs) pthread_kill(runtime.helper, wake_signal);
+}
+
+void stop_helper() {
+  if (!runtime.helper_runs) return;
+  runtime.helper_must_stop = true;
+  wake_helper();
+  runtime.helper_runs = false;
+  const pthread_t helper = runtime.helper;
+  const Unlocked unlocked;
+  pthread_join(helper, nullptr);
+}
+
+}  // namespace tracer::library

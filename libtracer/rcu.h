@@ -1,0 +1,27 @@
+#pragma once
+
+// Probes read their rules in liburcu's read sections. The one writer, the helper thread, never
+// calls synchronize_rcu: that would wait for ever, holding a lock that fork needs, on a thread
+// that left a section by siglongjmp. It watches the readers itself, and leaks what they may hold.
+
+#define URCU_INLINE_SMALL_FUNCTIONS
+#include <urcu/urcu-bp.h>
+
+#include "libtracer/thread_state.h"
+
+namespace tracer::library {
+
+inline bool is_known_reader() { return thread_state.reader == URCU_TLS(urcu_bp_reader); }
+
+// Needed before this thread's first read section. May map memory; false if that fails.
+bool become_known_reader();
+
+// The rest is for the holder of the library's lock.
+
+// Calls `destroy` once no read section can hold `object`, which is no longer published.
+void retire(void* object, void (*destroy)(void*));
+
+// Never waits. Returns whether anything is left for a later call.
+bool reclaim();
+
+}  // namespace tracer::library

@@ -1,0 +1,130 @@
+// The library's life: from the first module that registers, through fork.
+
+#include "libtracer/runtime.h"
+
+#include "lib/protocol/rendezvous.h"
+#include "libtracer/helper.h"
+#include "libtracer/last_thread.h"
+#include "libtracer/rcu.h"
+
+namespace tracer::library {
+
+constinit Runtime runtime;
+
+namespace {
+
+// Empty in a set-uid program, whose environment is someone else's.
+std::string_view variable(const char* name) {
+  const char* value = secure_getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+void add_link(std::string_view parent, std::string_view child) {
+  DaemonLink& link = runtime.links[runtime.link_count];
+  link.aim(runtime.link_count, runtime.events, parent, child);
+  if (link.folder() != nullptr) ++runtime.link_count;
+}
+
+void choose_daemons() {
+  if (const std::string_view home = variable(rendezvous::home_variable); !home.empty()) {
+    add_link(home, rendezvous::folder_in_home);
+    if (runtime.link_count != 0) {
+      runtime.instance_key = rendezvous::instance_key(runtime.links[0].folder());
+    }
+    return;
+  }
+  add_link(rendezvous::system_folder, "");
+  if (geteuid() != 0 && !variable("HOME").empty()) {
+    add_link(variable("HOME"), rendezvous::folder_in_home);
+  }
+}
+
+// In milliseconds; a negative number is for ever.
+uint64_t read_wait_limit() {
+  constexpr uint64_t longest_ms = uint64_t{1} << 40U;
+  const std::string_view text = variable("TRACER_REGISTER_TIMEOUT");
+  char* end = nullptr;
+  const auto limit = static_cast<uint64_t>(strtoll(text.data(), &end, 10));
+  return (text.empty() || *end != '\0' ? 250 : std::min(limit, longest_ms)) * millisecond;
+}
+
+void before_fork() {
+  pthread_mutex_lock(&runtime.lock);
+  urcu_bp_before_fork();
+}
+
+void after_fork_in_parent() {
+  urcu_bp_after_fork_parent();
+  pthread_mutex_unlock(&runtime.lock);
+}
+
+void after_fork_in_child() {
+  const KeepErrno keep;
+  urcu_bp_after_fork_child();
+  thread_state.next_span_id = 0;
+  thread_state.anchor_ticks = 0;
+  invalidate_contexts();
+  for (DaemonLink& link : runtime.active_links()) link.forget_connection_after_fork();
+  if (runtime.helper_runs) {
+    start_helper(true);
+    watch_main_thread();
+  }
+  pthread_mutex_unlock(&runtime.lock);
+}
+
+void initialize() {
+  runtime.initialized = true;
+  const std::string_view disable = variable("TRACER_DISABLE");
+  if (!disable.empty() && disable != "0") return;
+  if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0) return;
+  choose_daemons();
+  runtime.wait_limit_ns = read_wait_limit();
+}
+
+// So that a session that is already running gets the module's very first event.
+void wait_for_rules() {
+  const uint64_t deadline = monotonic_ns() + runtime.wait_limit_ns;
+  while (runtime.helper_runs && !runtime.settled && !runtime.gave_up) {
+    const uint64_t now = monotonic_ns();
+    runtime.gave_up = now >= deadline;
+    const uint32_t progress = runtime.progress;
+    const Unlocked unlocked;
+    if (now < deadline) futex_wait(&runtime.progress, progress, deadline - now);
+  }
+}
+
+void register_module(std::span<tracer_event* const> events) {
+  const KeepErrno keep;
+  const Locked locked;
+  const bool is_first = !runtime.initialized;
+  if (is_first) initialize();
+  if (runtime.link_count == 0) return;
+
+  const size_t known_types = runtime.events.types().size();
+  runtime.events.add_module(events);
+  if (!is_first && runtime.events.types().size() == known_types) return;
+
+  const bool waits = std::ranges::any_of(runtime.active_links(), &DaemonLink::daemon_may_exist);
+  if (is_first) {
+    runtime.program_waits = waits;
+    start_helper(false);
+    watch_main_thread();
+  } else {
+    runtime.settled = false;
+    wake_helper();
+  }
+  if (waits) wait_for_rules();
+}
+
+}  // namespace
+}  // namespace tracer::library
+
+void tracer_register_events(tracer_event* const* begin, tracer_event* const* end) {
+  tracer::library::register_module({begin, end});
+}
+
+void tracer_unregister_events(tracer_event* const* begin) {
+  const tracer::KeepErrno keep;
+  const tracer::library::Locked locked;
+  tracer::library::runtime.events.remove_module(begin);
+}

@@ -1,0 +1,86 @@
+#include "libtracer/self_description.h"
+
+#include <link.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <span>
+
+#include "lib/protocol/application.h"
+#include "lib/ring/layout.h"
+
+namespace tracer::library {
+namespace {
+
+using application::Kind;
+using application::Message;
+
+struct Walk {
+  Bytes& out;
+  uint64_t loads_before;
+  uint64_t& loads_seen;
+};
+
+std::string_view find_build_id(const dl_phdr_info& object, const ElfW(Phdr) & segment) {
+  const size_t alignment = std::max<size_t>(segment.p_align, 4);
+  application::Decoder notes(
+      {reinterpret_cast<const char*>(object.dlpi_addr + segment.p_vaddr), segment.p_memsz});
+  const auto skip_padding = [&](size_t after) { notes.take(ring::round_up(after, alignment) - after); };
+  while (!notes.overran()) {
+    const auto note = notes.value<ElfW(Nhdr)>();
+    const std::string_view owner = notes.take(note.n_namesz);
+    skip_padding(sizeof note + note.n_namesz);
+    const std::string_view content = notes.take(note.n_descsz);
+    if (note.n_type == NT_GNU_BUILD_ID && owner == std::string_view("GNU", 4)) return content;
+    skip_padding(note.n_descsz);
+  }
+  return {};
+}
+
+int describe_object(dl_phdr_info* object, size_t /*size*/, void* argument) {
+  const Walk& walk = *static_cast<Walk*>(argument);
+  walk.loads_seen = object->dlpi_adds;
+  if (walk.loads_seen == walk.loads_before) return 1;
+
+  application::Library library{object->dlpi_addr, 0};
+  std::string_view build_id;
+  for (const auto& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+    if (segment.p_type == PT_LOAD) {
+      library.size = std::max<uint64_t>(library.size, segment.p_vaddr + segment.p_memsz);
+    } else if (segment.p_type == PT_NOTE && build_id.empty()) {
+      build_id = find_build_id(*object, segment);
+    }
+  }
+  // The executable has an empty name, and the vDSO one without a slash.
+  std::array<char, PATH_MAX> resolved;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  const char* path = object->dlpi_name == nullptr ? "" : object->dlpi_name;
+  if (path[0] != '/' && std::strchr(path, '/') != nullptr &&
+      realpath(path, resolved.data()) != nullptr) {
+    path = resolved.data();
+  }
+  Message(walk.out, Kind::library).value(library).text(build_id).text(path);
+  return 0;
+}
+
+}  // namespace
+
+void describe_libraries(Bytes& out, uint64_t& loads_seen) {
+  Walk walk{out, loads_seen, loads_seen};
+  dl_iterate_phdr(describe_object, &walk);
+}
+
+void describe_process(Bytes& out, bool waits) {
+  std::array<char, PATH_MAX> path;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  const ssize_t length = readlink("/proc/thread-self/exe", path.data(), path.size());
+  const auto* started_as = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
+  const std::string_view executable = length > 0 ? std::string_view(path.data(), length)
+                                                 : (started_as != nullptr ? started_as : "");
+  const application::Hello hello{application::protocol_version, TRACER_RING_VERSION, getpid(),
+                                 getuid(), getgid(), waits ? 1U : 0U};
+  Message(out, Kind::hello).value(hello).text(program_invocation_short_name).text(executable);
+}
+
+}  // namespace tracer::library

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "lib/base/memory.h"
+
+struct urcu_bp_reader;
+
+namespace tracer::library {
+
+// In the order, and with the sizes, of lib/protocol/contexts.h.
+struct ContextValues {
+  int32_t vpid;
+  int32_t vtid;
+  std::array<char, 16> procname;
+  uint32_t vuid;
+  uint32_t vgid;
+  uint64_t pthread_id;
+  std::array<uint64_t, 3> namespaces;
+};
+
+// Small, because a library that is loaded by dlopen gets little static thread-local storage.
+struct ThreadState {
+  ContextValues contexts;  // copied in units of 16 bytes, so other members must follow
+  uint64_t clock_offset;
+  uint64_t anchor_ticks;
+  // Equals liburcu's pointer for this thread once the thread is known to the reclaimer.
+  const void* reader = &unknown_reader;
+  uint64_t next_span_id;
+  uint32_t generation;
+
+  static constexpr char unknown_reader = 0;
+};
+
+extern constinit thread_local ThreadState thread_state;
+extern constinit uint32_t context_generation [[gnu::visibility("hidden")]];
+
+void refresh_contexts();
+
+inline const ContextValues& current_contexts() {
+  if (thread_state.generation != load_relaxed(context_generation)) [[unlikely]] refresh_contexts();
+  return thread_state.contexts;
+}
+
+// Makes every thread look its contexts up again. Namespaces are left out until someone wants them.
+void invalidate_contexts(bool wants_namespaces = false);
+
+}  // namespace tracer::library
