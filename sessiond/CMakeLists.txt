@@ -1,0 +1,5 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(tracer-sessiond ${sources})
+target_link_libraries(tracer-sessiond PRIVATE tracer_ctf)
+add_dependencies(tracer-sessiond tracer-consumerd)
+install(TARGETS tracer-sessiond)

@@ -1,6 +1,7 @@
 #include "lib/base/units.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <initializer_list>
@@ -100,6 +101,13 @@ std::string format_size_option(uint64_t bytes) {
 
 std::string format_duration(uint64_t ns) {
   return format_scaled(ns, {{"s", second}, {"ms", millisecond}, {"us", microsecond}, {"ns", 1}});
+}
+
+std::string format_date(const char* format) {
+  const time_t now = time(nullptr);
+  tm local{};
+  std::array<char, 64> text{};
+  return {text.data(), strftime(text.data(), text.size(), format, localtime_r(&now, &local))};
 }
 
 }  // namespace tracer

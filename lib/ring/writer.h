@@ -1,5 +1,4 @@
-    const uint32_t cpu = rseq::current_cpu(area_);
-    if (cpu >= rseq_cpus_ || id#pragma once
+#pragma once
 
 #include <sched.h>
 

@@ -1,0 +1,181 @@
+#include "consumerd/drain.h"
+
+#include <algorithm>
+
+#include "lib/base/trace_clock.h"
+
+namespace tracer::consumerd {
+namespace {
+
+std::atomic<uint64_t> drain_count = 0;
+
+// Only a safety net, for a wake-up that died with its writer. It is spread out so that an idle
+// daemon wakes less than once a second however many channels it has.
+uint64_t idle_timeout() { return 4 * second * drain_count; }
+
+}  // namespace
+
+Drain::Drain(std::unique_ptr<RingSource> source, TraceOutput& trace,
+             const ring::SharedShapes& shapes, Options options)
+    : source_(std::move(source)),
+      trace_(trace),
+      shapes_(shapes),
+      options_(std::move(options)),
+      created_(trace_time() - millisecond) {
+  ++drain_count;
+  thread_ = std::thread([this] { run(); });
+}
+
+Drain::~Drain() {
+  set_active(false);
+  std::unique_lock lock(mutex_);
+  ending_ = true;
+  ++flushes_asked_;
+  interrupt(lock);
+  thread_.join();
+  --drain_count;
+}
+
+void Drain::interrupt(std::unique_lock<std::mutex>& lock) {
+  interrupted_ = true;
+  lock.unlock();
+  changed_.notify_all();
+  source_->wake();
+}
+
+void Drain::set_active(bool active) {
+  std::unique_lock lock(mutex_);
+  if (source_->set_active(active) != active_) ++damaged_flags_;
+  active_ = active;
+  interrupt(lock);
+}
+
+void Drain::begin_flush() {
+  std::unique_lock lock(mutex_);
+  ++flushes_asked_;
+  interrupt(lock);
+}
+
+void Drain::await_flush() {
+  std::unique_lock lock(mutex_);
+  // A writer that scribbles on the futex can swallow a wake-up.
+  while (!changed_.wait_for(lock, std::chrono::milliseconds(50),
+                            [this] { return flushes_done_ == flushes_asked_; })) {
+    source_->wake();
+  }
+}
+
+Totals Drain::totals() const {
+  const std::lock_guard lock(mutex_);
+  Totals totals = totals_;
+  totals.damaged_regions += damaged_flags_;
+  return totals;
+}
+
+void Drain::run() {
+  pthread_setname_np(pthread_self(), "tracer-drain");
+  uint64_t switch_at = 0;
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    if (ending_ && flushes_done_ == flushes_asked_) return;
+    interrupted_ = false;
+    if (source_->set_active(active_) != active_) ++damaged_flags_;
+    const uint64_t asked = flushes_asked_;
+    const bool must_flush = asked != flushes_done_;
+    lock.unlock();
+
+    if (must_flush) {
+      flush();
+      lock.lock();
+      flushes_done_ = asked;
+      changed_.notify_all();
+      continue;
+    }
+    const bool switches = options_.switch_timer_ns != 0 && trace_time() >= switch_at;
+    if (switches) switch_at = trace_time() + options_.switch_timer_ns;
+    pass(switches ? ring::Reach::committed : ring::Reach::full_subbuffers);
+    sleep(switch_at);
+  }
+}
+
+void Drain::open_new_lanes() {
+  for (uint32_t ring = 0; ring < source_->ring_count(); ++ring) {
+    if (lanes_.contains(ring) || !source_->is_used(ring)) continue;
+    RingSource::Ring opened = source_->open(ring, shapes_, created_);
+    lanes_[ring] = {std::move(opened.reader),
+                    std::make_unique<Stream>(trace_, options_.stream_class,
+                                             options_.file_prefix + opened.file_suffix, opened.cpu,
+                                             created_)};
+    window_.resize(ring::window_size);
+  }
+}
+
+void Drain::pass(ring::Reach reach) {
+  open_new_lanes();
+  std::vector<Lane*> unfinished;
+  for (auto& [ring, lane] : lanes_) {
+    lane.reader->begin_pass(reach, trace_time());
+    unfinished.push_back(&lane);
+  }
+  // A packet from each in turn, so that no CPU waits for another's whole backlog.
+  while (!unfinished.empty()) {
+    std::erase_if(unfinished, [this](Lane* lane) {
+      ring::Batch batch;
+      const bool has_more = lane->reader->read(window_, batch);
+      lane->stream->write(batch);
+      return !has_more;
+    });
+  }
+
+  Totals totals;
+  for (auto& [ring, lane] : lanes_) {
+    if (reach != ring::Reach::full_subbuffers) lane.stream->record_losses();
+    totals += lane.stream->totals();
+  }
+  const std::lock_guard lock(mutex_);
+  totals_ = totals;
+}
+
+bool Drain::awaits_writer() const {
+  return std::ranges::any_of(lanes_, [](auto& lane) { return lane.second.reader->awaits_writer(); });
+}
+
+void Drain::flush() {
+  const uint64_t deadline = trace_time() + 250 * millisecond;
+  pass(ring::Reach::committed);
+  while (awaits_writer()) {
+    const bool is_last = trace_time() >= deadline;
+    sleep_ns(millisecond);
+    pass(is_last ? ring::Reach::everything : ring::Reach::committed);
+    if (is_last) break;
+  }
+}
+
+void Drain::sleep(uint64_t switch_at) {
+  const bool polls = options_.read_timer_ns != 0;
+  if (!polls) source_->prepare_to_sleep();
+  open_new_lanes();
+  const bool has_work = std::ranges::any_of(
+      lanes_, [](auto& lane) { return lane.second.reader->has_full_subbuffer(); });
+
+  std::unique_lock lock(mutex_);
+  uint64_t timeout = polls && active_ ? options_.read_timer_ns : idle_timeout();
+  if (awaits_writer()) timeout = std::min(timeout, millisecond);
+  if (options_.switch_timer_ns != 0 && active_) {
+    timeout = std::min(timeout, switch_at - std::min(switch_at, trace_time()));
+  }
+  if (polls) {
+    const std::chrono::nanoseconds duration(std::min(timeout, 86400 * second));
+    if (!has_work) changed_.wait_for(lock, duration, [this] { return interrupted_; });
+    return;
+  }
+  const bool stays_awake = has_work || interrupted_;
+  lock.unlock();
+  if (stays_awake) {
+    source_->cancel_sleep();
+  } else {
+    source_->sleep(timeout);
+  }
+}
+
+}  // namespace tracer::consumerd

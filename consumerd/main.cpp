@@ -1,0 +1,103 @@
+// The consumer daemon. The session daemon starts it; when that one is gone, however it went, this
+// one drains what is left and exits.
+
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <csignal>
+
+#include "consumerd/trace.h"
+#include "consumerd/user_rings.h"
+#include "lib/base/log.h"
+#include "lib/protocol/connection.h"
+
+namespace tracer::consumerd {
+namespace {
+
+using consumer::Done;
+
+class Service {
+ public:
+  Service() {
+    using Descriptors = Connection::Descriptors;
+    on<consumer::OpenTrace>([this](const consumer::OpenTrace& request, Descriptors& folder) {
+      auto trace = std::make_shared<Trace>(request, folder.empty() ? Fd() : std::move(folder[0]));
+      const std::lock_guard lock(mutex_);
+      traces_[request.trace] = std::move(trace);
+      return Done{};
+    });
+    on<consumer::AddRings>([this](const consumer::AddRings& request, Descriptors& files) {
+      if (files.empty()) fail("the consumer daemon has run out of file descriptors");
+      find(request)->add_rings(request, std::make_unique<UserRings>(files[0].get(), request.geometry));
+      return Done{};
+    });
+    on_trace<consumer::Declare>([](Trace& trace, const auto& request) { trace.declare(request); });
+    on_trace<consumer::SetActive>([](Trace& trace, const auto& request) {
+      trace.set_active(request.stream_class, request.active);
+    });
+    on_trace<consumer::WriteState>(
+        [](Trace& trace, const auto& request) { trace.write_state(request.records); });
+    on_trace<consumer::Flush>([](Trace& trace, const auto& /*request*/) { trace.flush(); });
+    on_trace<consumer::CloseTrace>([this](Trace& trace, const auto& request) {
+      trace.flush();
+      const std::lock_guard lock(mutex_);
+      traces_.erase(request.trace);
+    });
+    on<consumer::GetReport>(
+        [this](const consumer::GetReport& request) { return find(request)->report(); });
+  }
+
+  void serve(int socket) const {
+    Connection connection(Fd(socket), "the session daemon");
+    try {
+      for (;;) connection.serve_one(handlers_, gibibyte);
+    } catch (const ConnectionLost&) {
+      return;
+    }
+  }
+
+ private:
+  template <typename Request, typename Function>
+  void on(Function function) {
+    Connection::handle<Request>(handlers_, function);
+  }
+
+  template <typename Request, typename Function>
+  void on_trace(Function function) {
+    on<Request>([this, function](const Request& request) {
+      function(*find(request), request);
+      return Done{};
+    });
+  }
+
+  template <typename Request>
+  std::shared_ptr<Trace> find(const Request& request) {
+    const std::lock_guard lock(mutex_);
+    return traces_.at(request.trace);
+  }
+
+  Connection::Handlers handlers_;
+  std::mutex mutex_;
+  std::map<uint64_t, std::shared_ptr<Trace>> traces_;
+};
+
+}  // namespace
+}  // namespace tracer::consumerd
+
+int main() try {
+  using namespace tracer;  // NOLINT(google-build-using-namespace)
+  struct stat inherited {};
+  if (fstat(consumer::slow_socket, &inherited) != 0 || !S_ISSOCK(inherited.st_mode)) {
+    fmt::print(stderr, "tracer-consumerd is started by the session daemon; run 'tracer daemon start'\n");
+    return 2;
+  }
+  // A service manager signals both daemons. This one must outlast the other to finish the traces.
+  for (const int ignored : {SIGTERM, SIGINT, SIGHUP, SIGXFSZ}) (void)signal(ignored, SIG_IGN);
+  consumerd::Service service;
+  const std::jthread slow([&] { service.serve(consumer::slow_socket); });
+  service.serve(consumer::quick_socket);
+  return 0;
+} catch (const std::exception& error) {
+  tracer::log_line(error.what());
+  return 1;
+}

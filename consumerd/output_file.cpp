@@ -1,0 +1,53 @@
+#include "consumerd/output_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include <array>
+
+#include "lib/base/error.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
+
+namespace tracer::consumerd {
+
+OutputFile::OutputFile(const OutputFolder& folder, std::string subfolder, std::string name)
+    : folder_(folder), subfolder_(std::move(subfolder)), name_(std::move(name)) {}
+
+void OutputFile::create() {
+  const ActAs owner(folder_.owner);
+  mkdirat(folder_.fd.get(), subfolder_.c_str(), 0770);
+  const Fd parent(
+      openat(folder_.fd.get(), subfolder_.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (parent) {
+    fd_.reset(openat(parent.get(), name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0660));
+  }
+  if (!fd_) fail_errno("cannot create {}", in_quotes(name_));
+}
+
+void OutputFile::append(std::string_view head, std::string_view body) {
+  if (folder_.fd) {
+    if (!fd_) create();
+    const std::array<iovec, 2> parts{{{const_cast<char*>(head.data()), head.size()},
+                                      {const_cast<char*>(body.data()), body.size()}}};
+    const ssize_t written = pwritev(fd_.get(), parts.data(), parts.size(), static_cast<off_t>(size_));
+    // After a short write, going over it again either finishes it or gives the reason.
+    if (static_cast<size_t>(written) != head.size() + body.size() &&
+        !(write_at(fd_.get(), head, size_) && write_at(fd_.get(), body, size_ + head.size()))) {
+      truncate(size_);
+      fail_errno("cannot write {}", in_quotes(name_));
+    }
+  }
+  size_ += head.size() + body.size();
+}
+
+void OutputFile::truncate(uint64_t size) {
+  const KeepErrno keep;
+  size_ = size;
+  // If this fails too, the next append writes over the remains.
+  [[maybe_unused]] const int result = ftruncate(fd_.get(), static_cast<off_t>(size));
+}
+
+}  // namespace tracer::consumerd

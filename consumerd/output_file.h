@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "lib/base/credentials.h"
+#include "lib/base/fd.h"
+
+namespace tracer::consumerd {
+
+// A folder in which files are made with its owner's rights, and through no link.
+struct OutputFolder {
+  Fd fd;  // empty for a session without output
+  Credentials owner;
+};
+
+// A file that is made on first use and only ever grows by whole pieces, since readers refuse a
+// trace with half a packet or half a declaration in it.
+class OutputFile {
+ public:
+  OutputFile(const OutputFolder& folder, std::string subfolder, std::string name);
+
+  // Throws SystemError, and then leaves the file as it was.
+  void append(std::string_view head, std::string_view body = {});
+  void truncate(uint64_t size);
+
+  [[nodiscard]] uint64_t size() const { return size_; }
+
+ private:
+  void create();
+
+  const OutputFolder& folder_;
+  std::string subfolder_;
+  std::string name_;
+  Fd fd_;
+  uint64_t size_ = 0;
+};
+
+}  // namespace tracer::consumerd

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "lib/ring/reader.h"
+
+namespace tracer::consumerd {
+
+// A set of rings, whoever writes them, and the way in which their writers wake the consumer.
+class RingSource {
+ public:
+  struct Ring {
+    std::unique_ptr<ring::Reader> reader;
+    std::string file_suffix;
+    uint32_t cpu = 0;
+  };
+
+  virtual ~RingSource() = default;
+
+  [[nodiscard]] virtual uint32_t ring_count() const = 0;
+  [[nodiscard]] virtual bool is_used(uint32_t ring) const = 0;
+  [[nodiscard]] virtual Ring open(uint32_t ring, const ring::SharedShapes& shapes,
+                                  uint64_t created) = 0;
+
+  // Returns what the flag was.
+  virtual bool set_active(bool active) = 0;
+
+  // After prepare_to_sleep(), a filled sub-buffer or wake() ends sleep(), even if it comes first.
+  virtual void prepare_to_sleep() = 0;
+  virtual void sleep(uint64_t timeout_ns) = 0;
+  virtual void cancel_sleep() = 0;
+  virtual void wake() = 0;
+};
+
+}  // namespace tracer::consumerd

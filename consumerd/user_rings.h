@@ -1,0 +1,55 @@
+#pragma once
+
+#include "consumerd/ring_source.h"
+#include "lib/base/futex.h"
+#include "lib/ring/ring_file.h"
+
+namespace tracer::consumerd {
+
+// The rings that applications write.
+class UserRings final : public RingSource {
+ public:
+  UserRings(int fd, const ring::Geometry& geometry) : file_(fd, geometry), geometry_(geometry) {}
+
+  [[nodiscard]] uint32_t ring_count() const override { return ring::ring_count(geometry_); }
+  [[nodiscard]] bool is_used(uint32_t ring) const override { return file_.is_used(ring); }
+
+  [[nodiscard]] Ring open(uint32_t ring, const ring::SharedShapes& shapes,
+                          uint64_t created) override {
+    const uint32_t cpu = ring / 2;
+    return {file_.make_reader(ring, shapes, created),
+            (ring == ring::rseq_ring(cpu) ? "_" : "_atomic_") + std::to_string(cpu), cpu};
+  }
+
+  bool set_active(bool active) override {
+    uint32_t& flag = file_.header().active;
+    const bool was_active = load_relaxed(flag) != 0;
+    // Every event reads this cache line, so it is not dirtied without need.
+    if (was_active != active) __atomic_store_n(&flag, active ? 1 : 0, __ATOMIC_SEQ_CST);
+    return was_active;
+  }
+
+  // Pairs with the fence in Writer::announce_subbuffer.
+  void prepare_to_sleep() override {
+    store_relaxed(file_.header().consumer_sleeps, 1);
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+  }
+
+  void sleep(uint64_t timeout_ns) override {
+    futex_wait(&file_.header().consumer_sleeps, 1, timeout_ns);
+    cancel_sleep();
+  }
+
+  void cancel_sleep() override { store_relaxed(file_.header().consumer_sleeps, 0); }
+
+  void wake() override {
+    __atomic_store_n(&file_.header().consumer_sleeps, 0, __ATOMIC_SEQ_CST);
+    futex_wake(&file_.header().consumer_sleeps);
+  }
+
+ private:
+  ring::RingFile file_;
+  ring::Geometry geometry_;
+};
+
+}  // namespace tracer::consumerd

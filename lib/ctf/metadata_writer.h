@@ -1,0 +1,31 @@
+#pragma once
+
+// The text of a CTF 1.8 metadata file, in parts that are appended as a trace grows.
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "lib/ctf/packet_format.h"
+#include "lib/protocol/schema.h"
+#include "lib/ring/record_shapes.h"
+
+namespace tracer::ctf {
+
+struct TraceDescription {
+  Uuid uuid{};
+  std::string clock_uuid;
+  int64_t clock_offset_ns = 0;  // from the epoch to the clock's zero
+  std::vector<std::pair<std::string, std::variant<std::string, int64_t>>> environment;
+};
+
+std::string describe_trace(const TraceDescription& trace);
+std::string describe_stream_class(uint32_t stream_class, const std::vector<Field>& contexts);
+std::string describe_event(uint32_t stream_class, uint32_t id, const Schema& schema,
+                           bool with_level);
+
+// The layout that describe_event promises, as the ring's reader checks it.
+ring::RecordShape shape_of(uint32_t id, const std::vector<Field>& contexts, const Schema& schema);
+
+}  // namespace tracer::ctf

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <tracer/abi/event.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lib/protocol/model.h"
+
+namespace tracer {
+
+struct Label {
+  std::string name;
+  int64_t value = 0;
+};
+
+struct Field {
+  std::string name;
+  tracer_type type = TRACER_TYPE_U64;
+  tracer_shape shape = TRACER_SHAPE_SCALAR;
+  uint32_t length = 0;
+  std::vector<Label> labels = {};
+
+  static Field string(std::string name) {
+    return {std::move(name), TRACER_TYPE_CHAR, TRACER_SHAPE_STRING};
+  }
+  // Of fixed size, and padded with NULs.
+  static Field text(std::string name, uint32_t length) {
+    return {std::move(name), TRACER_TYPE_CHAR, TRACER_SHAPE_ARRAY, length};
+  }
+
+  [[nodiscard]] uint32_t element_size() const;
+  [[nodiscard]] bool is_signed() const { return type <= TRACER_TYPE_I64; }
+  [[nodiscard]] bool is_float() const { return type == TRACER_TYPE_F32 || type == TRACER_TYPE_F64; }
+};
+
+// An event type.
+struct Schema {
+  std::string name;
+  std::vector<Field> fields;
+  int level = TRACER_LEVEL_INFO;
+  tracer_role role = TRACER_ROLE_EVENT;
+
+  // Decodes what an application declared. Throws an Error that names the event and the flaw.
+  static Schema decode(std::string_view bytes);
+
+  // The name without "_begin" or "_end" for a span's events; otherwise the name.
+  [[nodiscard]] std::string_view span_name() const;
+  [[nodiscard]] EventInfo info() const;
+};
+
+}  // namespace tracer

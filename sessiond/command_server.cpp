@@ -1,0 +1,176 @@
+#include "sessiond/command_server.h"
+
+#include <sys/eventfd.h>
+
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/time.h"
+#include "lib/base/unix_socket.h"
+#include "lib/protocol/commands_json.h"
+#include "lib/protocol/connection.h"
+#include "sessiond/run_folder.h"
+#include "sessiond/session_commands.h"
+
+namespace tracer::sessiond {
+namespace {
+
+constexpr size_t most_clients = 512;
+constexpr size_t largest_request = 4 * mebibyte;
+constexpr uint64_t client_patience = 10 * second;
+
+template <typename Request>
+void handle_change(Connection::Handlers& handlers, SessionCommands& commands) {
+  Connection::handle<Request>(handlers, [&](const Request& request) { return commands.change(request); });
+}
+
+template <typename Request, typename Reply>
+void handle_named(Connection::Handlers& handlers, SessionCommands& commands,
+                  Reply (SessionCommands::*method)(const std::string&)) {
+  Connection::handle<Request>(handlers, [&commands, method](const Request& request) {
+    return (commands.*method)(request.session);
+  });
+}
+
+Connection::Handlers session_handlers(SessionCommands& commands) {
+  Connection::Handlers handlers;
+  handle_change<command::EnableChannel>(handlers, commands);
+  handle_change<command::DisableChannel>(handlers, commands);
+  handle_change<command::EnableRules>(handlers, commands);
+  handle_change<command::DisableRules>(handlers, commands);
+  handle_change<command::AddContext>(handlers, commands);
+  handle_change<command::Track>(handlers, commands);
+  handle_named<command::Start>(handlers, commands, &SessionCommands::start);
+  handle_named<command::Stop, SessionStatus>(handlers, commands, &SessionCommands::stop);
+  handle_named<command::Destroy>(handlers, commands, &SessionCommands::destroy);
+  handle_named<command::SetSession>(handlers, commands, &SessionCommands::set_current);
+  handle_named<command::Status>(handlers, commands, &SessionCommands::status);
+  Connection::handle<command::ListSessions>(
+      handlers, [&](const command::ListSessions& /*request*/) { return commands.list(); });
+  Connection::handle<command::ListApplications>(
+      handlers, [&](const command::ListApplications& /*request*/) { return commands.list_applications(); });
+  return handlers;
+}
+
+}  // namespace
+
+CommandServer::CommandServer(State& state, bool transient)
+    : state_(state), exit_event_(eventfd(0, EFD_CLOEXEC)), transient_(transient) {
+  if (!exit_event_) fail_errno("cannot create an eventfd");
+}
+
+CommandServer::~CommandServer() {
+  {
+    const State::Lock lock(state_.mutex);
+    exiting_ = true;
+    // Nobody reads from applications any more, so nobody must wait for them.
+    state_.applications.clear();
+    state_.application_changed.notify_all();
+    for (const Client& client : clients_) shutdown(client.socket.get(), SHUT_RD);
+  }
+  for (Client& client : clients_) client.thread.join();
+  destroy_all_sessions();
+}
+
+void CommandServer::destroy_all_sessions() {
+  try {
+    SessionCommands commands(state_, {}, 0);
+    for (const SessionStatus& session : commands.list().sessions) commands.destroy(session.name);
+  } catch (const std::exception& error) {
+    log("cannot finish the sessions: {}", error.what());
+  }
+}
+
+void CommandServer::add_client(Fd socket) {
+  const State::Lock lock(state_.mutex);
+  clients_.remove_if([](Client& client) {
+    if (!client.connected) client.thread.join();
+    return !client.thread.joinable();
+  });
+  if (exiting_ || clients_.size() == most_clients) return;
+  Client& client = clients_.emplace_back();
+  client.socket = std::move(socket);
+  try {
+    client.thread = std::thread([this, &client] { serve(client); });
+  } catch (const std::system_error& error) {
+    clients_.pop_back();
+    log("cannot serve a client: {}", error.what());
+  }
+}
+
+void CommandServer::serve(Client& client) {
+  const Credentials user = Credentials::of_peer(client.socket.get());
+  SessionCommands commands(state_, user, peer_credentials(client.socket.get()).pid);
+  Connection::Handlers handlers = session_handlers(commands);
+  bool has_tied_session = false;
+  Connection::handle<command::Create>(handlers, [&](const command::Create& request) {
+    SessionStatus status = commands.create(request);
+    const State::Lock lock(state_.mutex);
+    has_tied_session |= request.for_descendants;
+    transient_ &= request.for_descendants;
+    return status;
+  });
+  Connection::handle<command::DaemonControl>(
+      handlers, [&](const command::DaemonControl& request) { return control(request, user); });
+
+  bool has_asked = false;
+  for (auto& [id, handler] : handlers) {
+    handler = [&, inner = std::move(handler)](const nlohmann::json& body, auto& descriptors) {
+      if (!may_command(user)) fail("this daemon takes commands only from {}", who_may_command());
+      has_asked = true;
+      const std::lock_guard one_at_a_time(command_mutex_);
+      return inner(body, descriptors);
+    };
+  }
+  try {
+    Connection connection(duplicate(client.socket.get()), "a client", client_patience);
+    for (;;) connection.serve_one(handlers, largest_request);
+  } catch (const std::exception&) {
+    shutdown(client.socket.get(), SHUT_RDWR);
+  }
+  try {
+    if (has_tied_session) {
+      const std::lock_guard one_at_a_time(command_mutex_);
+      commands.destroy_tied();
+    }
+  } catch (const std::exception& error) {
+    log("cannot finish a recording: {}", error.what());
+  }
+  const State::Lock lock(state_.mutex);
+  client.connected = false;
+  if (has_asked) begin_exit_if_unused(0);
+}
+
+command::Daemon CommandServer::control(const command::DaemonControl& request,
+                                       const Credentials& user) {
+  using Action = command::DaemonControl::Action;
+  if (request.action == Action::stop) {
+    if (user.uid != geteuid()) fail("only root may stop the system's daemon");
+    destroy_all_sessions();
+  }
+  const State::Lock lock(state_.mutex);
+  if (request.action == Action::keep) transient_ = false;
+  if (request.action == Action::stop) begin_exit();
+  if (request.action == Action::release) begin_exit_if_unused(1);
+  const auto applications = std::ranges::count_if(
+      state_.applications, [](const auto& entry) { return entry.second.is_registered(); });
+  return {getpid(), state_.consumer.pid(), TRACER_VERSION, state_.sessions.size(),
+          static_cast<uint64_t>(applications), exiting_};
+}
+
+void CommandServer::exit_if_unused() {
+  const State::Lock lock(state_.mutex);
+  begin_exit_if_unused(0);
+}
+
+void CommandServer::begin_exit_if_unused(size_t own_clients) {
+  const size_t connected =
+      std::ranges::count_if(clients_, [](const Client& client) { return client.connected.load(); });
+  if (transient_ && state_.sessions.empty() && connected <= own_clients) begin_exit();
+}
+
+void CommandServer::begin_exit() {
+  exiting_ = true;
+  eventfd_write(exit_event_.get(), 1);
+}
+
+}  // namespace tracer::sessiond

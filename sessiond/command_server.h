@@ -1,0 +1,50 @@
+#pragma once
+
+#include <atomic>
+#include <thread>
+
+#include "sessiond/state.h"
+
+namespace tracer::sessiond {
+
+// Gives each command-line client a thread, so that one that stalls delays nobody, and decides when
+// the daemon is no longer needed.
+class CommandServer {
+ public:
+  CommandServer(State& state, bool transient);
+  CommandServer(const CommandServer&) = delete;
+  CommandServer& operator=(const CommandServer&) = delete;
+  // Lets running commands finish, then destroys every session.
+  ~CommandServer();
+
+  void add_client(Fd socket);
+
+  // Becomes readable when the daemon should exit.
+  [[nodiscard]] int exit_fd() const { return exit_event_.get(); }
+
+  // For a transient daemon that its starter never came to.
+  void exit_if_unused();
+
+ private:
+  struct Client {
+    Fd socket;
+    std::atomic<bool> connected = true;
+    std::thread thread;
+  };
+
+  void serve(Client& client);
+  command::Daemon control(const command::DaemonControl& request, const Credentials& user);
+  void begin_exit_if_unused(size_t own_clients);
+  void begin_exit();
+  void destroy_all_sessions();
+
+  State& state_;
+  std::mutex command_mutex_;  // one command at a time; taken before the state's lock
+  Fd exit_event_;
+  // The state's lock guards these.
+  std::list<Client> clients_;
+  bool transient_;
+  bool exiting_ = false;
+};
+
+}  // namespace tracer::sessiond

@@ -1,0 +1,83 @@
+// The session daemon. It stays in the foreground; `tracer` detaches it.
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/protocol/instance.h"
+#include "sessiond/doorbells.h"
+#include "sessiond/event_loop.h"
+#include "sessiond/host.h"
+
+namespace tracer::sessiond {
+namespace {
+
+struct Options {
+  Fd ready;  // closed when the daemon serves, or given the reason why it cannot
+  bool transient = false;
+};
+
+void parse(std::span<char*> arguments, Options& options) {
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    const std::string_view argument = arguments[index];
+    if (argument == "--transient") {
+      options.transient = true;
+    } else if (argument == "--ready-fd" && index + 1 < arguments.size()) {
+      options.ready.reset(static_cast<int>(parse_count(arguments[++index], argument)));
+      fcntl(options.ready.get(), F_SETFD, FD_CLOEXEC);
+    } else {
+      fail_usage("unknown argument {}; 'tracer daemon start' starts the daemon", in_quotes(argument));
+    }
+  }
+}
+
+void raise_descriptor_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void run(Options& options) {
+  begin_tsc_calibration();
+  Fd signals = EventLoop::block_ending_signals();
+  const std::string path = Instance::own().run_folder;
+  RunFolder folder(path);
+  if (!folder.claim()) {
+    if (!options.ready) fail("a daemon already serves {}", in_quotes(path));
+    return;
+  }
+  if (options.ready) folder.redirect_errors_to_log();
+  set_doorbell_instance(path);
+  raise_descriptor_limit();
+  umask(0007);
+  if (chdir("/") != 0) fail_errno("cannot change to the root folder");
+
+  State state;
+  CommandServer commands(state, options.transient);
+  folder.listen();
+  EventLoop loop(folder, state, commands, std::move(signals));
+  loop.gather_applications();
+  tsc_scale();
+  options.ready.reset();
+  loop.run();
+  folder.stop_listening();
+}
+
+}  // namespace
+}  // namespace tracer::sessiond
+
+int main(int count, char** arguments) {
+  tracer::sessiond::Options options;
+  try {
+    parse(std::span(arguments, count).subspan(1), options);
+    run(options);
+    return 0;
+  } catch (const std::exception& error) {
+    if (options.ready) dprintf(options.ready.get(), "%s\n", error.what());
+    tracer::log_line(error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,20 @@
+#include "sessiond/schema_store.h"
+
+#include "lib/base/error.h"
+
+namespace tracer::sessiond {
+
+const Schema* SchemaStore::intern(std::string_view encoded, uint32_t uid) {
+  constexpr uint64_t quota = 64 * mebibyte;
+  std::string key(encoded);
+  if (const auto known = schemas_.find(key); known != schemas_.end()) return &known->second;
+  Schema schema = Schema::decode(encoded);
+  uint64_t& used = bytes_by_user_[uid];
+  if (used > quota) {
+    fail("user {} has declared over {} of event types; restart the daemon", uid, format_size(quota));
+  }
+  used += encoded.size() + sizeof schema + schema.fields.size() * sizeof(Field);
+  return &schemas_.emplace(std::move(key), std::move(schema)).first->second;
+}
+
+}  // namespace tracer::sessiond

@@ -1,0 +1,201 @@
+#include "sessiond/session_commands.h"
+
+#include <algorithm>
+
+#include "lib/base/text.h"
+#include "lib/base/time.h"
+
+namespace tracer::sessiond {
+namespace {
+
+constexpr size_t most_sessions = 1000;
+
+// A stop does not depend on the applications, since the rings carry the flag. It waits for them
+// only to hear of libraries that they have loaded.
+constexpr uint64_t patience_for_rules = second;
+constexpr uint64_t patience_for_stop = 200 * millisecond;
+
+std::string numbered(const std::string& name, int attempt) {
+  return attempt == 1 ? name : fmt::format("{}-{}", name, attempt);
+}
+
+std::unique_ptr<OutputFolder> new_default_folder(const std::string& path, const Credentials& user) {
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return std::make_unique<OutputFolder>(numbered(path, attempt), user);
+    } catch (const OutputFolder::Taken&) {
+      continue;
+    }
+  }
+}
+
+}  // namespace
+
+SessionCommands::SessionCommands(State& state, Credentials user, pid_t pid)
+    : state_(state), user_(std::move(user)), pid_(pid) {}
+
+bool SessionCommands::may_see(const Session& session) const {
+  return user_.uid == 0 || session.owner() == user_.uid;
+}
+
+bool SessionCommands::is_taken(const std::string& name) const {
+  return std::ranges::find(state_.sessions, name, &Session::name) != state_.sessions.end();
+}
+
+Session& SessionCommands::find(const std::string& name) {
+  const std::string& wanted = name.empty() ? state_.current_session[user_.uid] : name;
+  std::vector<std::string> known;
+  for (Session& session : state_.sessions) {
+    if (!may_see(session)) continue;
+    if (session.name() == wanted) return session;
+    known.push_back(session.name());
+  }
+  if (name.empty()) {
+    fail("there is no current session; {}",
+         known.empty() ? "make one with 'tracer create'" : "choose one with 'tracer set-session'");
+  }
+  const std::string hint = suggest(name, known);
+  fail("there is no session {}{}", in_quotes(name), hint.empty() ? "; see 'tracer list'" : hint);
+}
+
+SessionStatus SessionCommands::create(const command::Create& request) {
+  const std::string date = format_date("%Y%m%d-%H%M%S");
+  TraceOrigin origin{request.name, user_, nullptr};
+  State::Lock lock(state_.mutex);
+  for (int attempt = 1; origin.session.empty(); ++attempt) {
+    const std::string name = numbered((request.for_descendants ? "record-" : "auto-") + date, attempt);
+    if (!is_taken(name)) origin.session = name;
+  }
+  check_name("session", origin.session);
+  if (is_taken(origin.session)) {
+    fail("session {} already exists; choose another name, or destroy it", in_quotes(origin.session));
+  }
+  if (state_.sessions.size() == most_sessions) fail("a daemon has at most {} sessions", most_sessions);
+  if (request.for_descendants && pid_ == 0) {
+    fail("the daemon runs outside this pid namespace's view; set TRACER_HOME to start another");
+  }
+
+  lock.unlock();
+  if (!request.no_output && !request.output.empty()) {
+    origin.output = std::make_unique<OutputFolder>(request.output, user_);
+  } else if (!request.no_output) {
+    origin.output = new_default_folder(fmt::format("{}/{}{}", request.traces_folder, origin.session,
+                                                   request.name.empty() ? "" : "-" + date), user_);
+  }
+  lock.lock();
+  const Session& session = state_.sessions.emplace_back(state_.consumer, std::move(origin),
+                                                        request.for_descendants ? pid_ : 0);
+  if (!request.for_descendants) state_.current_session[user_.uid] = session.name();
+  return session.status();
+}
+
+void SessionCommands::put_in_force(State::Lock& lock, command::Done& done) {
+  const std::vector<std::string> late = state_.serve_all(lock, patience_for_rules);
+  if (late.empty()) return;
+  done.notes.push_back(fmt::format(
+      "{}{} did not answer, and will follow the change on running again", late.front(),
+      late.size() == 1 ? "" : fmt::format(" and {}", counted(late.size() - 1, "other"))));
+}
+
+command::Done SessionCommands::start(const std::string& name) {
+  State::Lock lock(state_.mutex);
+  Session& session = find(name);
+  command::Done done{session.name(), {}};
+  if (session.is_active()) {
+    done.notes.push_back(fmt::format("session {} was already started", in_quotes(session.name())));
+    return done;
+  }
+  session.start();
+  put_in_force(lock, done);
+  if (std::ranges::all_of(session.settings().channels,
+                          [](const Channel& channel) { return channel.rules.empty(); })) {
+    done.notes.emplace_back("the session has no rule yet; add one with 'tracer enable'");
+  }
+  return done;
+}
+
+SessionStatus SessionCommands::stop(State::Lock& lock, Session& session) {
+  if (session.is_active()) {
+    session.stop();
+    state_.serve_all(lock, patience_for_stop);
+  }
+  const std::vector<const TraceHandle*> traces = session.traces();
+  lock.unlock();
+  for (const TraceHandle* trace : traces) trace->flush();
+  lock.lock();
+  return session.status();
+}
+
+SessionStatus SessionCommands::stop(const std::string& name) {
+  State::Lock lock(state_.mutex);
+  Session& session = find(name);
+  SessionStatus status = stop(lock, session);
+  if (!session.has_started()) {
+    status.warnings.emplace_back("the session was never started; run 'tracer start' first");
+  }
+  return status;
+}
+
+SessionStatus SessionCommands::destroy(const std::string& name) {
+  State::Lock lock(state_.mutex);
+  Session& session = find(name);
+  const bool was_active = session.is_active();
+  SessionStatus status = stop(lock, session);
+  status.active = was_active;
+
+  std::list<Session> removed;
+  removed.splice(removed.end(), state_.sessions,
+                 std::ranges::find(state_.sessions, status.name, &Session::name));
+  std::erase_if(state_.current_session, [&](auto& entry) { return entry.second == status.name; });
+  for (auto& [number, application] : state_.applications) state_.serve(application);
+  lock.unlock();
+  for (const TraceHandle* trace : session.traces()) trace->close();
+  return status;
+}
+
+void SessionCommands::destroy_tied() {
+  std::vector<std::string> names;
+  {
+    const State::Lock lock(state_.mutex);
+    for (const Session& session : state_.sessions) {
+      if (pid_ != 0 && session.ancestor() == pid_) names.push_back(session.name());
+    }
+  }
+  for (const std::string& name : names) destroy(name);
+}
+
+command::Done SessionCommands::set_current(const std::string& name) {
+  const State::Lock lock(state_.mutex);
+  return {state_.current_session[user_.uid] = find(name).name(), {}};
+}
+
+SessionStatus SessionCommands::status(const std::string& name) {
+  const State::Lock lock(state_.mutex);
+  return find(name).status();
+}
+
+command::Sessions SessionCommands::list() {
+  const State::Lock lock(state_.mutex);
+  command::Sessions reply{{}, state_.current_session[user_.uid]};
+  for (const Session& session : state_.sessions) {
+    if (may_see(session)) reply.sessions.push_back(session.status());
+  }
+  return reply;
+}
+
+command::Applications SessionCommands::list_applications() {
+  const State::Lock lock(state_.mutex);
+  command::Applications reply;
+  for (const auto& [number, application] : state_.applications) {
+    if (!application.is_registered()) continue;
+    ApplicationInfo info{application.peer.pid, application.peer.uid, application.name, {}};
+    for (const Schema* event : application.events) {
+      if (event != nullptr) info.events.push_back(event->info());
+    }
+    std::ranges::sort(info.events, {}, &EventInfo::name);
+    reply.applications.push_back(std::move(info));
+  }
+  return reply;
+}
+
+}  // namespace tracer::sessiond

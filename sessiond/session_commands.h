@@ -1,0 +1,49 @@
+#pragma once
+
+#include "sessiond/state.h"
+
+namespace tracer::sessiond {
+
+// Carries out one client's commands on sessions. The caller lets one command run at a time, so a
+// session stays while the state's lock is let go.
+class SessionCommands {
+ public:
+  SessionCommands(State& state, Credentials user, pid_t pid);
+
+  SessionStatus create(const command::Create& request);
+  command::Done start(const std::string& name);
+  SessionStatus stop(const std::string& name);
+  SessionStatus destroy(const std::string& name);
+  command::Done set_current(const std::string& name);
+  SessionStatus status(const std::string& name);
+  command::Sessions list();
+  command::Applications list_applications();
+
+  template <typename Request>
+  command::Done change(const Request& request) {
+    State::Lock lock(state_.mutex);
+    Session& session = find(request.session);
+    command::Done done{session.name(), {}};
+    Settings settings = session.settings();
+    settings.apply(request, done.notes);
+    session.change(std::move(settings));
+    if (session.is_active()) put_in_force(lock, done);
+    return done;
+  }
+
+  // Destroys the sessions that last only as long as this client's connection.
+  void destroy_tied();
+
+ private:
+  Session& find(const std::string& name);
+  [[nodiscard]] bool may_see(const Session& session) const;
+  [[nodiscard]] bool is_taken(const std::string& name) const;
+  void put_in_force(State::Lock& lock, command::Done& done);
+  SessionStatus stop(State::Lock& lock, Session& session);
+
+  State& state_;
+  Credentials user_;
+  pid_t pid_;
+};
+
+}  // namespace tracer::sessiond

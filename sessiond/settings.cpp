@@ -1,0 +1,243 @@
+#include "sessiond/settings.h"
+
+#include <algorithm>
+
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "lib/base/time.h"
+#include "lib/ring/layout.h"
+#include "sessiond/host.h"
+
+namespace tracer::sessiond {
+namespace {
+
+constexpr size_t longest_name = 128;
+constexpr size_t longest_pattern = 255;
+constexpr size_t most_channels = 256;
+constexpr size_t most_rules = 10000;
+constexpr uint64_t shortest_timer = 10 * microsecond;
+
+void check_domain(Domain domain) {
+  if (domain == Domain::kernel) fail("this version cannot trace the kernel; use -u");
+}
+
+void check_pattern(const std::string& pattern) {
+  if (pattern.empty() || pattern.size() > longest_pattern || printable(pattern) != pattern) {
+    fail_usage("the pattern {} is not 1 to {} printable bytes", in_quotes(pattern), longest_pattern);
+  }
+}
+
+ChannelSpec normalize(ChannelSpec spec, Notes& notes) {
+  check_domain(spec.domain);
+  check_name("channel", spec.name);
+  if (spec.subbuffer_size < ring::smallest_subbuffer ||
+      spec.subbuffer_size > ring::largest_subbuffer) {
+    fail_usage("--subbuf-size: {} is not between {} and {}", format_size(spec.subbuffer_size),
+               format_size(ring::smallest_subbuffer), format_size(ring::largest_subbuffer));
+  }
+  if (spec.subbuffer_count < 2 || spec.subbuffer_count > ring::most_subbuffers) {
+    fail_usage("--num-subbuf: {} is not between 2 and {}", spec.subbuffer_count,
+               ring::most_subbuffers);
+  }
+  for (const uint64_t timer : {spec.read_timer_ns, spec.switch_timer_ns}) {
+    if (timer != 0 && timer < shortest_timer) {
+      fail_usage("a timer of {} is too short; the least is {}", format_duration(timer),
+                 format_duration(shortest_timer));
+    }
+  }
+  if (!std::has_single_bit(spec.subbuffer_size) || !std::has_single_bit(spec.subbuffer_count)) {
+    spec.subbuffer_size = std::bit_ceil(spec.subbuffer_size);
+    spec.subbuffer_count = std::bit_ceil(spec.subbuffer_count);
+    notes.push_back(fmt::format("rounded up to powers of two: {} sub-buffers of {}",
+                                spec.subbuffer_count, format_size(spec.subbuffer_size)));
+  }
+  const uint64_t per_cpu = spec.subbuffer_size * spec.subbuffer_count;
+  const auto cpus = static_cast<uint64_t>(sysconf(_SC_NPROCESSORS_ONLN));
+  if (per_cpu * cpus > physical_memory() / 2) {
+    fail("buffers of {} on each of {} would take over half of this machine's {} of memory; "
+         "lower --subbuf-size or --num-subbuf",
+         format_size(per_cpu), counted(cpus, "CPU"), format_size(physical_memory()));
+  }
+  return spec;
+}
+
+// Applications are told apart by the ids that they see themselves, so "pid" is "vpid".
+std::string tracker_attribute(const TrackerSpec& spec) {
+  std::string attribute = spec.attribute.starts_with('v') ? spec.attribute : "v" + spec.attribute;
+  if (attribute != "vpid" && attribute != "vuid" && attribute != "vgid") {
+    fail_usage("applications cannot be tracked by {}", in_quotes(spec.attribute));
+  }
+  return attribute;
+}
+
+bool names(std::string_view pattern, const Schema& event) {
+  return glob_matches(pattern, event.name) || glob_matches(pattern, event.span_name());
+}
+
+}  // namespace
+
+void check_name(std::string_view what, const std::string& name) {
+  if (name.empty() || name.size() > longest_name || name.starts_with('.') ||
+      name.find('/') != std::string::npos || printable(name) != name) {
+    fail_usage("{} cannot name a {}: use 1 to {} printable bytes, no '/', and no '.' at the start",
+               in_quotes(name), what, longest_name);
+  }
+}
+
+std::string suggest(std::string_view name, const std::vector<std::string>& known) {
+  const auto nearest = nearest_name(name.substr(0, longest_pattern), known);
+  return nearest ? fmt::format("; did you mean {}?", in_quotes(*nearest)) : "";
+}
+
+bool Rule::matches_name(const Schema& event) const { return names(spec.pattern, event); }
+
+bool Rule::excludes(const Schema& event) const {
+  return std::ranges::any_of(spec.exclusions, [&](auto& pattern) { return names(pattern, event); });
+}
+
+bool Rule::allows_level(const Schema& event) const {
+  return spec.level_match == LevelMatch::any || event.level == spec.level ||
+         (spec.level_match == LevelMatch::at_least && event.level < spec.level);
+}
+
+bool Settings::uses(Domain domain) const {
+  return std::ranges::any_of(channels, [&](auto& channel) { return channel.spec.domain == domain; });
+}
+
+const Tracker& Settings::tracker(Domain domain, const std::string& attribute) const {
+  static const Tracker everything;
+  const auto found = trackers.find({domain, attribute});
+  return found == trackers.end() ? everything : found->second;
+}
+
+Channel* Settings::find(Domain domain, const std::string& name) {
+  check_domain(domain);
+  const auto found = std::ranges::find_if(channels, [&](const Channel& channel) {
+    return channel.spec.domain == domain && channel.spec.name == name;
+  });
+  return found == channels.end() ? nullptr : &*found;
+}
+
+Channel& Settings::require(Domain domain, const std::string& name) {
+  if (Channel* channel = find(domain, name)) return *channel;
+  std::vector<std::string> known;
+  for (const Channel& channel : channels) {
+    if (channel.spec.domain == domain) known.push_back(channel.spec.name);
+  }
+  fail("the session has no channel {}{}", in_quotes(name), suggest(name, known));
+}
+
+// As in LTTng, naming a channel that does not exist makes it, with the default options.
+Channel& Settings::named_or_default(Domain domain, const std::string& name) {
+  ChannelSpec spec;
+  spec.domain = domain;
+  if (!name.empty()) spec.name = name;
+  Channel* channel = find(domain, spec.name);
+  Notes none;
+  return channel != nullptr ? *channel : add(normalize(spec, none));
+}
+
+Channel& Settings::add(const ChannelSpec& spec) {
+  if (channels.size() == most_channels) fail("a session has at most {} channels", most_channels);
+  Channel& channel = channels.emplace_back();
+  channel.spec = spec;
+  channel.stream_class = channels.size();
+  return channel;
+}
+
+void Settings::apply(const command::EnableChannel& request, Notes& notes) {
+  for (const ChannelSpec& wanted : request.channels) {
+    const ChannelSpec spec = normalize(wanted, notes);
+    Channel* channel = find(spec.domain, spec.name);
+    if (channel == nullptr) {
+      add(spec);
+    } else if (request.configured && channel->spec != spec) {
+      fail("channel {} exists with other options; choose a new name", in_quotes(spec.name));
+    } else {
+      channel->enabled = true;
+    }
+  }
+}
+
+void Settings::apply(const command::DisableChannel& request, Notes& /*notes*/) {
+  for (const std::string& name : request.channels) require(request.domain, name).enabled = false;
+}
+
+void Settings::apply(const command::EnableRules& request, Notes& notes) {
+  for (const RuleSpec& spec : request.rules) {
+    check_pattern(spec.pattern);
+    std::ranges::for_each(spec.exclusions, check_pattern);
+    const size_t channels_before = channels.size();
+    const bool had_channels = uses(spec.domain);
+    Channel& channel = named_or_default(spec.domain, request.channel);
+    if (had_channels && channels.size() != channels_before) {
+      notes.push_back(fmt::format("made channel {} with the default options; -c names another",
+                                  in_quotes(channel.spec.name)));
+    }
+    const auto same = std::ranges::find(channel.rules, spec, &Rule::spec);
+    if (same != channel.rules.end()) {
+      same->enabled = true;
+    } else if (channel.rules.size() < most_rules) {
+      channel.rules.push_back({spec});
+    } else {
+      fail("a channel has at most {} rules; use wildcards", most_rules);
+    }
+  }
+}
+
+void Settings::apply(const command::DisableRules& request, Notes& /*notes*/) {
+  Channel& channel =
+      require(request.domain, request.channel.empty() ? ChannelSpec().name : request.channel);
+  std::vector<std::string> known;
+  for (Rule& rule : channel.rules) {
+    known.push_back(rule.spec.pattern);
+    if (request.patterns.empty() || std::ranges::count(request.patterns, rule.spec.pattern) != 0) {
+      rule.enabled = false;
+    }
+  }
+  for (const std::string& pattern : request.patterns) {
+    if (std::ranges::count(known, pattern) != 0) continue;
+    const std::string hint = suggest(pattern, known);
+    fail("channel {} has no rule {}{}", in_quotes(channel.spec.name), in_quotes(pattern),
+         hint.empty() ? "; name a rule as it was enabled, or enable it anew with --exclude" : hint);
+  }
+}
+
+void Settings::apply(const command::AddContext& request, Notes& /*notes*/) {
+  const std::vector<std::string> known = context_names(request.domain);
+  if (!request.channel.empty()) require(request.domain, request.channel);
+  if (!uses(request.domain)) named_or_default(request.domain, "");
+  for (const std::string& context : request.contexts) {
+    if (std::ranges::count(known, context) == 0) {
+      const std::string hint = suggest(context, known);
+      fail_usage("there is no context {}{}", in_quotes(context),
+                 hint.empty() ? "; 'tracer add-context --list' names them" : hint);
+    }
+    for (Channel& channel : channels) {
+      if (channel.spec.domain != request.domain ||
+          (!request.channel.empty() && channel.spec.name != request.channel) ||
+          std::ranges::count(channel.contexts, context) != 0) {
+        continue;
+      }
+      if (channel.has_started) {
+        fail("channel {} has started, which fixed its contexts; add {} to a new channel",
+             in_quotes(channel.spec.name), in_quotes(context));
+      }
+      channel.contexts.push_back(context);
+    }
+  }
+}
+
+void Settings::apply(const command::Track& request, Notes& /*notes*/) {
+  for (const TrackerSpec& spec : request.trackers) {
+    check_domain(spec.domain);
+    Tracker& tracker = trackers[{spec.domain, tracker_attribute(spec)}];
+    if (request.remove) {
+      tracker.untrack(spec);
+    } else {
+      tracker.track(spec);
+    }
+  }
+}
+
+}  // namespace tracer::sessiond

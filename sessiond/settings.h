@@ -1,0 +1,65 @@
+#pragma once
+
+// What the user has asked of a session. It is plain data: a command changes a copy, and the copy
+// replaces the original only if all of the command was good.
+
+#include <map>
+
+#include "lib/protocol/commands.h"
+#include "lib/protocol/schema.h"
+#include "sessiond/tracker.h"
+
+namespace tracer::sessiond {
+
+struct Rule {
+  RuleSpec spec;
+  bool enabled = true;
+  bool matched = false;
+
+  [[nodiscard]] bool matches_name(const Schema& event) const;
+  [[nodiscard]] bool excludes(const Schema& event) const;
+  [[nodiscard]] bool allows_level(const Schema& event) const;
+  [[nodiscard]] bool matches(const Schema& event) const {
+    return matches_name(event) && allows_level(event) && !excludes(event);
+  }
+};
+
+struct Channel {
+  ChannelSpec spec;
+  uint32_t stream_class = 0;
+  bool enabled = true;
+  bool has_started = false;  // its contexts are then in the metadata
+  std::vector<std::string> contexts;
+  std::vector<Rule> rules;
+};
+
+using Notes = std::vector<std::string>;
+
+struct Settings {
+  void apply(const command::EnableChannel& request, Notes& notes);
+  void apply(const command::DisableChannel& request, Notes& notes);
+  void apply(const command::EnableRules& request, Notes& notes);
+  void apply(const command::DisableRules& request, Notes& notes);
+  void apply(const command::AddContext& request, Notes& notes);
+  void apply(const command::Track& request, Notes& notes);
+
+  [[nodiscard]] bool uses(Domain domain) const;
+  [[nodiscard]] const Tracker& tracker(Domain domain, const std::string& attribute) const;
+
+  std::vector<Channel> channels;
+  std::map<std::pair<Domain, std::string>, Tracker> trackers;
+
+ private:
+  Channel* find(Domain domain, const std::string& name);
+  Channel& require(Domain domain, const std::string& name);
+  Channel& named_or_default(Domain domain, const std::string& name);
+  Channel& add(const ChannelSpec& spec);
+};
+
+// Session and channel names become file names. `what` is "session" or "channel".
+void check_name(std::string_view what, const std::string& name);
+
+// "; did you mean 'x'?", or nothing.
+std::string suggest(std::string_view name, const std::vector<std::string>& known);
+
+}  // namespace tracer::sessiond

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <mutex>
+
+#include "sessiond/session.h"
+
+namespace tracer::sessiond {
+
+// All that the daemon knows. `mutex` guards it, and is never held while waiting for an
+// application, a client or a ring to drain.
+class State {
+ public:
+  using Lock = std::unique_lock<std::mutex>;
+
+  State();
+
+  // Sends the application whatever the sessions now want of it.
+  void serve(Application& application);
+
+  // The same for all, and then waits a bounded time until they have obeyed. Returns those that
+  // did not. One that is still behind from an earlier call is not waited for.
+  std::vector<std::string> serve_all(Lock& lock, uint64_t patience_ns);
+
+  // Handles the readiness of an application's socket.
+  void attend(uint64_t application_number);
+  void add_application(Fd socket);
+
+  std::mutex mutex;
+  std::condition_variable application_changed;
+  Fd poller;  // an epoll; applications are in it under their numbers
+  ConsumerProcess consumer;
+  SchemaStore schemas;
+  std::map<uint64_t, Application> applications;
+  std::list<Session> sessions;
+  std::map<uint32_t, std::string> current_session;  // by user
+
+  static constexpr uint64_t first_application_number = 100;
+
+ private:
+  void flush(Application& application);
+  void describe(const Application& application);
+
+  uint64_t next_application_number_ = first_application_number;
+  std::set<uint64_t> awaiting_room_;
+};
+
+}  // namespace tracer::sessiond

@@ -1,0 +1,126 @@
+#include "sessiond/trace_handle.h"
+
+#include <sys/utsname.h>
+
+#include <random>
+
+#include "lib/ctf/metadata_writer.h"
+#include "lib/protocol/connection.h"
+#include "lib/protocol/consumer.h"
+#include "lib/ring/ring_file.h"
+#include "sessiond/host.h"
+
+namespace tracer::sessiond {
+namespace {
+
+uint64_t next_trace_number = 1;
+
+ctf::Uuid random_uuid() {
+  std::random_device random;
+  ctf::Uuid uuid{};
+  for (uint8_t& byte : uuid) byte = static_cast<uint8_t>(random());
+  uuid[6] = (uuid[6] & 0x0fU) | 0x40U;  // version 4
+  uuid[8] = (uuid[8] & 0x3fU) | 0x80U;
+  return uuid;
+}
+
+ctf::TraceDescription describe(const TraceOrigin& origin) {
+  utsname system{};
+  uname(&system);
+  return {random_uuid(),
+          boot_id(),
+          origin.clock_offset_ns,
+          {{"hostname", system.nodename},
+           {"domain", "ust"},
+           {"sysname", system.sysname},
+           {"kernel_release", system.release},
+           {"architecture", system.machine},
+           {"tracer_name", "tracer"},
+           {"producer", "tracer"},
+           {"producer_version", TRACER_VERSION},
+           {"producer_format", 1},
+           {"trace_name", origin.session},
+           {"trace_creation_datetime", format_date("%Y%m%dT%H%M%S%z")}}};
+}
+
+}  // namespace
+
+ring::Geometry geometry_of(const ChannelSpec& spec) {
+  return {ring::possible_cpus(), static_cast<uint32_t>(spec.subbuffer_count),
+          static_cast<uint32_t>(spec.subbuffer_size), spec.overwrite ? 1U : 0U};
+}
+
+TraceHandle::TraceHandle(ConsumerProcess& consumer, const TraceOrigin& origin, Domain domain)
+    : consumer_(consumer), number_(next_trace_number++), domain_(domain) {
+  const Fd folder = origin.output ? origin.output->make_subfolder("ust") : Fd();
+  const ctf::TraceDescription trace = describe(origin);
+  const std::string metadata =
+      ctf::describe_trace(trace) + ctf::describe_stream_class(consumer::state_stream_class, {});
+  consumer_.quick().call(consumer::OpenTrace{number_, trace.uuid, origin.owner, metadata},
+                         folder ? std::vector{folder.get()} : std::vector<int>());
+  classes_[consumer::state_stream_class];
+}
+
+void TraceHandle::declare_channel(const Channel& channel, std::vector<Field> contexts) {
+  if (classes_.contains(channel.stream_class)) return;
+  consumer_.quick().call(consumer::Declare{
+      number_, channel.stream_class, ctf::describe_stream_class(channel.stream_class, contexts), {}});
+  classes_[channel.stream_class].contexts = std::move(contexts);
+}
+
+void TraceHandle::declare_events(uint32_t stream_class, std::span<const Schema* const> events) {
+  StreamClass& known = classes_.at(stream_class);
+  consumer::Declare request{number_, stream_class, {}, {}};
+  std::map<const Schema*, uint32_t> added;
+  for (const Schema* event : events) {
+    const auto id = static_cast<uint32_t>(known.ids.size() + added.size());
+    if (known.ids.contains(event) || !added.emplace(event, id).second) continue;
+    if (id == TRACER_ID_LIMIT) fail("a channel holds at most {} event types", TRACER_ID_LIMIT);
+    request.metadata += ctf::describe_event(stream_class, id, *event, domain_ == Domain::user);
+    request.shapes.push_back(ctf::shape_of(id, known.contexts, *event));
+  }
+  if (added.empty()) return;
+  consumer_.quick().call(request);
+  known.ids.merge(added);
+}
+
+uint32_t TraceHandle::id_of(uint32_t stream_class, const Schema* event) const {
+  return classes_.at(stream_class).ids.at(event);
+}
+
+void TraceHandle::add_rings(const Channel& channel, const std::string& file_prefix,
+                            const ring::Geometry& geometry, int file) {
+  consumer_.quick().call(consumer::AddRings{number_, channel.stream_class, file_prefix, geometry,
+                                            channel.spec.read_timer_ns, channel.spec.switch_timer_ns},
+                         {file});
+}
+
+void TraceHandle::set_active(uint32_t stream_class, bool active) {
+  const auto known = classes_.find(stream_class);
+  if (known == classes_.end() || known->second.active == active) return;
+  consumer_.quick().call(consumer::SetActive{number_, stream_class, active});
+  known->second.active = active;
+}
+
+void TraceHandle::write_state(std::span<const StateEvent> events) {
+  if (events.empty()) return;
+  std::vector<const Schema*> schemas;
+  for (const StateEvent& event : events) schemas.push_back(event.schema);
+  declare_events(consumer::state_stream_class, schemas);
+  consumer::WriteState request{number_, {}};
+  for (const StateEvent& event : events) {
+    request.records.push_back({id_of(consumer::state_stream_class, event.schema), event.fields});
+  }
+  consumer_.quick().call(request);
+}
+
+TraceReport TraceHandle::report() const {
+  consumer::Report report = consumer_.quick().call(consumer::GetReport{number_});
+  return {std::move(report.totals), std::move(report.write_error)};
+}
+
+void TraceHandle::flush() const { consumer_.slow().call(consumer::Flush{number_}); }
+
+void TraceHandle::close() const { consumer_.slow().call(consumer::CloseTrace{number_}); }
+
+}  // namespace tracer::sessiond

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "lib/base/credentials.h"
+#include "lib/ring/layout.h"
+#include "sessiond/consumer_process.h"
+#include "sessiond/output_folder.h"
+#include "sessiond/settings.h"
+
+namespace tracer::sessiond {
+
+// What a session's traces have in common.
+struct TraceOrigin {
+  std::string session;
+  Credentials owner;
+  std::unique_ptr<OutputFolder> output;  // null for a session without output
+  int64_t clock_offset_ns = 0;
+};
+
+struct TraceReport {
+  std::map<uint32_t, Totals> totals;  // by stream class
+  std::string write_error;
+};
+
+// An event of the state stream, with its fields encoded.
+struct StateEvent {
+  const Schema* schema;
+  std::string fields;
+};
+
+// The trace of one domain of a session, which the consumer daemon writes. Each event's metadata
+// is with the consumer before the event has an id, and so before anything can record it.
+class TraceHandle {
+ public:
+  TraceHandle(ConsumerProcess& consumer, const TraceOrigin& origin, Domain domain);
+
+  void declare_channel(const Channel& channel, std::vector<Field> contexts);
+
+  // The events must outlive this object. They get their ids, unless they have them.
+  void declare_events(uint32_t stream_class, std::span<const Schema* const> events);
+  [[nodiscard]] uint32_t id_of(uint32_t stream_class, const Schema* event) const;
+
+  void add_rings(const Channel& channel, const std::string& file_prefix,
+                 const ring::Geometry& geometry, int file);
+  void set_active(uint32_t stream_class, bool active);
+  void write_state(std::span<const StateEvent> events);
+  [[nodiscard]] TraceReport report() const;
+
+  // These wait for the disk, and are called without the state's lock.
+  void flush() const;
+  void close() const;
+
+ private:
+  struct StreamClass {
+    std::vector<Field> contexts;
+    std::map<const Schema*, uint32_t> ids;
+    bool active = false;
+  };
+
+  ConsumerProcess& consumer_;
+  uint64_t number_;
+  Domain domain_;
+  std::map<uint32_t, StreamClass> classes_;
+};
+
+ring::Geometry geometry_of(const ChannelSpec& spec);
+
+}  // namespace tracer::sessiond

@@ -1,0 +1,183 @@
+#include "sessiond/user_recording.h"
+
+#include <algorithm>
+#include <random>
+
+#include "lib/protocol/contexts.h"
+#include "lib/ring/ring_file.h"
+#include "sessiond/host.h"
+
+namespace tracer::sessiond {
+namespace {
+
+const Schema process_schema{"tracer_state:process",
+                            {{"vpid", TRACER_TYPE_I32},
+                             {"pid", TRACER_TYPE_I32},
+                             {"uid", TRACER_TYPE_U32},
+                             Field::string("procname"),
+                             Field::string("executable")}};
+
+const Schema library_schema{"tracer_state:library",
+                            {{"vpid", TRACER_TYPE_I32},
+                             {"base_address", TRACER_TYPE_POINTER},
+                             {"size", TRACER_TYPE_U64},
+                             Field::string("build_id"),
+                             Field::string("path")}};
+
+// A forked child may still hold the rings of an earlier daemon, so handles do not start at 0.
+uint64_t new_ring_handle() {
+  static uint64_t next = uint64_t{std::random_device()()} << 32U;
+  return ++next;
+}
+
+}  // namespace
+
+UserRecording::UserRecording(ConsumerProcess& consumer, const TraceOrigin& origin, pid_t ancestor)
+    : trace_(consumer, origin, Domain::user), owner_(origin.owner.uid), ancestor_(ancestor) {}
+
+void UserRecording::update(Settings& settings, bool active) {
+  if (active && !active_) {
+    for (auto& [number, known] : known_) {
+      known.described = false;
+      known.libraries_described = 0;
+    }
+  }
+  active_ = active;
+  for (Channel& channel : settings.channels) {
+    if (channel.spec.domain != Domain::user) continue;
+    ChannelState& state = channels_[channel.stream_class];
+    state.is_wanted.clear();
+    const bool has_rule = std::ranges::any_of(channel.rules, &Rule::enabled);
+    // A channel that is made while the session runs takes contexts until its first rule.
+    if (active && has_rule && !channel.has_started) {
+      std::vector<Field> fields;
+      for (size_t index = 0; index < user_contexts.size(); ++index) {
+        const UserContext& context = user_contexts[index];
+        if (std::ranges::count(channel.contexts, context.name) == 0) continue;
+        state.contexts |= 1U << index;
+        fields.push_back(context.type == TRACER_TYPE_CHAR ? Field::text(context.name, context.size)
+                                                          : Field{context.name, context.type});
+      }
+      trace_.declare_channel(channel, std::move(fields));
+      channel.has_started = true;
+      rings_for(channel, owner_);  // now, so that no starting program waits for it
+    }
+    trace_.set_active(channel.stream_class, active && channel.enabled);
+  }
+}
+
+UserRecording::Known& UserRecording::know(const Application& application) {
+  const auto [known, is_new] = known_.try_emplace(application.number);
+  if (is_new) {
+    known->second.in_scope = ancestor_ == 0 || is_descendant(application.peer.pid, ancestor_);
+  }
+  return known->second;
+}
+
+bool UserRecording::admits(const Application& application, const Settings& settings) {
+  const auto& [pid, uid, gid] = application.peer;
+  return know(application).in_scope &&
+         settings.tracker(Domain::user, "vpid").allows(application.hello.vpid, pid) &&
+         settings.tracker(Domain::user, "vuid").allows(application.hello.vuid, uid) &&
+         settings.tracker(Domain::user, "vgid").allows(application.hello.vgid, gid);
+}
+
+void UserRecording::note_sighting(const Application& application, bool admitted) {
+  Known& known = know(application);
+  if (admitted && !std::exchange(known.counted, true)) ++sightings_.applications;
+  for (const Schema* event : std::span(application.events).subspan(admitted ? known.events_seen : 0)) {
+    if (event != nullptr) (admitted ? sightings_.events : sightings_.events_left_out).insert(event);
+  }
+  if (admitted) known.events_seen = application.events.size();
+}
+
+std::vector<uint32_t> UserRecording::wanted_events(const Application& application,
+                                                   Channel& channel) {
+  auto& verdicts = channels_[channel.stream_class].is_wanted;
+  std::vector<uint32_t> numbers;
+  for (uint32_t number = 0; number < application.events.size(); ++number) {
+    const Schema* event = application.events[number];
+    if (event == nullptr) continue;
+    const auto [verdict, is_new] = verdicts.try_emplace(event, false);
+    for (Rule& rule : is_new ? std::span(channel.rules) : std::span<Rule>()) {
+      if (rule.enabled && rule.matches(*event)) rule.matched = verdict->second = true;
+    }
+    if (verdict->second) numbers.push_back(number);
+  }
+  return numbers;
+}
+
+const Plan::Rings& UserRecording::rings_for(const Channel& channel, uint32_t uid) {
+  ChannelState& state = channels_[channel.stream_class];
+  if (const auto found = state.rings.find(uid); found != state.rings.end()) return found->second;
+  const ring::Geometry geometry = geometry_of(channel.spec);
+  const std::string name = fmt::format("{}_u{}", channel.spec.name, uid);
+  auto file = std::make_shared<Fd>(ring::create_ring_file(geometry, "tracer-ring-" + name));
+  trace_.add_rings(channel, name, geometry, file->get());
+  const bool wakes = channel.spec.read_timer_ns == 0;
+  return state.rings[uid] = {{new_ring_handle(), geometry, tsc_scale(), state.contexts, wakes, 1},
+                             std::move(file)};
+}
+
+void UserRecording::extend_plan(const Application& application, Settings& settings, Plan& plan) {
+  const bool admitted = admits(application, settings);
+  if (active_) note_sighting(application, admitted);
+  if (!admitted) return;
+
+  std::set<uint32_t>& attached = know(application).attached;
+  for (Channel& channel : settings.channels) {
+    if (channel.spec.domain != Domain::user || !channel.has_started) continue;
+    const std::vector<uint32_t> numbers =
+        active_ && channel.enabled ? wanted_events(application, channel) : std::vector<uint32_t>();
+    // Rings stay mapped while their events are off, so that the next start finds them warm.
+    if (numbers.empty() && !attached.contains(channel.stream_class)) continue;
+    try {
+      std::vector<const Schema*> events;
+      events.reserve(numbers.size());
+      for (const uint32_t number : numbers) events.push_back(application.events[number]);
+      trace_.declare_events(channel.stream_class, events);
+      Plan::Rings rings = rings_for(channel, application.peer.uid);
+      rings.attach.inherited = settings.tracker(Domain::user, "vpid").admits_strangers() ? 1 : 0;
+      for (const uint32_t number : numbers) {
+        plan.bindings[number].push_back(
+            {rings.attach.handle, trace_.id_of(channel.stream_class, application.events[number])});
+      }
+      plan.rings[rings.attach.handle] = rings;
+      attached.insert(channel.stream_class);
+    } catch (const Error& error) {
+      sightings_.problems.insert(error.what());
+    }
+  }
+}
+
+void UserRecording::describe(const Application& application, const Settings& settings) {
+  constexpr size_t most_problems = 20;
+  if (!admits(application, settings)) return;
+  Known& known = know(application);
+  // Once it is stopped, a session still takes the libraries that were loaded while it ran.
+  if (!active_ && !known.described) return;
+  for (const std::string& problem : application.problems) {
+    if (sightings_.problems.size() < most_problems) {
+      sightings_.problems.insert(fmt::format("{}: {}", application.label(), problem));
+    }
+  }
+
+  std::vector<StateEvent> events;
+  const auto add = [&](const Schema& schema) {
+    application::Encoder fields(events.emplace_back(StateEvent{&schema, {}}).fields);
+    fields.value(application.hello.vpid);
+    return fields;
+  };
+  if (!std::exchange(known.described, true)) {
+    add(process_schema).value(application.peer.pid).value(application.peer.uid)
+        .bytes(application.name).value('\0').bytes(application.executable).value('\0');
+  }
+  for (const auto& library : std::span(application.libraries).subspan(known.libraries_described)) {
+    add(library_schema).value(library.base_address).value(library.size)
+        .bytes(library.build_id).value('\0').bytes(library.path).value('\0');
+  }
+  known.libraries_described = application.libraries.size();
+  trace_.write_state(events);
+}
+
+}  // namespace tracer::sessiond

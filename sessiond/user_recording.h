@@ -1,0 +1,64 @@
+#pragma once
+
+#include "sessiond/application.h"
+#include "sessiond/trace_handle.h"
+
+namespace tracer::sessiond {
+
+// What a session has met while it ran, to explain a rule that matched nothing.
+struct Sightings {
+  std::set<const Schema*> events;
+  std::set<const Schema*> events_left_out;  // of applications that the session may not record
+  std::set<std::string> problems;
+  uint64_t applications = 0;
+};
+
+// The application side of a session that has started: its trace, rings and state stream.
+class UserRecording {
+ public:
+  UserRecording(ConsumerProcess& consumer, const TraceOrigin& origin, pid_t ancestor);
+
+  // Brings the channels in line with the settings. Applications follow through extend_plan.
+  void update(Settings& settings, bool active);
+
+  void extend_plan(const Application& application, Settings& settings, Plan& plan);
+
+  // Records the process, and those of its libraries that the trace lacks.
+  void describe(const Application& application, const Settings& settings);
+
+  void forget(const Application& application) { known_.erase(application.number); }
+
+  [[nodiscard]] const TraceHandle& trace() const { return trace_; }
+  [[nodiscard]] const Sightings& sightings() const { return sightings_; }
+
+ private:
+  struct Known {
+    bool in_scope = false;
+    bool counted = false;
+    bool described = false;
+    size_t libraries_described = 0;
+    size_t events_seen = 0;
+    std::set<uint32_t> attached;  // stream classes
+  };
+  struct ChannelState {
+    uint32_t contexts = 0;
+    std::map<uint32_t, Plan::Rings> rings;     // by user
+    std::map<const Schema*, bool> is_wanted;  // by the present rules
+  };
+
+  Known& know(const Application& application);
+  bool admits(const Application& application, const Settings& settings);
+  void note_sighting(const Application& application, bool admitted);
+  std::vector<uint32_t> wanted_events(const Application& application, Channel& channel);
+  const Plan::Rings& rings_for(const Channel& channel, uint32_t uid);
+
+  TraceHandle trace_;
+  uint32_t owner_;
+  pid_t ancestor_;  // if not 0, only its descendants are recorded
+  bool active_ = false;
+  std::map<uint32_t, ChannelState> channels_;  // by stream class
+  std::map<uint64_t, Known> known_;            // by application number
+  Sightings sightings_;
+};
+
+}  // namespace tracer::sessiond
