@@ -102,10 +102,10 @@ void Drain::open_new_lanes() {
   for (uint32_t ring = 0; ring < source_->ring_count(); ++ring) {
     if (lanes_.contains(ring) || !source_->is_used(ring)) continue;
     RingSource::Ring opened = source_->open(ring, shapes_, created_);
-    lanes_[ring] = {std::move(opened.reader),
-                    std::make_unique<Stream>(trace_, options_.stream_class,
-                                             options_.file_prefix + opened.file_suffix, opened.cpu,
-                                             created_)};
+    lanes_[ring] = {
+        std::move(opened.reader),
+        std::make_unique<Stream>(trace_, options_.stream_class,
+                                 options_.file_prefix + opened.file_suffix, opened.cpu, created_)};
     window_.resize(ring::window_size);
   }
 }
@@ -137,7 +137,8 @@ void Drain::pass(ring::Reach reach) {
 }
 
 bool Drain::awaits_writer() const {
-  return std::ranges::any_of(lanes_, [](auto& lane) { return lane.second.reader->awaits_writer(); });
+  return std::ranges::any_of(lanes_,
+                             [](auto& lane) { return lane.second.reader->awaits_writer(); });
 }
 
 void Drain::flush() {

@@ -28,7 +28,8 @@ class Service {
     });
     on<consumer::AddRings>([this](const consumer::AddRings& request, Descriptors& files) {
       if (files.empty()) fail("the consumer daemon has run out of file descriptors");
-      find(request)->add_rings(request, std::make_unique<UserRings>(files[0].get(), request.geometry));
+      find(request)->add_rings(request,
+                               std::make_unique<UserRings>(files[0].get(), request.geometry));
       return Done{};
     });
     on_trace<consumer::Declare>([](Trace& trace, const auto& request) { trace.declare(request); });
@@ -88,7 +89,8 @@ int main() try {
   using namespace tracer;  // NOLINT(google-build-using-namespace)
   struct stat inherited {};
   if (fstat(consumer::slow_socket, &inherited) != 0 || !S_ISSOCK(inherited.st_mode)) {
-    fmt::print(stderr, "tracer-consumerd is started by the session daemon; run 'tracer daemon start'\n");
+    fmt::print(stderr,
+               "tracer-consumerd is started by the session daemon; run 'tracer daemon start'\n");
     return 2;
   }
   // A service manager signals both daemons. This one must outlast the other to finish the traces.

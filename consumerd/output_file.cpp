@@ -32,7 +32,8 @@ void OutputFile::append(std::string_view head, std::string_view body) {
     if (!fd_) create();
     const std::array<iovec, 2> parts{{{const_cast<char*>(head.data()), head.size()},
                                       {const_cast<char*>(body.data()), body.size()}}};
-    const ssize_t written = pwritev(fd_.get(), parts.data(), parts.size(), static_cast<off_t>(size_));
+    const ssize_t written =
+        pwritev(fd_.get(), parts.data(), parts.size(), static_cast<off_t>(size_));
     // After a short write, going over it again either finishes it or gives the reason.
     if (static_cast<size_t>(written) != head.size() + body.size() &&
         !(write_at(fd_.get(), head, size_) && write_at(fd_.get(), body, size_ + head.size()))) {

@@ -21,7 +21,8 @@ void Trace::add_rings(const consumer::AddRings& request, std::unique_ptr<RingSou
   StreamClass& owner = classes_[request.stream_class];
   const Drain::Options options{request.stream_class, request.file_prefix, request.read_timer_ns,
                                request.switch_timer_ns};
-  owner.drains.push_back(std::make_unique<Drain>(std::move(source), output_, owner.shapes, options));
+  owner.drains.push_back(
+      std::make_unique<Drain>(std::move(source), output_, owner.shapes, options));
   owner.drains.back()->set_active(owner.active);
 }
 

@@ -30,7 +30,7 @@ set_target_properties(tracer_static PROPERTIES OUTPUT_NAME tracer EXPORT_NAME st
 set_target_properties(tracer PROPERTIES VERSION 1.0.0 SOVERSION 1
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libtracer.map)
 # nodelete: the helper thread, and the kernel's pointer to a restartable sequence, outlive dlclose.
-target_link_options(tracer PRIVATE LINKER:-z,nodelete LINKER:-z,now LINKER:--as-needed
+target_link_options(tracer PRIVATE -static-libgcc LINKER:-z,nodelete LINKER:-z,now LINKER:--as-needed
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libtracer.map)
 
 install(TARGETS tracer tracer_static EXPORT tracer)

@@ -170,7 +170,8 @@ void DaemonLink::bind(application::Decoder& body) {
 
 template <typename Predicate>
 void DaemonLink::detach_if(Predicate predicate) {
-  if (std::ranges::none_of(channels_, [&](Channel* channel) { return predicate(*channel); })) return;
+  if (std::ranges::none_of(channels_, [&](Channel* channel) { return predicate(*channel); }))
+    return;
   for (EventType* type : events_->types()) {
     Vector<Target> kept;
     for (const Target& target : type->targets->all) {

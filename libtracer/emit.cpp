@@ -55,8 +55,8 @@ namespace {
     // Valgrind, which has no rseq, would object to the staging's reads past a string's end.
     if (channel.writer.has_rseq()) [[likely]] {
       const char* end = stage_record(record.data(), &record[limit], channel, type, arguments, ip);
-      if (end != nullptr &&
-          channel.writer.try_write<true>(target.id, record.data(), end - record.data())) [[likely]] {
+      if (end != nullptr && channel.writer.try_write<true>(target.id, record.data(),
+                                                           end - record.data())) [[likely]] {
         continue;
       }
     }

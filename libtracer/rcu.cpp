@@ -24,8 +24,8 @@ struct Retired {
 };
 
 ReaderPage first_page;
-Vector<Retired> waiting;        // for a grace period to begin
-Vector<Retired> in_grace;       // for `holdouts`
+Vector<Retired> waiting;         // for a grace period to begin
+Vector<Retired> in_grace;        // for `holdouts`
 Vector<const Reader*> holdouts;  // in a section when the grace period began, and ever since
 
 ReaderPage* page_after(ReaderPage& page) {

@@ -4,7 +4,8 @@
 // calls synchronize_rcu: that would wait for ever, holding a lock that fork needs, on a thread
 // that left a section by siglongjmp. It watches the readers itself, and leaks what they may hold.
 
-#define URCU_INLINE_SMALL_FUNCTIONS
+// Inlines the read side, whose functions liburcu keeps small enough for use under any licence.
+#define _LGPL_SOURCE  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
 #include <urcu/urcu-bp.h>
 
 #include "libtracer/thread_state.h"

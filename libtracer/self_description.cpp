@@ -28,7 +28,9 @@ std::string_view find_build_id(const dl_phdr_info& object, const ElfW(Phdr) & se
   const size_t alignment = std::max<size_t>(segment.p_align, 4);
   application::Decoder notes(
       {reinterpret_cast<const char*>(object.dlpi_addr + segment.p_vaddr), segment.p_memsz});
-  const auto skip_padding = [&](size_t after) { notes.take(ring::round_up(after, alignment) - after); };
+  const auto skip_padding = [&](size_t after) {
+    notes.take(ring::round_up(after, alignment) - after);
+  };
   while (!notes.overran()) {
     const auto note = notes.value<ElfW(Nhdr)>();
     const std::string_view owner = notes.take(note.n_namesz);
@@ -78,8 +80,12 @@ void describe_process(Bytes& out, bool waits) {
   const auto* started_as = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
   const std::string_view executable = length > 0 ? std::string_view(path.data(), length)
                                                  : (started_as != nullptr ? started_as : "");
-  const application::Hello hello{application::protocol_version, TRACER_RING_VERSION, getpid(),
-                                 getuid(), getgid(), waits ? 1U : 0U};
+  const application::Hello hello{application::protocol_version,
+                                 TRACER_RING_VERSION,
+                                 getpid(),
+                                 getuid(),
+                                 getgid(),
+                                 waits ? 1U : 0U};
   Message(out, Kind::hello).value(hello).text(program_invocation_short_name).text(executable);
 }
 

@@ -48,11 +48,14 @@ inline uint64_t element_count(const Step& step, const tracer_slice& slice) {
       __m128i bytes;
       asm volatile("movups (%1), %0" : "=x"(bytes) : "r"(from) : "memory");
       store_unaligned(to, bytes);
-      auto ends = static_cast<unsigned>(_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_setzero_si128())));
-      if (left < unit) [[unlikely]] ends |= 1U << left;
+      auto ends =
+          static_cast<unsigned>(_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_setzero_si128())));
+      if (left < unit) [[unlikely]]
+        ends |= 1U << left;
       if (ends != 0) {
         to += std::countr_zero(ends);
-        if (left < unit) [[unlikely]] *to = '\0';
+        if (left < unit) [[unlikely]]
+          *to = '\0';
         return to + 1;
       }
       to += unit;

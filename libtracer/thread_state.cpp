@@ -57,7 +57,8 @@ void invalidate_contexts(bool wants_namespaces) {
 
 uint64_t tracer_new_span_id() {
   uint64_t& next = tracer::library::thread_state.next_span_id;
-  if (next == 0) [[unlikely]] next = tracer::library::first_span_id();
+  if (next == 0) [[unlikely]]
+    next = tracer::library::first_span_id();
 #if defined(__x86_64__)
   uint64_t id = 1;  // one instruction is enough against signals, and needs no lock
   asm("xaddq %0, %1" : "+r"(id), "+m"(next) : : "cc");

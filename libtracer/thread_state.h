@@ -39,7 +39,8 @@ extern constinit uint32_t context_generation [[gnu::visibility("hidden")]];
 void refresh_contexts();
 
 inline const ContextValues& current_contexts() {
-  if (thread_state.generation != load_relaxed(context_generation)) [[unlikely]] refresh_contexts();
+  if (thread_state.generation != load_relaxed(context_generation)) [[unlikely]]
+    refresh_contexts();
   return thread_state.contexts;
 }
 

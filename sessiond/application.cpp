@@ -101,7 +101,8 @@ void Application::add_library(Decoder& body) {
   const auto place = body.value<application::Library>();
   const std::string_view build_id = body.text().substr(0, 64);
   LoadedLibrary library{place.base_address, place.size, {}, bounded_text(body.text(), PATH_MAX)};
-  for (const char byte : build_id) library.build_id += fmt::format("{:02x}", static_cast<uint8_t>(byte));
+  for (const char byte : build_id)
+    library.build_id += fmt::format("{:02x}", static_cast<uint8_t>(byte));
   if (library.path.empty()) library.path = executable;
   if (libraries.size() < most_libraries && std::ranges::count(libraries, library) == 0) {
     libraries.push_back(std::move(library));

@@ -28,7 +28,7 @@ struct Plan {
     application::Attach attach;
     std::shared_ptr<const Fd> file;
   };
-  std::map<uint64_t, Rings> rings;                               // by handle
+  std::map<uint64_t, Rings> rings;                                 // by handle
   std::map<uint32_t, std::vector<application::Binding>> bindings;  // by event number
 };
 

@@ -20,7 +20,8 @@ constexpr uint64_t client_patience = 10 * second;
 
 template <typename Request>
 void handle_change(Connection::Handlers& handlers, SessionCommands& commands) {
-  Connection::handle<Request>(handlers, [&](const Request& request) { return commands.change(request); });
+  Connection::handle<Request>(handlers,
+                              [&](const Request& request) { return commands.change(request); });
 }
 
 template <typename Request, typename Reply>
@@ -47,7 +48,8 @@ Connection::Handlers session_handlers(SessionCommands& commands) {
   Connection::handle<command::ListSessions>(
       handlers, [&](const command::ListSessions& /*request*/) { return commands.list(); });
   Connection::handle<command::ListApplications>(
-      handlers, [&](const command::ListApplications& /*request*/) { return commands.list_applications(); });
+      handlers,
+      [&](const command::ListApplications& /*request*/) { return commands.list_applications(); });
   return handlers;
 }
 
@@ -153,8 +155,12 @@ command::Daemon CommandServer::control(const command::DaemonControl& request,
   if (request.action == Action::release) begin_exit_if_unused(1);
   const auto applications = std::ranges::count_if(
       state_.applications, [](const auto& entry) { return entry.second.is_registered(); });
-  return {getpid(), state_.consumer.pid(), TRACER_VERSION, state_.sessions.size(),
-          static_cast<uint64_t>(applications), exiting_};
+  return {getpid(),
+          state_.consumer.pid(),
+          TRACER_VERSION,
+          state_.sessions.size(),
+          static_cast<uint64_t>(applications),
+          exiting_};
 }
 
 void CommandServer::exit_if_unused() {

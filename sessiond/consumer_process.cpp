@@ -35,7 +35,8 @@ ConsumerProcess::ConsumerProcess() {
   posix_spawn_file_actions_adddup2(&actions, slow.get(), consumer::slow_socket);
   std::string program = sibling_program("tracer-consumerd");
   const std::array<char*, 2> arguments{program.data(), nullptr};
-  const int error = posix_spawn(&pid_, program.c_str(), &actions, nullptr, arguments.data(), environ);
+  const int error =
+      posix_spawn(&pid_, program.c_str(), &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw SystemError("cannot start " + in_quotes(program), error);
 }

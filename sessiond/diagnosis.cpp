@@ -20,8 +20,10 @@ std::string programs_elsewhere() {
     }
   }
   if (!other_users.empty()) {
-    return fmt::format("; an instrumented program runs as another user (uid {}), and only root's "
-                       "daemon traces other users", *other_users.begin());
+    return fmt::format(
+        "; an instrumented program runs as another user (uid {}), and only root's "
+        "daemon traces other users",
+        *other_users.begin());
   }
   if (other_home != 0) {
     return fmt::format("; found {} running with another TRACER_HOME",
@@ -88,9 +90,11 @@ std::string why_unmatched(const Rule& rule, const Evidence& evidence) {
 std::string larger_buffers(const ChannelStatus& channel) {
   const Totals& totals = channel.totals;
   const uint64_t ring = channel.spec.subbuffer_size * channel.spec.subbuffer_count;
-  const uint64_t emitted = totals.bytes + totals.lost_packets * channel.spec.subbuffer_size +
-                           totals.lost_events * (totals.bytes / std::max<uint64_t>(totals.events, 1));
-  const uint64_t wanted = std::clamp(emitted + emitted / 2, 2 * ring, std::max(4 * ring, 64 * mebibyte));
+  const uint64_t emitted =
+      totals.bytes + totals.lost_packets * channel.spec.subbuffer_size +
+      totals.lost_events * (totals.bytes / std::max<uint64_t>(totals.events, 1));
+  const uint64_t wanted =
+      std::clamp(emitted + emitted / 2, 2 * ring, std::max(4 * ring, 64 * mebibyte));
   const uint64_t size = std::bit_ceil(wanted / channel.spec.subbuffer_count);
   return fmt::format("try --subbuf-size {} --num-subbuf {}{}",
                      format_size_option(std::min<uint64_t>(size, ring::largest_subbuffer)),
@@ -105,8 +109,8 @@ void explain_losses(const ChannelStatus& channel, std::vector<std::string>& warn
   };
   const uint64_t explained = totals.oversized_events + totals.unwritten_events;
   if (totals.lost_events > explained) {
-    warn(fmt::format("lost {} to full buffers; {}", counted(totals.lost_events - explained, "event"),
-                     larger_buffers(channel)));
+    warn(fmt::format("lost {} to full buffers; {}",
+                     counted(totals.lost_events - explained, "event"), larger_buffers(channel)));
   }
   if (totals.lost_packets != 0) {
     warn(fmt::format("lost {}, overwritten before they were read; {}",
@@ -114,16 +118,19 @@ void explain_losses(const ChannelStatus& channel, std::vector<std::string>& warn
   }
   if (totals.oversized_events != 0) {
     const uint32_t limit = ring::event_size_limit(channel.spec.subbuffer_size);
-    warn(fmt::format("lost {} over its size limit of {} bytes{}",
-                     counted(totals.oversized_events, "event"), limit,
-                     limit < TRACER_MAX_EVENT_SIZE ? "; --subbuf-size 512k raises it to 256 KiB" : ""));
+    warn(fmt::format(
+        "lost {} over its size limit of {} bytes{}", counted(totals.oversized_events, "event"),
+        limit, limit < TRACER_MAX_EVENT_SIZE ? "; --subbuf-size 512k raises it to 256 KiB" : ""));
   }
   if (totals.unwritten_events != 0) {
-    warn(fmt::format("lost {} that could not be written", counted(totals.unwritten_events, "event")));
+    warn(fmt::format("lost {} that could not be written",
+                     counted(totals.unwritten_events, "event")));
   }
   if (totals.damaged_regions != 0) {
-    warn(fmt::format("has damaged buffers: some process wrote over them in {}, and the events "
-                     "there are missing and not counted", counted(totals.damaged_regions, "place")));
+    warn(
+        fmt::format("has damaged buffers: some process wrote over them in {}, and the events "
+                    "there are missing and not counted",
+                    counted(totals.damaged_regions, "place")));
   }
 }
 
@@ -150,9 +157,11 @@ std::vector<std::string> diagnose(const Evidence& evidence) {
   }
   if (!evidence.write_error.empty()) warnings.push_back(evidence.write_error);
   if (!has_rule) {
-    warnings.emplace_back("no rule is enabled, so nothing is recorded; try: tracer enable -u --all");
+    warnings.emplace_back(
+        "no rule is enabled, so nothing is recorded; try: tracer enable -u --all");
   } else if (warnings.empty() && !evidence.status.active && evidence.status.totals.events == 0) {
-    warnings.emplace_back("the rules matched, but none of their events happened while the session ran");
+    warnings.emplace_back(
+        "the rules matched, but none of their events happened while the session ran");
   }
   return warnings;
 }

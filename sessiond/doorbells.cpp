@@ -44,7 +44,8 @@ std::vector<Doorbell> find_doorbells() {
     unsigned long long unique = 0;
     uint32_t uid = 0;
     // NOLINTNEXTLINE(cert-err34-c)
-    if (at != std::string::npos && sscanf(&line[at + 2], rendezvous::doorbell_format, &key, &uid, &unique) == 3) {
+    if (at != std::string::npos &&
+        sscanf(&line[at + 2], rendezvous::doorbell_format, &key, &uid, &unique) == 3) {
       found.push_back({line.substr(at + 2), instance_keys.contains(key), uid});
     }
   }

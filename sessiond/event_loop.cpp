@@ -60,8 +60,9 @@ size_t EventLoop::registered_applications() const {
 }
 
 void EventLoop::gather_applications() {
-  const size_t expected = std::ranges::count_if(
-      find_doorbells(), [](const Doorbell& doorbell) { return doorbell.is_ours() && doorbell.ring(); });
+  const size_t expected = std::ranges::count_if(find_doorbells(), [](const Doorbell& doorbell) {
+    return doorbell.is_ours() && doorbell.ring();
+  });
   const uint64_t deadline = monotonic_ns() + 500 * millisecond;
   while (!ending_ && registered_applications() < expected && monotonic_ns() < deadline) {
     turn(10 * millisecond);
@@ -79,8 +80,9 @@ void EventLoop::run() {
 
 void EventLoop::turn(uint64_t timeout_ns) {
   std::array<epoll_event, 64> events{};
-  const int count = epoll_wait(state_.poller.get(), events.data(), events.size(),
-                               timeout_ns == for_ever ? -1 : static_cast<int>(timeout_ns / millisecond));
+  const int count =
+      epoll_wait(state_.poller.get(), events.data(), events.size(),
+                 timeout_ns == for_ever ? -1 : static_cast<int>(timeout_ns / millisecond));
   for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
     const uint64_t source = event.data.u64;
     if (source >= State::first_application_number) {

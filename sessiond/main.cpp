@@ -28,7 +28,8 @@ void parse(std::span<char*> arguments, Options& options) {
       options.ready.reset(static_cast<int>(parse_count(arguments[++index], argument)));
       fcntl(options.ready.get(), F_SETFD, FD_CLOEXEC);
     } else {
-      fail_usage("unknown argument {}; 'tracer daemon start' starts the daemon", in_quotes(argument));
+      fail_usage("unknown argument {}; 'tracer daemon start' starts the daemon",
+                 in_quotes(argument));
     }
   }
 }

@@ -40,8 +40,9 @@ RunFolder::RunFolder(std::string path) : path_(std::move(path)) {
   std::filesystem::create_directories(std::filesystem::path(path_).parent_path(), error);
   const mode_t mode = geteuid() == 0 ? 0755 : 0700;
   if (mkdir(path_.c_str(), mode) != 0 && errno != EEXIST) {
-    throw SystemError(fmt::format("cannot create {} (TRACER_HOME chooses the place)", in_quotes(path_)),
-                      error ? error.value() : errno);
+    throw SystemError(
+        fmt::format("cannot create {} (TRACER_HOME chooses the place)", in_quotes(path_)),
+        error ? error.value() : errno);
   }
   folder_.reset(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   struct stat status {};
@@ -69,7 +70,8 @@ bool RunFolder::claim() {
 }
 
 void RunFolder::redirect_errors_to_log() const {
-  const Fd log(openat(folder_.get(), "log", O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600));
+  const Fd log(
+      openat(folder_.get(), "log", O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600));
   if (log) dup2(log.get(), STDERR_FILENO);
 }
 

@@ -11,7 +11,8 @@ const Schema* SchemaStore::intern(std::string_view encoded, uint32_t uid) {
   Schema schema = Schema::decode(encoded);
   uint64_t& used = bytes_by_user_[uid];
   if (used > quota) {
-    fail("user {} has declared over {} of event types; restart the daemon", uid, format_size(quota));
+    fail("user {} has declared over {} of event types; restart the daemon", uid,
+         format_size(quota));
   }
   used += encoded.size() + sizeof schema + schema.fields.size() * sizeof(Field);
   return &schemas_.emplace(std::move(key), std::move(schema)).first->second;

@@ -77,15 +77,16 @@ SessionStatus Session::status() const {
   for (const Channel& channel : settings_.channels) {
     ChannelStatus& shown = status.channels.emplace_back(ChannelStatus{
         channel.spec, channel.enabled, channel.contexts, {}, report.totals[channel.stream_class]});
-    for (const Rule& rule : channel.rules) shown.rules.push_back({rule.spec, rule.enabled, rule.matched});
+    for (const Rule& rule : channel.rules)
+      shown.rules.push_back({rule.spec, rule.enabled, rule.matched});
     status.totals += shown.totals;
   }
   for (const auto& [key, tracker] : settings_.trackers) {
     if (tracker.restricts()) status.trackers.push_back(tracker.spec(key.first, key.second));
   }
   if (has_started_) {
-    status.warnings = diagnose({status, user_ ? &user_->sightings() : nullptr, report.write_error,
-                                ancestor_ != 0});
+    status.warnings = diagnose(
+        {status, user_ ? &user_->sightings() : nullptr, report.write_error, ancestor_ != 0});
   }
   return status;
 }

@@ -63,14 +63,17 @@ SessionStatus SessionCommands::create(const command::Create& request) {
   TraceOrigin origin{request.name, user_, nullptr};
   State::Lock lock(state_.mutex);
   for (int attempt = 1; origin.session.empty(); ++attempt) {
-    const std::string name = numbered((request.for_descendants ? "record-" : "auto-") + date, attempt);
+    const std::string name =
+        numbered((request.for_descendants ? "record-" : "auto-") + date, attempt);
     if (!is_taken(name)) origin.session = name;
   }
   check_name("session", origin.session);
   if (is_taken(origin.session)) {
-    fail("session {} already exists; choose another name, or destroy it", in_quotes(origin.session));
+    fail("session {} already exists; choose another name, or destroy it",
+         in_quotes(origin.session));
   }
-  if (state_.sessions.size() == most_sessions) fail("a daemon has at most {} sessions", most_sessions);
+  if (state_.sessions.size() == most_sessions)
+    fail("a daemon has at most {} sessions", most_sessions);
   if (request.for_descendants && pid_ == 0) {
     fail("the daemon runs outside this pid namespace's view; set TRACER_HOME to start another");
   }
@@ -80,7 +83,8 @@ SessionStatus SessionCommands::create(const command::Create& request) {
     origin.output = std::make_unique<OutputFolder>(request.output, user_);
   } else if (!request.no_output) {
     origin.output = new_default_folder(fmt::format("{}/{}{}", request.traces_folder, origin.session,
-                                                   request.name.empty() ? "" : "-" + date), user_);
+                                                   request.name.empty() ? "" : "-" + date),
+                                       user_);
   }
   lock.lock();
   const Session& session = state_.sessions.emplace_back(state_.consumer, std::move(origin),

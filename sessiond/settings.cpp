@@ -1,5 +1,7 @@
 #include "sessiond/settings.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "lib/base/error.h"
@@ -23,7 +25,8 @@ void check_domain(Domain domain) {
 
 void check_pattern(const std::string& pattern) {
   if (pattern.empty() || pattern.size() > longest_pattern || printable(pattern) != pattern) {
-    fail_usage("the pattern {} is not 1 to {} printable bytes", in_quotes(pattern), longest_pattern);
+    fail_usage("the pattern {} is not 1 to {} printable bytes", in_quotes(pattern),
+               longest_pattern);
   }
 }
 
@@ -54,9 +57,10 @@ ChannelSpec normalize(ChannelSpec spec, Notes& notes) {
   const uint64_t per_cpu = spec.subbuffer_size * spec.subbuffer_count;
   const auto cpus = static_cast<uint64_t>(sysconf(_SC_NPROCESSORS_ONLN));
   if (per_cpu * cpus > physical_memory() / 2) {
-    fail("buffers of {} on each of {} would take over half of this machine's {} of memory; "
-         "lower --subbuf-size or --num-subbuf",
-         format_size(per_cpu), counted(cpus, "CPU"), format_size(physical_memory()));
+    fail(
+        "buffers of {} on each of {} would take over half of this machine's {} of memory; "
+        "lower --subbuf-size or --num-subbuf",
+        format_size(per_cpu), counted(cpus, "CPU"), format_size(physical_memory()));
   }
   return spec;
 }
@@ -101,7 +105,8 @@ bool Rule::allows_level(const Schema& event) const {
 }
 
 bool Settings::uses(Domain domain) const {
-  return std::ranges::any_of(channels, [&](auto& channel) { return channel.spec.domain == domain; });
+  return std::ranges::any_of(channels,
+                             [&](auto& channel) { return channel.spec.domain == domain; });
 }
 
 const Tracker& Settings::tracker(Domain domain, const std::string& attribute) const {

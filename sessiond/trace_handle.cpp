@@ -63,8 +63,11 @@ TraceHandle::TraceHandle(ConsumerProcess& consumer, const TraceOrigin& origin, D
 
 void TraceHandle::declare_channel(const Channel& channel, std::vector<Field> contexts) {
   if (classes_.contains(channel.stream_class)) return;
-  consumer_.quick().call(consumer::Declare{
-      number_, channel.stream_class, ctf::describe_stream_class(channel.stream_class, contexts), {}});
+  consumer_.quick().call(
+      consumer::Declare{number_,
+                        channel.stream_class,
+                        ctf::describe_stream_class(channel.stream_class, contexts),
+                        {}});
   classes_[channel.stream_class].contexts = std::move(contexts);
 }
 
@@ -90,9 +93,10 @@ uint32_t TraceHandle::id_of(uint32_t stream_class, const Schema* event) const {
 
 void TraceHandle::add_rings(const Channel& channel, const std::string& file_prefix,
                             const ring::Geometry& geometry, int file) {
-  consumer_.quick().call(consumer::AddRings{number_, channel.stream_class, file_prefix, geometry,
-                                            channel.spec.read_timer_ns, channel.spec.switch_timer_ns},
-                         {file});
+  consumer_.quick().call(
+      consumer::AddRings{number_, channel.stream_class, file_prefix, geometry,
+                         channel.spec.read_timer_ns, channel.spec.switch_timer_ns},
+      {file});
 }
 
 void TraceHandle::set_active(uint32_t stream_class, bool active) {

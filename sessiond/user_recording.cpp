@@ -85,7 +85,8 @@ bool UserRecording::admits(const Application& application, const Settings& setti
 void UserRecording::note_sighting(const Application& application, bool admitted) {
   Known& known = know(application);
   if (admitted && !std::exchange(known.counted, true)) ++sightings_.applications;
-  for (const Schema* event : std::span(application.events).subspan(admitted ? known.events_seen : 0)) {
+  for (const Schema* event :
+       std::span(application.events).subspan(admitted ? known.events_seen : 0)) {
     if (event != nullptr) (admitted ? sightings_.events : sightings_.events_left_out).insert(event);
   }
   if (admitted) known.events_seen = application.events.size();
@@ -169,12 +170,22 @@ void UserRecording::describe(const Application& application, const Settings& set
     return fields;
   };
   if (!std::exchange(known.described, true)) {
-    add(process_schema).value(application.peer.pid).value(application.peer.uid)
-        .bytes(application.name).value('\0').bytes(application.executable).value('\0');
+    add(process_schema)
+        .value(application.peer.pid)
+        .value(application.peer.uid)
+        .bytes(application.name)
+        .value('\0')
+        .bytes(application.executable)
+        .value('\0');
   }
   for (const auto& library : std::span(application.libraries).subspan(known.libraries_described)) {
-    add(library_schema).value(library.base_address).value(library.size)
-        .bytes(library.build_id).value('\0').bytes(library.path).value('\0');
+    add(library_schema)
+        .value(library.base_address)
+        .value(library.size)
+        .bytes(library.build_id)
+        .value('\0')
+        .bytes(library.path)
+        .value('\0');
   }
   known.libraries_described = application.libraries.size();
   trace_.write_state(events);

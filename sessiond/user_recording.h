@@ -42,7 +42,7 @@ class UserRecording {
   };
   struct ChannelState {
     uint32_t contexts = 0;
-    std::map<uint32_t, Plan::Rings> rings;     // by user
+    std::map<uint32_t, Plan::Rings> rings;    // by user
     std::map<const Schema*, bool> is_wanted;  // by the present rules
   };
 

@@ -19,6 +19,6 @@ uint64_t parse_duration(std::string_view text, std::string_view what, uint64_t b
 std::string format_size(uint64_t bytes);         // "1.5 MiB"
 std::string format_size_option(uint64_t bytes);  // "4M", which parse_size reads back
 std::string format_duration(uint64_t ns);        // "250 ms"
-std::string format_date(const char* format);  // the local time now, by strftime
+std::string format_date(const char* format);     // the local time now, by strftime
 
 }  // namespace tracer

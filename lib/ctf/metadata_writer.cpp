@@ -4,6 +4,7 @@
 
 #include <cctype>
 #include <set>
+#include <utility>
 
 #include "lib/base/time.h"
 
@@ -68,7 +69,8 @@ std::string identifier(std::string_view name, std::set<std::string>& taken) {
                                                : fmt::format("_{:02x}", byte);
   }
   while (!taken.insert(plain).second) plain += '_';
-  const bool underscore_makes_keyword = plain == "Bool" || plain == "Complex" || plain == "Imaginary";
+  const bool underscore_makes_keyword =
+      plain == "Bool" || plain == "Complex" || plain == "Imaginary";
   return underscore_makes_keyword ? plain : "_" + plain;
 }
 
@@ -84,7 +86,8 @@ std::string element_type(const Field& field) {
   std::string integer = fmt::format(
       "integer {{ size = {}; align = 8; signed = {};{}{} }}", 8 * field.element_size(),
       field.is_signed(), hex ? " base = 16;" : "",
-      field.type == TRACER_TYPE_CHAR && field.shape != TRACER_SHAPE_SCALAR ? " encoding = UTF8;" : "");
+      field.type == TRACER_TYPE_CHAR && field.shape != TRACER_SHAPE_SCALAR ? " encoding = UTF8;"
+                                                                           : "");
   if (field.labels.empty()) return integer;
 
   std::vector<std::string> labels;
@@ -141,7 +144,8 @@ std::string describe_trace(const TraceDescription& trace) {
 }};
 
 env {{
-)", uuid_text(trace.uuid));
+)",
+                      uuid_text(trace.uuid));
   for (const auto& [key, value] : trace.environment) {
     const auto* number = std::get_if<int64_t>(&value);
     text += fmt::format("\t{} = {};\n", key,
@@ -157,7 +161,8 @@ clock {{
 	offset = {};
 	absolute = true;
 }};
-)", literal(trace.clock_uuid), second, trace.clock_offset_ns);
+)",
+                      literal(trace.clock_uuid), second, trace.clock_offset_ns);
   return text.append(headers);
 }
 
@@ -168,7 +173,9 @@ stream {{
 	event.header := struct event_header;
 	packet.context := struct packet_context;
 {}}};
-)", stream_class, contexts.empty() ? "" : "\tevent.context := " + structure(contexts) + ";\n");
+)",
+                     stream_class,
+                     contexts.empty() ? "" : "\tevent.context := " + structure(contexts) + ";\n");
 }
 
 std::string describe_event(uint32_t stream_class, uint32_t id, const Schema& schema,
@@ -180,7 +187,8 @@ event {{
 	stream_id = {};
 {}	fields := {};
 }};
-)", literal(schema.name), id, stream_class,
+)",
+                     literal(schema.name), id, stream_class,
                      with_level ? fmt::format("\tloglevel = {};\n", schema.level) : "",
                      structure(schema.fields));
 }

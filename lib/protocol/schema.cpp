@@ -89,7 +89,8 @@ Schema Schema::decode(std::string_view bytes) {
 }
 
 std::string_view Schema::span_name() const {
-  return std::string_view(name).substr(0, role == TRACER_ROLE_EVENT ? name.size() : name.rfind('_'));
+  return std::string_view(name).substr(0,
+                                       role == TRACER_ROLE_EVENT ? name.size() : name.rfind('_'));
 }
 
 EventInfo Schema::info() const {

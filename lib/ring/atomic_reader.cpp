@@ -95,7 +95,8 @@ size_t AtomicReader::adopt(const tracer_frame& frame, const ShapeTable& shapes, 
 bool AtomicReader::skip_overwritten(Batch& batch) {
   if (ring_.geometry.overwrite == 0) return false;
   const uint64_t size = ring_size(ring_.geometry);
-  const auto ahead = static_cast<uint64_t>(claim_distance(load_acquire(ring_.control->head), tail_));
+  const auto ahead =
+      static_cast<uint64_t>(claim_distance(load_acquire(ring_.control->head), tail_));
   if (ahead <= size) return false;
   const uint64_t subbuffer = ring_.geometry.subbuffer_size;
   const uint64_t skipped = std::min(round_up(ahead - size, subbuffer), end_ - tail_);

@@ -34,9 +34,7 @@ constexpr int64_t claim_distance(uint64_t claim, uint64_t position) {
 
 class Checksum {
  public:
-  void add(uint64_t word) {
-    state_ = (std::rotl(state_, 29) ^ word) * 0x9e3779b97f4a7c15;
-  }
+  void add(uint64_t word) { state_ = (std::rotl(state_, 29) ^ word) * 0x9e3779b97f4a7c15; }
   [[nodiscard]] uint64_t seal(uint32_t record_size) const {
     return ((state_ ^ state_ << 32U) & ~uint64_t{UINT32_MAX}) | record_size;
   }

@@ -35,7 +35,8 @@ size_t ShapeTable::measure(uint32_t id, std::string_view bytes) const {
       size = bytes.find('\0', size) + 1;
       if (size == 0) return cut;
     } else {
-      size += size_t{step.element_size} * load_unaligned<uint32_t>(bytes.data() + size - sizeof(uint32_t));
+      size += size_t{step.element_size} *
+              load_unaligned<uint32_t>(bytes.data() + size - sizeof(uint32_t));
     }
   }
   size += shape.trailing;

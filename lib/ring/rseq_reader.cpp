@@ -86,7 +86,8 @@ bool RseqReader::read(std::span<char> window, Batch& batch) {
   batch.first_time = scan.first_time;
   batch.last_time = scan.last_time;
 
-  const bool is_padding = scan.end == Scan::End::padding || to_boundary - used < TRACER_COMPACT_SIZE;
+  const bool is_padding =
+      scan.end == Scan::End::padding || to_boundary - used < TRACER_COMPACT_SIZE;
   const bool cut_by_window = scan.end == Scan::End::cut && available > window.size();
   if (is_padding && available == to_boundary) {
     move_tail(tail_ + available);

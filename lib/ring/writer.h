@@ -39,7 +39,8 @@ class Writer {
   template <bool MayCall>
   [[gnu::always_inline]] bool try_write(uint32_t id, const void* body, size_t size) const {
     const uint32_t cpu = rseq::current_cpu(area_);
-    if (cpu >= rseq_cpus_ || id >= TRACER_EXTENDED) [[unlikely]] return false;
+    if (cpu >= rseq_cpus_ || id >= TRACER_EXTENDED) [[unlikely]]
+      return false;
     Control& control = mapping_.control(rseq_ring(cpu));
     char* const data = mapping_.data_if_open(rseq_ring(cpu));
     const uint64_t head = load_acquire(control.head);
@@ -58,8 +59,13 @@ class Writer {
         time - load_relaxed(control.time_floor) >= compact_time_range) [[unlikely]] {
       return false;
     }
-    const rseq::Commit commit{area_, cpu,  &mapping_.header().active,         &control,
-                              head,  head + TRACER_COMPACT_SIZE + size, time,
+    const rseq::Commit commit{area_,
+                              cpu,
+                              &mapping_.header().active,
+                              &control,
+                              head,
+                              head + TRACER_COMPACT_SIZE + size,
+                              time,
                               data + (head & ring_mask_)};
     if (!rseq::commit_compact<Clock::delay>(commit, compact_header(id, time), body, size))
         [[unlikely]] {
@@ -74,7 +80,8 @@ class Writer {
   [[gnu::noinline]] void write(uint32_t id, std::span<Piece> pieces, uint64_t size) const {
     if (size > event_size_limit(mapping_.geometry().subbuffer_size)) {
       if (!is_active()) return;
-      Control& control = mapping_.control(area_ != 0 ? rseq_ring(any_cpu()) : atomic_ring(any_cpu()));
+      Control& control =
+          mapping_.control(area_ != 0 ? rseq_ring(any_cpu()) : atomic_ring(any_cpu()));
       count_lost(control);
       __atomic_fetch_add(&control.oversized, 1, __ATOMIC_RELEASE);
       return;
@@ -150,8 +157,14 @@ class Writer {
     prefix_size += encode_header(prefix.data() + prefix_size, id, time, recent);
     pieces[0] = {prefix.data(), prefix_size};
 
-    rseq::Commit commit{area_, cpu,  &mapping_.header().active, &control,
-                        head,  head + prefix_size + size, time, data + (head & ring_mask_)};
+    rseq::Commit commit{area_,
+                        cpu,
+                        &mapping_.header().active,
+                        &control,
+                        head,
+                        head + prefix_size + size,
+                        time,
+                        data + (head & ring_mask_)};
     if (used + prefix_size + size > subbuffer_mask_) {
       const uint32_t marker = TRACER_PADDING;
       const uint64_t rest = subbuffer_mask_ + 1 - used;
