@@ -35,6 +35,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
 add_subdirectory(libtracer)
+add_subdirectory(packaging)
 
 if(TRACER_BUILD_TOOLS)
   add_subdirectory(lib)

@@ -1,0 +1,33 @@
+find_package(nlohmann_json REQUIRED)
+pkg_check_modules(LTTNG_UST REQUIRED IMPORTED_TARGET lttng-ust)
+
+file(GLOB sources CONFIGURE_DEPENDS driver/*.cpp measures/*.cpp)
+add_executable(tracer_bench ${sources} ${PROJECT_SOURCE_DIR}/tests/support/process.cpp
+               ${PROJECT_SOURCE_DIR}/tests/support/scratch_folder.cpp)
+target_link_libraries(tracer_bench PRIVATE tracer_base nlohmann_json::nlohmann_json)
+target_compile_definitions(tracer_bench PRIVATE TRACER_BUILD_FOLDER="${PROJECT_BINARY_DIR}"
+                           TRACER_BUILD_TYPE="$<CONFIG>")
+# The driver only starts programs and waits, so the time to compile it matters more.
+target_compile_options(tracer_bench PRIVATE -O0)
+set_target_properties(tracer_bench PROPERTIES
+  OUTPUT_NAME tracer-bench RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_dependencies(tracer_bench tracer_cli tracer-sessiond tracer-consumerd)
+
+# The one workload, with the tracepoints of workload/NAME/events.h.
+function(workload name)
+  file(GLOB sources workload/${name}/*.c)
+  add_executable(workload_${name} workload/workload.c ${sources})
+  target_include_directories(workload_${name} PRIVATE workload/${name})
+  target_link_libraries(workload_${name} PRIVATE Threads::Threads ${ARGN})
+  target_compile_definitions(workload_${name} PRIVATE _GNU_SOURCE)
+  # Where a loop of a few instructions falls would otherwise decide its speed.
+  target_compile_options(workload_${name} PRIVATE -falign-functions=64 -falign-loops=64)
+  set_target_properties(workload_${name} PROPERTIES
+    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/workloads
+    BUILD_RPATH_USE_ORIGIN ON)
+  add_dependencies(tracer_bench workload_${name})
+endfunction()
+
+workload(tracer tracer::tracer)
+workload(lttng PkgConfig::LTTNG_UST ${CMAKE_DL_LIBS})
+workload(unlinked)

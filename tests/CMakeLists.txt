@@ -4,9 +4,6 @@ include(GoogleTest)
 # Instrumented programs, one a file. A relative run path lets a test copy them for another user.
 add_custom_target(test_programs)
 file(GLOB programs CONFIGURE_DEPENDS programs/*.c programs/*.cpp)
-if(NOT TARGET tracer)
-  set(programs "")
-endif()
 foreach(source IN LISTS programs)
   get_filename_component(name ${source} NAME_WE)
   add_executable(test_program_${name} ${source})
@@ -47,9 +44,5 @@ get_directory_property(libraries DIRECTORY ${PROJECT_SOURCE_DIR}/lib BUILDSYSTEM
 test_suite(unit 120 ${libraries})
 
 test_suite(end_to_end 300)
-add_dependencies(end_to_end_tests test_programs)
-foreach(program IN ITEMS tracer_cli tracer-sessiond tracer-consumerd)
-  if(TARGET ${program})
-    add_dependencies(end_to_end_tests ${program})
-  endif()
-endforeach()
+add_dependencies(end_to_end_tests test_programs tracer_static tracer_cli tracer-sessiond
+                 tracer-consumerd)

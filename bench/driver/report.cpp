@@ -1,0 +1,62 @@
+#include "bench/driver/report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdio>
+
+namespace tracer::bench {
+namespace {
+
+void print_line(std::string_view what, std::string_view unit, std::string_view ours,
+                std::string_view lttng, std::string_view ratio, std::string_view verdict) {
+  fmt::print("{:<54} {:<10} {:>8} {:>8} {:>7}  {}\n", what, unit, ours, lttng, ratio, verdict);
+  std::fflush(stdout);
+}
+
+void print_row(std::string_view what, std::string_view unit, Figures figures,
+               std::optional<double> ratio, std::string_view verdict) {
+  print_line(what, unit, fmt::format("{:.2f}", figures.ours),
+             figures.lttng ? fmt::format("{:.2f}", *figures.lttng) : "",
+             ratio ? fmt::format("{:.1f}x", *ratio) : "", verdict);
+}
+
+}  // namespace
+
+double median(Samples samples) {
+  std::sort(samples.begin(), samples.end());
+  return (samples.at((samples.size() - 1) / 2) + samples.at(samples.size() / 2)) / 2;
+}
+
+Report::Report() { print_line("measure (median)", "unit", "tracer", "LTTng", "better", "target"); }
+
+std::string Report::judge(const std::string& target, bool holds) {
+  ++targets_;
+  if (!holds) ++missed_;
+  return target + (holds ? ": holds" : ": MISSED");
+}
+
+void Report::lower_by(double factor, std::string_view what, std::string_view unit,
+                      Figures figures) {
+  const double theirs = figures.lttng.value();
+  print_row(what, unit, figures, theirs / figures.ours,
+            judge(fmt::format("{}x", factor), figures.ours * factor <= theirs));
+}
+
+void Report::higher_by(double factor, std::string_view what, std::string_view unit,
+                       Figures figures) {
+  const double theirs = figures.lttng.value();
+  print_row(what, unit, figures, figures.ours / theirs,
+            judge(fmt::format("{}x", factor), figures.ours >= theirs * factor));
+}
+
+void Report::at_most(double limit, std::string_view what, std::string_view unit, Figures figures) {
+  print_row(what, unit, figures, std::nullopt,
+            judge(fmt::format("at most {:.4g}", limit), figures.ours <= limit));
+}
+
+void Report::without_target(std::string_view what, std::string_view unit, Figures figures) {
+  print_row(what, unit, figures, std::nullopt, "");
+}
+
+}  // namespace tracer::bench

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tracer::bench {
+
+using Samples = std::vector<double>;
+double median(Samples samples);
+
+struct Figures {
+  double ours = 0;
+  std::optional<double> lttng{};
+};
+
+// Prints a table, a row as soon as it is measured.
+class Report {
+ public:
+  Report();
+
+  // LTTng's figure must be `factor` times ours, or ours `factor` times LTTng's.
+  void lower_by(double factor, std::string_view what, std::string_view unit, Figures figures);
+  void higher_by(double factor, std::string_view what, std::string_view unit, Figures figures);
+  void at_most(double limit, std::string_view what, std::string_view unit, Figures figures);
+  static void without_target(std::string_view what, std::string_view unit, Figures figures);
+
+  [[nodiscard]] int targets() const { return targets_; }
+  [[nodiscard]] int missed() const { return missed_; }
+
+ private:
+  std::string judge(const std::string& target, bool holds);
+
+  int targets_ = 0;
+  int missed_ = 0;
+};
+
+}  // namespace tracer::bench

@@ -1,0 +1,30 @@
+#include "bench/driver/measure.h"
+#include "bench/driver/recording.h"
+#include "lib/base/units.h"
+
+namespace tracer::bench {
+namespace {
+
+Figures event_cost(const Contenders& contenders, std::string_view command,
+                   const std::vector<std::string>& contexts = {}) {
+  contenders[ours]->stage().write_and_remove(gibibyte);
+  Both<Recording> recordings{Recording(*contenders[ours], contexts),
+                             Recording(*contenders[lttng], contexts)};
+  const Figures cost = interleaved_medians(
+      41, [&](size_t side) { return recordings[side].burst(command).ns_per_event(); });
+  for (const Recording& recording : recordings) recording.stop_without_loss();
+  return cost;
+}
+
+void measure_event(const Stage& stage, Report& report) {
+  const Contenders contenders = start_contenders(stage);
+  report.lower_by(5, "event: two integers", "ns", event_cost(contenders, "integers"));
+  report.lower_by(5, "event: with a 32-byte string", "ns", event_cost(contenders, "string"));
+  report.lower_by(5, "event: with vpid, vtid and procname", "ns",
+                  event_cost(contenders, "integers", {"vpid", "vtid", "procname"}));
+}
+
+const Measure event("event", "the cost of an event that is recorded into a file", measure_event);
+
+}  // namespace
+}  // namespace tracer::bench

@@ -1,0 +1,64 @@
+#include "bench/driver/measure.h"
+#include "bench/driver/recording.h"
+#include "lib/base/units.h"
+
+namespace tracer::bench {
+namespace {
+
+constexpr uint64_t trial_ns = 500 * millisecond;
+constexpr uint64_t unpaced = 10'000'000'000;
+constexpr uint64_t event_bytes = 16;
+constexpr double million = 1e6;
+
+struct Trial {
+  double rate = 0;  // as reached, in events a second
+  bool kept_all = false;
+};
+
+Trial try_rate(const Contender& contender, uint64_t rate) {
+  contender.stage().write_and_remove(768 * mebibyte);
+  Recording recording(contender);
+  const Burst burst = recording.workload.run("paced", trial_ns, rate);
+  return {second / burst.ns_per_event(), recording.session.stop(recording.workload.emitted())};
+}
+
+// Bisects below the writer's own top speed, unless even that loses nothing.
+double highest_rate(const Contender& contender) {
+  const Trial flat_out = try_rate(contender, unpaced);
+  if (flat_out.kept_all) return flat_out.rate;
+  double kept = 0;
+  double lost = flat_out.rate;
+  for (int step = 0; step < 5; ++step) {
+    const double rate = (kept + lost) / 2;
+    const Trial trial = try_rate(contender, static_cast<uint64_t>(rate));
+    if (trial.kept_all) {
+      kept = std::max(kept, trial.rate);
+    } else {
+      lost = rate;
+    }
+  }
+  return kept;
+}
+
+double plain_write_rate(const Stage& stage) {
+  constexpr uint64_t events = 32'000'000;
+  stage.write_and_remove(events * event_bytes);
+  return events / stage.write_and_remove(events * event_bytes);
+}
+
+void measure_rate(const Stage& stage, Report& report) {
+  const Contenders contenders = start_contenders(stage);
+  Samples plain;
+  const Figures rate = interleaved_medians(3, [&](size_t side) {
+    plain.push_back(plain_write_rate(stage) / million);
+    return highest_rate(*contenders[side]) / million;
+  });
+  report.higher_by(3, "rate: into a file with no loss, one writer", "M events/s", rate);
+  Report::without_target("rate: plain write() of 16 bytes an event, 4 MiB a call", "M events/s",
+                         {median(plain)});
+}
+
+const Measure rate("rate", "the highest paced rate that loses nothing", measure_rate);
+
+}  // namespace
+}  // namespace tracer::bench

@@ -1,0 +1,136 @@
+// What is measured, built once for each tracer. With an argument it prints the time at which
+// main() began, emits one event and ends. Otherwise it prints "ready" and takes commands:
+//
+//   integers COUNT THREADS   each thread emits COUNT events, on a CPU of its own
+//   string COUNT THREADS     the same with a 32-byte string
+//   paced NANOSECONDS RATE   one thread emits RATE events a second, or as many as it can
+//
+// The answer is "EVENTS ELAPSED_NS CPU_NS", summed over the threads.
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "events.h"
+
+enum { most_threads = 2, events_between_clock_reads = 512 };
+
+typedef struct {
+  int index;
+  uint64_t events;
+  uint64_t elapsed_ns;
+  uint64_t cpu_ns;
+} Writer;
+
+static char command[16];
+static uint64_t amount;
+static uint64_t parameter;
+static atomic_int not_yet_ready;
+// Volatile, so that the compiler cannot work out the length for either tracer.
+static const char* volatile sample_text = "0123456789abcdefghijklmnopqrstuv";
+
+static uint64_t now(clockid_t clock) {
+  struct timespec time;
+  clock_gettime(clock, &time);
+  return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+static _Noreturn void fail(const char* problem) {
+  fprintf(stderr, "workload: %s\n", problem);
+  exit(1);
+}
+
+static __attribute__((noinline)) uint64_t emit_integers(uint64_t count) {
+  for (uint64_t i = 0; i < count; ++i) EMIT(integers, (uint32_t)i, (int64_t)i);
+  return count;
+}
+
+static __attribute__((noinline)) uint64_t emit_strings(uint64_t count) {
+  __attribute__((unused)) const char* text = sample_text;
+  for (uint64_t i = 0; i < count; ++i) EMIT(string, (uint32_t)i, (int64_t)i, text);
+  return count;
+}
+
+static uint64_t emit_paced(uint64_t duration_ns, uint64_t rate) {
+  const uint64_t start = now(CLOCK_MONOTONIC);
+  uint64_t events = 0;
+  for (uint64_t elapsed = 0; elapsed < duration_ns; elapsed = now(CLOCK_MONOTONIC) - start) {
+    if ((double)events * 1e9 <= (double)elapsed * (double)rate) {
+      events += emit_integers(events_between_clock_reads);
+    }
+  }
+  return events;
+}
+
+// Counts down from the last allowed CPU; the daemons keep off that one.
+static void pin(int index) {
+  cpu_set_t cpus;
+  sched_getaffinity(0, sizeof cpus, &cpus);
+  for (int cpu = CPU_SETSIZE - 1; cpu >= 0; --cpu) {
+    if (!CPU_ISSET(cpu, &cpus) || index-- > 0) continue;
+    CPU_ZERO(&cpus);
+    CPU_SET(cpu, &cpus);
+    if (sched_setaffinity(0, sizeof cpus, &cpus) == 0) return;
+  }
+  fail("cannot give each thread a CPU");
+}
+
+static void* write_events(void* argument) {
+  Writer* writer = argument;
+  pin(writer->index);
+  writer->events = emit_integers(1);  // a thread's first event registers it with RCU
+  --not_yet_ready;
+  while (not_yet_ready > 0) sched_yield();
+
+  const uint64_t cpu_start = now(CLOCK_THREAD_CPUTIME_ID);
+  const uint64_t start = now(CLOCK_MONOTONIC);
+  if (strcmp(command, "integers") == 0) {
+    writer->events += emit_integers(amount);
+  } else if (strcmp(command, "string") == 0) {
+    writer->events += emit_strings(amount);
+  } else if (strcmp(command, "paced") == 0) {
+    writer->events += emit_paced(amount, parameter);
+  } else {
+    fail("unknown command");
+  }
+  writer->elapsed_ns = now(CLOCK_MONOTONIC) - start;
+  writer->cpu_ns = now(CLOCK_THREAD_CPUTIME_ID) - cpu_start;
+  return NULL;
+}
+
+static void execute(void) {
+  const int count = strcmp(command, "paced") == 0 ? 1 : (int)parameter;
+  if (count > most_threads) fail("too many threads");
+  pthread_t threads[most_threads];
+  Writer writers[most_threads];
+  not_yet_ready = count;
+  for (int i = 0; i < count; ++i) {
+    writers[i].index = i;
+    if (pthread_create(&threads[i], NULL, write_events, &writers[i]) != 0) fail("no thread");
+  }
+  Writer sum = {0};
+  for (int i = 0; i < count; ++i) {
+    pthread_join(threads[i], NULL);
+    sum.events += writers[i].events;
+    sum.elapsed_ns += writers[i].elapsed_ns;
+    sum.cpu_ns += writers[i].cpu_ns;
+  }
+  printf("%" PRIu64 " %" PRIu64 " %" PRIu64 "\n", sum.events, sum.elapsed_ns, sum.cpu_ns);
+}
+
+int main(int argc, __attribute__((unused)) char** argv) {
+  if (argc > 1) {
+    printf("%" PRIu64 "\n", now(CLOCK_MONOTONIC));
+    emit_integers(1);
+    return 0;
+  }
+  setvbuf(stdout, NULL, _IOLBF, 0);
+  puts("ready");
+  while (scanf("%15s %" SCNu64 " %" SCNu64, command, &amount, &parameter) == 3) execute();
+  return 0;
+}
