@@ -42,7 +42,7 @@ void ScratchFolder::copy_programs(const fs::path& build, const fs::path& folder)
     fs::permissions(target, fs::perms(0755));
   }
   for (const fs::directory_entry& file : fs::directory_iterator(build / folder)) {
-    if (file.path().extension() == ".a") continue;
+    if (file.is_directory() || file.path().extension() == ".a") continue;
     const fs::path copy = target / file.path().filename();
     fs::copy(file, copy, fs::copy_options::copy_symlinks);
     if (!file.is_symlink()) fs::permissions(copy, fs::perms(0755));
