@@ -1,0 +1,5 @@
+add_executable(shop shop.c)
+target_link_libraries(shop PRIVATE tracer::tracer)
+
+add_executable(job_queue job_queue.cpp)
+target_link_libraries(job_queue PRIVATE tracer::tracer Threads::Threads)

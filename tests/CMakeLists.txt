@@ -44,5 +44,5 @@ get_directory_property(libraries DIRECTORY ${PROJECT_SOURCE_DIR}/lib BUILDSYSTEM
 test_suite(unit 120 ${libraries})
 
 test_suite(end_to_end 300)
-add_dependencies(end_to_end_tests test_programs tracer_static tracer_cli tracer-sessiond
+add_dependencies(end_to_end_tests test_programs job_queue shop tracer_static tracer_cli tracer-sessiond
                  tracer-consumerd)
