@@ -44,9 +44,12 @@ class RingPath : public TracerTest, public testing::WithParamInterface<bool> {
     uint64_t flawed = 0;
     storm.loss = for_each_event(path("trace"), [&](const Event& event) {
       const uint64_t number = event.fields.number("number");
-      const bool whole = number % 2 == 0 ? event.name == "storm:plain"
-                                         : event.fields.text("text") == &"abcdefghijklmnopqrstuvwxyz"[number % 26];
-      const bool timely = event.time + clock_tolerance >= static_cast<uint64_t>(event.fields.number("before")) && event.time <= ended;
+      const bool whole =
+          number % 2 == 0 ? event.name == "storm:plain"
+                          : event.fields.text("text") == &"abcdefghijklmnopqrstuvwxyz"[number % 26];
+      const bool timely =
+          event.time + clock_tolerance >= static_cast<uint64_t>(event.fields.number("before")) &&
+          event.time <= ended;
       flawed += !whole || !timely || seen.at(number) ? 1 : 0;
       seen.at(number) = true;
       ++storm.recorded;
@@ -100,7 +103,8 @@ TEST_P(RingPath, EveryTimeLiesBetweenTwoReadsOfTheClock) {
   ASSERT_EQ(events.size(), 3000);
   for (size_t index = 0; index + 1 < events.size(); ++index) {
     ASSERT_GE(events[index].time + clock_tolerance, events[index].fields.number("before"));
-    ASSERT_LE(events[index].time - clock_tolerance, events[index + 1].fields.number("after_previous"));
+    ASSERT_LE(events[index].time - clock_tolerance,
+              events[index + 1].fields.number("after_previous"));
   }
 }
 
@@ -146,7 +150,8 @@ TEST_P(RingPath, TheIndexDescribesEveryPacket) {
     for (size_t entry = 16; entry < index.size(); entry += 72, ++packets) {
       ASSERT_EQ(be64toh(load_unaligned<uint64_t>(&index[entry])), offset);
       ASSERT_EQ(load_unaligned<uint32_t>(&stream[offset]), 0xc1fc1fc1);
-      ASSERT_EQ(be64toh(load_unaligned<uint64_t>(&index[entry + 24])), load_unaligned<uint64_t>(&stream[offset + 32]));
+      ASSERT_EQ(be64toh(load_unaligned<uint64_t>(&index[entry + 24])),
+                load_unaligned<uint64_t>(&stream[offset + 32]));
       offset += be64toh(load_unaligned<uint64_t>(&index[entry + 8])) / 8;
     }
     EXPECT_EQ(offset, stream.size());

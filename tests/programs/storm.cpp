@@ -25,7 +25,8 @@ void emit(int /*signal*/ = 0) {
   if (number % 2 == 0) {
     TRACER_EMIT(storm, plain, number, tracer::monotonic_ns());
   } else {
-    TRACER_EMIT(storm, text, number, tracer::monotonic_ns(), &"abcdefghijklmnopqrstuvwxyz"[number % 26]);
+    TRACER_EMIT(storm, text, number, tracer::monotonic_ns(),
+                &"abcdefghijklmnopqrstuvwxyz"[number % 26]);
   }
 }
 

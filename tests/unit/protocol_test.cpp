@@ -43,7 +43,8 @@ TEST(Schema, DecodesWhatAnApplicationDeclares) {
 
 TEST(Schema, NamesItsFlaw) {
   const auto refusal = [](const std::vector<Field>& fields, const char* reason) {
-    EXPECT_THAT([&] { Schema::decode(encode_schema(fields)); }, ThrowsMessage<Error>(HasSubstr(reason)));
+    EXPECT_THAT([&] { Schema::decode(encode_schema(fields)); },
+                ThrowsMessage<Error>(HasSubstr(reason)));
   };
   refusal({{"a"}, {"a"}}, "two fields 'a'");
   refusal({{"line\nbreak"}}, "printable");
@@ -74,10 +75,11 @@ TEST(ApplicationMessages, SurviveBeingCutAnywhere) {
       pending += wire.substr(at, size);
       at += size;
       std::string_view rest = pending;
-      ASSERT_TRUE(application::take_messages(rest, [&](application::Kind, application::Decoder& body) {
-        received.emplace_back(body.text());
-        return !body.overran();
-      }));
+      ASSERT_TRUE(
+          application::take_messages(rest, [&](application::Kind, application::Decoder& body) {
+            received.emplace_back(body.text());
+            return !body.overran();
+          }));
       pending = std::string(rest);
     }
     EXPECT_EQ(received, sent);

@@ -49,9 +49,11 @@ class RingHarness {
   RingHarness(Path path, uint32_t subbuffer_size, uint32_t subbuffer_count, bool overwrite = false)
       : geometry{ring::possible_cpus(), subbuffer_count, subbuffer_size, overwrite ? 1U : 0U} {
     for (const uint32_t id : test_ids) {
-      shapes_.add({id % 2 == 0 ? ring::RecordShape{id, {}, 8} : ring::RecordShape{id, {{8, 0}}, 0}});
+      shapes_.add(
+          {id % 2 == 0 ? ring::RecordShape{id, {}, 8} : ring::RecordShape{id, {{8, 0}}, 0}});
     }
-    EXPECT_TRUE(writer_.map(fd.get(), geometry, true, path == Path::rseq ? ring::rseq::find_area() : 0));
+    EXPECT_TRUE(
+        writer_.map(fd.get(), geometry, true, path == Path::rseq ? ring::rseq::find_area() : 0));
     for (uint32_t index = 0; index < ring::ring_count(geometry); ++index) {
       readers_.push_back(file.make_reader(index, shapes_, Clock::now()));
     }
@@ -110,7 +112,8 @@ class RingHarness {
     constexpr uint64_t wrap = uint64_t{1} << 20U;
     const size_t before = stream.size();
     uint64_t time = batch.first_time;
-    for (const char* at = batch.records.data(); at != batch.records.data() + batch.records.size();) {
+    for (const char* at = batch.records.data();
+         at != batch.records.data() + batch.records.size();) {
       const auto word = load_unaligned<uint32_t>(at);
       Record record{word % 4096, 0, 0, {}};
       at += 4;

@@ -67,7 +67,8 @@ class RingRace : public RingTest {
         seen[record.number] = true;
         ASSERT_EQ(record.text, text_for(record.number));
       }
-      EXPECT_TRUE(stream.empty() || (stream.front().time >= began && stream.back().time <= trace_time()));
+      EXPECT_TRUE(stream.empty() ||
+                  (stream.front().time >= began && stream.back().time <= trace_time()));
     }
     EXPECT_EQ(harness.damaged, 0);
   }

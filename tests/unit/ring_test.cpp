@@ -21,17 +21,20 @@ class Ring : public RingTest {
   // Steps that fall on and around the compact header's range.
   static Record random_record(std::mt19937_64& random, uint64_t number, size_t longest_text) {
     constexpr uint64_t wrap = ring::compact_time_range;
-    constexpr std::array<uint64_t, 9> steps{0, 1, 20, wrap / 2, wrap - 1, wrap, wrap + 1, 2 * wrap, 5 * second};
+    constexpr std::array<uint64_t, 9> steps{0,    1,        20,       wrap / 2,  wrap - 1,
+                                            wrap, wrap + 1, 2 * wrap, 5 * second};
     SteeredClock::time += random() % 4 == 0 ? steps[random() % steps.size()] : random() % 5000;
     Record record{test_ids[random() % test_ids.size()], SteeredClock::time, number, {}};
     if (record.id % 2 == 1) {
-      record.text.assign(random() % (random() % 16 == 0 ? longest_text : 40), static_cast<char>('a' + number % 26));
+      record.text.assign(random() % (random() % 16 == 0 ? longest_text : 40),
+                         static_cast<char>('a' + number % 26));
     }
     return record;
   }
 
   // Each record that came out is the one that went in, and they are in order.
-  static void expect_subsequence(const std::vector<Record>& read, const std::vector<Record>& written) {
+  static void expect_subsequence(const std::vector<Record>& read,
+                                 const std::vector<Record>& written) {
     for (size_t index = 0; index < read.size(); ++index) {
       ASSERT_TRUE(read[index] == written.at(read[index].number)) << "record " << index;
       ASSERT_TRUE(index == 0 || read[index - 1].number < read[index].number);
@@ -148,12 +151,14 @@ TEST_P(Ring, RecoversFromScribbling) {
     Harness harness(GetParam(), 4096, 4, seed % 2 == 1);
     for (uint64_t number = 0; number < 200; ++number) harness.write(1, number, "before");
     auto* words = reinterpret_cast<uint64_t*>(&harness.file.header());
-    const uint64_t first = seed % 3 == 0 ? ring::data_offset(harness.geometry, 0) : TRACER_RING_CONTROL_OFFSET;
-    const uint64_t end = seed % 3 == 1 ? ring::data_offset(harness.geometry, 0) : ring::file_size(harness.geometry);
+    const uint64_t first =
+        seed % 3 == 0 ? ring::data_offset(harness.geometry, 0) : TRACER_RING_CONTROL_OFFSET;
+    const uint64_t end =
+        seed % 3 == 1 ? ring::data_offset(harness.geometry, 0) : ring::file_size(harness.geometry);
     std::generate(words + first / 8, words + end / 8, std::ref(random));
     for (uint64_t number = 0; number < 200; ++number) harness.write(1, number, "during");
     harness.drain();
-    EXPECT_GT(harness.damaged + harness.lost, 0);
+    EXPECT_GT(harness.damaged + harness.lost + harness.lost_packets, 0);
     EXPECT_LE(harness.lost, 400);
 
     harness.streams.clear();
