@@ -5,7 +5,7 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
-#include "tests/support/end_to_end.h"
+#include "tests/support/fixture.h"
 
 namespace tracer::test {
 namespace {
