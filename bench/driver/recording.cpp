@@ -81,8 +81,8 @@ bool Session::stop(uint64_t emitted) const {
 
 void Session::stop_without_loss(uint64_t emitted) const {
   if (!stop(emitted)) {
-    fail("{} lost {} of {} events; run again on a quieter machine", contender_.name(),
-         contender_.lost_events(), emitted);
+    throw EventsLost(fmt::format("{} lost {} of {} events; run again on a quieter machine",
+                                 contender_.name(), contender_.lost_events(), emitted));
   }
 }
 

@@ -5,8 +5,14 @@
 #include <vector>
 
 #include "bench/driver/contender.h"
+#include "lib/base/error.h"
 
 namespace tracer::bench {
+
+class EventsLost : public Error {
+ public:
+  using Error::Error;
+};
 
 // What one command to a workload took, summed over its threads.
 struct Burst {
@@ -45,7 +51,7 @@ class Session {
   // Returns whether every event was kept. Throws if the trace is too small to hold what the
   // tracer says it kept.
   [[nodiscard]] bool stop(uint64_t emitted) const;
-  // Throws on loss, since a dropped event is cheaper than a recorded one.
+  // Throws EventsLost, since a dropped event is cheaper than a recorded one.
   void stop_without_loss(uint64_t emitted) const;
 
  private:

@@ -7,13 +7,20 @@ namespace {
 
 Figures event_cost(const Contenders& contenders, std::string_view command,
                    const std::vector<std::string>& contexts = {}) {
-  contenders[ours]->stage().write_and_remove(gibibyte);
-  Both<Recording> recordings{Recording(*contenders[ours], contexts),
-                             Recording(*contenders[lttng], contexts)};
-  const Figures cost = interleaved_medians(
-      41, [&](size_t side) { return recordings[side].burst(command).ns_per_event(); });
-  for (const Recording& recording : recordings) recording.stop_without_loss();
-  return cost;
+  // One stall of a consumer spoils a recording, so it gets further tries.
+  for (int tries_left = 2;; --tries_left) {
+    contenders[ours]->stage().write_and_remove(gibibyte);
+    Both<Recording> recordings{Recording(*contenders[ours], contexts),
+                               Recording(*contenders[lttng], contexts)};
+    const Figures cost = interleaved_medians(
+        25, [&](size_t side) { return recordings[side].burst(command).ns_per_event(); });
+    try {
+      for (const Recording& recording : recordings) recording.stop_without_loss();
+      return cost;
+    } catch (const EventsLost&) {
+      if (tries_left == 0) throw;
+    }
+  }
 }
 
 void measure_event(const Stage& stage, Report& report) {
