@@ -96,8 +96,7 @@
 #define TRACER_DETAIL_DESCRIBE(variable, name, form, parameter, stored, kinds, description) \
   {name, TRACER_DETAIL_UNPACK description},
 #define TRACER_DETAIL_VALIDATE(variable, name, form, parameter, stored, kinds, description) \
-  TRACER_DETAIL_ASSERT(TRACER_DETAIL_HAS_LENGTH description, "the array " name " has no "   \
-                                                                               "elements");
+  TRACER_DETAIL_ASSERT(TRACER_DETAIL_HAS_LENGTH description, name " is an empty array");
 #define TRACER_DETAIL_HAS_LENGTH(labels, length, code, shape) \
   (shape != TRACER_SHAPE_ARRAY || (length) > 0)
 #define TRACER_DETAIL_MEMBER(variable, name, form, parameter, stored, kinds, description) \
