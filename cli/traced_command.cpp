@@ -3,14 +3,25 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 #include <optional>
 
 #include "cli/process.h"
 #include "lib/base/error.h"
+#include "lib/base/text.h"
 
 namespace tracer::cli {
 namespace {
+
+// execvp reports a closed folder in PATH even if no folder has the program. Shells do not.
+bool is_missing_from_path(const std::string& program) {
+  const char* path = getenv("PATH");
+  if (path == nullptr || program.find('/') != std::string::npos) return false;
+  return std::ranges::none_of(split(path, ':'), [&](const std::string& folder) {
+    return access((folder + "/" + program).c_str(), F_OK) == 0;
+  });
+}
 
 [[noreturn]] void run_when_released(const std::vector<std::string>& words, const Fd& gate,
                                     const Fd& exec_error) {
@@ -18,7 +29,8 @@ namespace {
   if (read(gate.get(), &go, 1) == 1) {
     const std::vector<char*> arguments = argument_vector(words);
     execvp(arguments.front(), arguments.data());
-    const auto error = static_cast<unsigned char>(errno);
+    auto error = static_cast<unsigned char>(errno);
+    if (error == EACCES && is_missing_from_path(words.front())) error = ENOENT;
     [[maybe_unused]] const ssize_t written = write(exec_error.get(), &error, 1);
   }
   _exit(1);
