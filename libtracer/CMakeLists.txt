@@ -10,7 +10,10 @@ set_target_properties(tracer_objects PROPERTIES
 # No C++ run time, and thread-local storage that needs neither a call nor an allocation.
 target_compile_options(tracer_objects PRIVATE
   -fno-exceptions -fno-rtti -fno-threadsafe-statics -ftls-model=initial-exec -fno-plt
-  -U_GLIBCXX_ASSERTIONS $<$<BOOL:${TRACER_SANITIZE}>:-fno-sanitize=vptr>)
+  -U_GLIBCXX_ASSERTIONS)
+if(TRACER_SANITIZE)
+  target_compile_options(tracer_objects PRIVATE -fno-sanitize=vptr)
+endif()
 # Many Intel cores cannot cache decoded jumps that cross a 32-byte boundary.
 check_cxx_compiler_flag(-Wa,-mbranches-within-32B-boundaries TRACER_CAN_ALIGN_BRANCHES)
 if(TRACER_CAN_ALIGN_BRANCHES)
