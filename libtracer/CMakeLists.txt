@@ -12,7 +12,8 @@ target_compile_options(tracer_objects PRIVATE
   -fno-exceptions -fno-rtti -fno-threadsafe-statics -ftls-model=initial-exec -fno-plt
   -U_GLIBCXX_ASSERTIONS)
 if(TRACER_SANITIZE)
-  target_compile_options(tracer_objects PRIVATE -fno-sanitize=vptr)
+  # liburcu 0.13 places its reader records below their declared alignment, and its code is inlined.
+  target_compile_options(tracer_objects PRIVATE -fno-sanitize=vptr,alignment)
 endif()
 # Many Intel cores cannot cache decoded jumps that cross a 32-byte boundary.
 check_cxx_compiler_flag(-Wa,-mbranches-within-32B-boundaries TRACER_CAN_ALIGN_BRANCHES)
