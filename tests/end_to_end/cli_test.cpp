@@ -140,9 +140,10 @@ TEST_F(Cli, IsQuietOnAClosedPipeButNotOnAFullDisk) {
 }
 
 TEST_F(Cli, RunsAnLttngScript) {
-  ok_each({"create s --set-url=file://" + path("trace"),
-           "enable-channel --userspace --session=s --buffers-uid --output=mmap --discard "
-           "--subbuf-size 64k --num-subbuf 4 --switch-timer 500000 --read-timer=200000 c",
+  const std::string enable_channel =
+      "enable-channel --userspace --session=s --buffers-uid --output=mmap --discard "
+      "--subbuf-size 64k --num-subbuf 4 --switch-timer 500000 --read-timer=200000 c";
+  ok_each({"create s --set-url=file://" + path("trace"), enable_channel,
            "enable-event --userspace --tracepoint -s s -c c --loglevel TRACE_WARNING --all",
            "add-context --userspace -s s -c c --type=vpid -t procname", "untrack -u --all --vpid",
            "track -u --vpid --all", "start s"});

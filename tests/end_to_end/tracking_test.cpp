@@ -14,7 +14,7 @@ TEST_P(Tracking, ByProcessWhileRunning) {
   const std::string other = std::to_string(warner.pid());
   for (const std::string& change :
        Arguments{"track -u --vpid=" + first, "track -u --pid " + other, "untrack -u --all --pid",
-                 "track -u --all --pid --vpid", "track -u --vpid=" + first + "," + other,
+                 "track -u --all --pid --vpid", "track -u --vpid=" + join({first, other}, ","),
                  "untrack -u --vpid=" + first}) {
     ok(change);
     informer.ask("info 1");
