@@ -114,7 +114,7 @@ void Drain::pass(ring::Reach reach) {
   open_new_lanes();
   std::vector<Lane*> unfinished;
   for (auto& [ring, lane] : lanes_) {
-    lane.reader->begin_pass(reach, trace_time());
+    lane.reader->begin_pass(reach);
     unfinished.push_back(&lane);
   }
   // A packet from each in turn, so that no CPU waits for another's whole backlog.

@@ -66,7 +66,7 @@ void Stream::write_packet(std::string_view records, uint64_t begin, uint64_t end
   header_.timestamp_end = end;
   header_.content_size = 8 * (sizeof header_ + records.size());
   header_.packet_size = header_.content_size;
-  header_.packet_seq_num = packets_ + (with_losses ? totals_.lost_packets : 0);
+  header_.packet_seq_num = packets_ + (with_losses ? missing_packets() : 0);
   header_.events_discarded = with_losses ? totals_.lost_events : 0;
 
   const uint64_t offset = data_.size();

@@ -22,7 +22,11 @@ class Stream {
  private:
   bool try_packet(std::string_view records, uint64_t begin, uint64_t end);
   void write_packet(std::string_view records, uint64_t begin, uint64_t end, bool with_losses);
-  [[nodiscard]] uint64_t losses() const { return totals_.lost_events + totals_.lost_packets; }
+  [[nodiscard]] uint64_t losses() const { return totals_.lost_events + missing_packets(); }
+  // Readers learn of damage as of a packet that is missing.
+  [[nodiscard]] uint64_t missing_packets() const {
+    return totals_.lost_packets + totals_.damaged_regions;
+  }
 
   TraceOutput& trace_;
   ctf::PacketHeader header_{};

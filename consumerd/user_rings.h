@@ -2,6 +2,7 @@
 
 #include "consumerd/ring_source.h"
 #include "lib/base/futex.h"
+#include "lib/base/trace_clock.h"
 #include "lib/ring/ring_file.h"
 
 namespace tracer::consumerd {
@@ -17,7 +18,7 @@ class UserRings final : public RingSource {
   [[nodiscard]] Ring open(uint32_t ring, const ring::SharedShapes& shapes,
                           uint64_t created) override {
     const uint32_t cpu = ring / 2;
-    return {file_.make_reader(ring, shapes, created),
+    return {file_.make_reader(ring, shapes, trace_time, created),
             (ring == ring::rseq_ring(cpu) ? "_" : "_atomic_") + std::to_string(cpu), cpu};
   }
 
@@ -42,10 +43,7 @@ class UserRings final : public RingSource {
 
   void cancel_sleep() override { store_relaxed(file_.header().consumer_sleeps, 0); }
 
-  void wake() override {
-    __atomic_store_n(&file_.header().consumer_sleeps, 0, __ATOMIC_SEQ_CST);
-    futex_wake(&file_.header().consumer_sleeps);
-  }
+  void wake() override { futex_clear_and_wake(&file_.header().consumer_sleeps); }
 
  private:
   ring::RingFile file_;

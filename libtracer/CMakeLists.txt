@@ -37,4 +37,6 @@ set_target_properties(tracer PROPERTIES VERSION 1.0.0 SOVERSION 1
 target_link_options(tracer PRIVATE -static-libgcc LINKER:-z,nodelete LINKER:-z,now LINKER:--as-needed
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libtracer.map)
 
+target_link_options(tracer_static INTERFACE LINKER:-z,nodelete)
+
 install(TARGETS tracer tracer_static EXPORT tracer)

@@ -5,7 +5,7 @@
 namespace tracer::library {
 
 void Clock::configure(uint64_t tsc_scale) {
-  store_relaxed(namespace_offset, read_time_namespace_offset());
+  store_relaxed(namespace_offset, read_time_namespace_offset(namespace_offset));
   if (scale != 0 || tsc_scale == 0) return;
   scale = tsc_scale;
   store_release(anchor_life, (100 * microsecond << 32U) / tsc_scale);

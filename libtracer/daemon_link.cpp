@@ -32,14 +32,14 @@ bool DaemonLink::daemon_may_exist() const {
   return access(path.data(), F_OK) == 0;
 }
 
-void DaemonLink::connect(bool program_waits) {
+void DaemonLink::connect() {
   Fd socket = connect_socket(folder(), rendezvous::application_socket);
   if (!socket || !peer_is_trusted(socket.get())) {
     disconnect();
     return;
   }
   socket_ = socket.release();
-  describe_process(output_, program_waits);
+  describe_process(output_, !channels_.empty());
   declare_new_types();
 }
 

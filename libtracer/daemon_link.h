@@ -20,7 +20,7 @@ class DaemonLink {
   // Whether the daemon's rules are in force for every event type.
   [[nodiscard]] bool is_synced() const { return synced_types_ == events_->types().size(); }
 
-  void connect(bool program_waits);
+  void connect();
   void disconnect();
   // The descriptors stayed with the parent. The rings remain until the daemon says otherwise.
   void forget_connection_after_fork();

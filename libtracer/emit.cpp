@@ -17,8 +17,8 @@ namespace {
   // NOLINTEND(cppcoreguidelines-pro-type-member-init)
   size_t piece_count = 1;
   uint64_t total = 0;
-  const auto add = [&](const void* data, uint64_t size) {
-    if (size != 0) pieces[piece_count++] = {data, static_cast<size_t>(size)};
+  const auto add = [&](const void* data, uint64_t size, bool is_text = false) {
+    if (size != 0) pieces[piece_count++] = {data, static_cast<size_t>(size), is_text};
     total += size;
   };
 
@@ -33,7 +33,7 @@ namespace {
     arguments += step.scalar_bytes + sizeof slice;
     if (step.shape == TRACER_SHAPE_STRING) {
       const uint64_t limit = std::min<uint64_t>(text_limit(slice), TRACER_MAX_EVENT_SIZE);
-      add(text_of(slice), strnlen(text_of(slice), limit));
+      add(text_of(slice), strnlen(text_of(slice), limit), true);
       add("", 1);
       continue;
     }

@@ -50,6 +50,15 @@ Fd open_doorbell() {
   return doorbell;
 }
 
+using Identity = std::array<uint32_t, 3>;
+
+Identity current_identity() { return {geteuid(), getuid(), getgid()}; }
+
+// Unlike pthread_sigmask, this reaches the signal by which glibc spreads setuid to every thread.
+void set_raw_signal_mask(const sigset_t& mask, sigset_t* before) {
+  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, before, _NSIG / 8);
+}
+
 class Helper {
  public:
   explicit Helper(bool after_fork) : connect_at_(after_fork ? started_ + 5 * millisecond : 0) {}
@@ -76,7 +85,7 @@ class Helper {
  private:
   // glibc signals every thread on setuid, which ends the helper's sleep.
   void notice_change_of_user() {
-    const std::array<uint32_t, 3> identity{geteuid(), getuid(), getgid()};
+    const Identity identity = current_identity();
     if (identity == identity_) return;
     identity_ = identity;
     invalidate_contexts();
@@ -90,25 +99,23 @@ class Helper {
     connect_at_ = never;
     has_tried_ = true;
     for (DaemonLink& link : runtime.active_links()) {
-      if (!link.is_connected()) link.connect(runtime.program_waits);
+      if (!link.is_connected()) link.connect();
     }
-    runtime.program_waits = false;
   }
 
   void exchange() {
-    bool settled = has_tried_;
     for (DaemonLink& link : runtime.active_links()) {
       const bool was_connected = link.is_connected();
       link.exchange();
-      if (link.is_connected()) {
-        settled &= link.is_synced();
-        continue;
-      }
+      if (link.is_connected()) continue;
       // For a daemon that cannot ring the doorbell, being in another network namespace.
       const uint64_t now = monotonic_ns();
       if (was_connected) started_ = now;
       connect_at_ = std::min(connect_at_, now + (now - started_ < 60 * second ? 1 : 5) * second);
     }
+    const bool settled = has_tried_ && std::ranges::all_of(runtime.active_links(), [](auto& link) {
+                           return !link.is_connected() || link.is_synced();
+                         });
     if (!std::exchange(runtime.settled, settled) && settled) {
       runtime.gave_up = false;
       __atomic_fetch_add(&runtime.progress, 1, __ATOMIC_RELEASE);
@@ -128,10 +135,17 @@ class Helper {
 
     const Unlocked unlocked;
     const timespec timeout = to_timespec(duration);
-    if (ppoll(watched.data(), count, duration == never ? nullptr : &timeout, nullptr) < 0 &&
-        errno != EINTR) {
-      sleep_ns(50 * millisecond);
-    }
+    // A setuid now either shows in the comparison or interrupts the poll.
+    sigset_t all;
+    sigset_t usual{};
+    std::memset(&all, 0xff, sizeof all);
+    set_raw_signal_mask(all, &usual);
+    const bool failed =
+        current_identity() == identity_ &&
+        ppoll(watched.data(), count, duration == never ? nullptr : &timeout, &usual) < 0 &&
+        errno != EINTR;
+    set_raw_signal_mask(usual, nullptr);
+    if (failed) sleep_ns(50 * millisecond);
     signalfd_siginfo ignored{};
     for (const pollfd& source : std::span(watched).first<2>()) {
       if (source.revents != 0 && read(source.fd, &ignored, sizeof ignored) >= 0) connect_at_ = 0;
@@ -141,7 +155,7 @@ class Helper {
   uint64_t started_ = monotonic_ns();
   uint64_t connect_at_;
   uint64_t reclaim_delay_ = 0;
-  std::array<uint32_t, 3> identity_{geteuid(), getuid(), getgid()};
+  Identity identity_ = current_identity();
   Fd wake_ = open_wake_signal();
   Fd doorbell_;
   bool tried_doorbell_ = false;

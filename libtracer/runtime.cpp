@@ -6,12 +6,15 @@
 #include "libtracer/helper.h"
 #include "libtracer/last_thread.h"
 #include "libtracer/rcu.h"
+#include "libtracer/self_description.h"
 
 namespace tracer::library {
 
 constinit Runtime runtime;
 
 namespace {
+
+bool fork_holds_walk = false;
 
 // Empty in a set-uid program, whose environment is someone else's.
 std::string_view variable(const char* name) {
@@ -49,18 +52,24 @@ uint64_t read_wait_limit() {
 }
 
 void before_fork() {
+  // Another fork handler may emit this thread's first event, while liburcu is locked.
+  become_known_reader();
+  const bool holds_walk = hold_library_walk();
   pthread_mutex_lock(&runtime.lock);
+  fork_holds_walk = holds_walk;
   urcu_bp_before_fork();
 }
 
 void after_fork_in_parent() {
   urcu_bp_after_fork_parent();
+  if (fork_holds_walk) release_library_walk();
   pthread_mutex_unlock(&runtime.lock);
 }
 
 void after_fork_in_child() {
   const KeepErrno keep;
   urcu_bp_after_fork_child();
+  reset_library_walk();
   thread_state.next_span_id = 0;
   thread_state.anchor_ticks = 0;
   invalidate_contexts();
@@ -106,7 +115,6 @@ void register_module(std::span<tracer_event* const> events) {
 
   const bool waits = std::ranges::any_of(runtime.active_links(), &DaemonLink::daemon_may_exist);
   if (is_first) {
-    runtime.program_waits = waits;
     start_helper(false);
     watch_main_thread();
   } else {

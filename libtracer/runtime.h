@@ -21,10 +21,9 @@ struct Runtime {
   pthread_t helper{};
   bool helper_runs = false;
   bool helper_must_stop = false;
-  bool program_waits = false;  // for the helper's first attempt to connect
-  bool settled = false;        // every daemon that answers has sent its rules for all events
-  bool gave_up = false;        // a wait for that timed out, and nothing has been heard since
-  uint32_t progress = 0;       // a futex, raised when `settled` is set
+  bool settled = false;   // every daemon that answers has sent its rules for all events
+  bool gave_up = false;   // a wait for that timed out, and nothing has been heard since
+  uint32_t progress = 0;  // a futex, raised when `settled` is set
 };
 
 extern constinit Runtime runtime [[gnu::visibility("hidden")]];

@@ -10,13 +10,15 @@
 #include <span>
 
 #include "lib/protocol/application.h"
-#include "lib/ring/layout.h"
+#include "libtracer/runtime.h"
 
 namespace tracer::library {
 namespace {
 
 using application::Kind;
 using application::Message;
+
+pthread_mutex_t walk_lock = PTHREAD_MUTEX_INITIALIZER;
 
 struct Walk {
   Bytes& out;
@@ -71,21 +73,30 @@ int describe_object(dl_phdr_info* object, size_t /*size*/, void* argument) {
 
 void describe_libraries(Bytes& out, uint64_t& loads_seen) {
   Walk walk{out, loads_seen, loads_seen};
+  const Unlocked unlocked;
+  pthread_mutex_lock(&walk_lock);
   dl_iterate_phdr(describe_object, &walk);
+  pthread_mutex_unlock(&walk_lock);
 }
 
-void describe_process(Bytes& out, bool waits) {
+bool hold_library_walk() {
+  const timespec deadline = to_timespec(read_clock(CLOCK_REALTIME) + 100 * millisecond);
+  return pthread_mutex_timedlock(&walk_lock, &deadline) == 0;
+}
+
+void release_library_walk() { pthread_mutex_unlock(&walk_lock); }
+
+void reset_library_walk() { pthread_mutex_init(&walk_lock, nullptr); }
+
+void describe_process(Bytes& out, bool holds_rules) {
   std::array<char, PATH_MAX> path;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   const ssize_t length = readlink("/proc/thread-self/exe", path.data(), path.size());
   const auto* started_as = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
   const std::string_view executable = length > 0 ? std::string_view(path.data(), length)
                                                  : (started_as != nullptr ? started_as : "");
-  const application::Hello hello{application::protocol_version,
-                                 TRACER_RING_VERSION,
-                                 getpid(),
-                                 getuid(),
-                                 getgid(),
-                                 waits ? 1U : 0U};
+  const application::Hello hello{
+      application::protocol_version, TRACER_RING_VERSION, getpid(), getuid(), getgid(),
+      holds_rules ? 1U : 0U};
   Message(out, Kind::hello).value(hello).text(program_invocation_short_name).text(executable);
 }
 

@@ -119,6 +119,9 @@ application::Message<std::string> Application::queue(Kind kind, std::shared_ptr<
 }
 
 void Application::follow(Plan plan) {
+  if (std::exchange(hello.holds_rules, 0) != 0) {
+    for (uint32_t event = 0; event < events.size(); ++event) plan_.bindings[event];
+  }
   for (const auto& [handle, rings] : plan.rings) {
     const auto old = plan_.rings.find(handle);
     if (old == plan_.rings.end() || old->second.attach.inherited != rings.attach.inherited) {

@@ -48,7 +48,7 @@ struct Hello {
   int32_t vpid;
   uint32_t vuid;
   uint32_t vgid;
-  uint32_t waits;  // whether the program is held up until its first `synced`
+  uint32_t holds_rules;  // from before a fork; the daemon then binds every event anew
 };
 
 struct Library {

@@ -23,10 +23,10 @@ bool AtomicReader::has_full_subbuffer() const {
   return !awaits_writer() && tail_ % size + backlog() >= size;
 }
 
-void AtomicReader::begin_pass(Reach reach, uint64_t now) {
+void AtomicReader::begin_pass(Reach reach) {
   const bool has_work = reach != Reach::full_subbuffers || has_full_subbuffer() || awaits_writer();
   end_claim_ = load_acquire(ring_.control->head);
-  latest_time_ = now + 10 * second;
+  const uint64_t now = read_clock();
   const auto distance = static_cast<uint64_t>(claim_distance(end_claim_, tail_));
   end_ = tail_ + distance;
   if (!is_plausible(distance, now)) {
@@ -138,8 +138,9 @@ bool AtomicReader::read(std::span<char> window, Batch& batch) {
     if (skip_overwritten(batch)) return true;
     // After an overwrite the tail is rarely at a frame's start, and there is nobody to wait for.
     if (next_count_ && !gives_up_waiting()) return finish_pass(batch);
+    const uint64_t lap_end = tail_ + ring_size(ring_.geometry);
     while (position != end_ && copy_frame(position, window, frame) == Found::nothing) {
-      position += frame_unit;
+      position = position == lap_end ? end_ : position + frame_unit;
     }
     if (position == end_) count_missing(end_claim_, batch);
   }

@@ -12,7 +12,7 @@ class AtomicReader final : public Reader {
  public:
   using Reader::Reader;
 
-  void begin_pass(Reach reach, uint64_t now) override;
+  void begin_pass(Reach reach) override;
   bool read(std::span<char> window, Batch& batch) override;
   [[nodiscard]] bool has_full_subbuffer() const override;
   [[nodiscard]] bool awaits_writer() const override { return stuck_at_ == tail_; }

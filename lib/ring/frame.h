@@ -65,11 +65,14 @@ class FrameWriter {
     size_t at = 0;
     for (; piece.size - at >= frame_unit; at += frame_unit) {
       const uint64_t word = bytes == nullptr ? 0 : load_unaligned<uint64_t>(bytes + at);
+      const bool has_nul = ((word - 0x0101010101010101) & ~word & 0x8080808080808080) != 0;
+      if (piece.is_text && has_nul) break;
       append_word(pending_ | word << pending_bits_);
       pending_ = pending_bits_ == 0 ? 0 : word >> (64 - pending_bits_);
     }
     for (; at < piece.size; ++at) {
-      if (bytes != nullptr) pending_ |= uint64_t{bytes[at]} << pending_bits_;
+      const uint8_t byte = bytes == nullptr ? 0 : load_relaxed(bytes[at]);
+      pending_ |= static_cast<uint64_t>(piece.is_text && byte == 0 ? '#' : byte) << pending_bits_;
       pending_bits_ = (pending_bits_ + 8) % 64;
       if (pending_bits_ == 0) {
         append_word(pending_);

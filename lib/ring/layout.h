@@ -25,6 +25,9 @@ constexpr uint32_t most_subbuffers = 1024;
 constexpr uint32_t most_cpus = 8192;
 constexpr uint64_t compact_time_range = uint64_t{1} << TRACER_TIME_BITS;
 
+// How far another writer's clock is believed to be ahead, in nanoseconds. More is damage.
+constexpr uint64_t largest_clock_skew = 10'000'000;
+
 constexpr uint64_t round_up(uint64_t value, uint64_t unit) { return (value + unit - 1) & -unit; }
 
 constexpr bool is_valid(const Geometry& geometry) {
@@ -83,6 +86,9 @@ inline size_t encode_header(char* to, uint32_t id, uint64_t time, bool may_be_co
 struct Piece {
   const void* data;
   size_t size;
+  // A text may shrink after it was measured. A NUL in it would derail every reader, so it becomes
+  // '#'.
+  bool is_text;
 };
 
 }  // namespace tracer::ring

@@ -27,6 +27,12 @@ Reader::Reader(const RingView& ring)
       lost_(ring.created),
       oversized_(ring.created) {}
 
+uint64_t Reader::read_clock() {
+  const uint64_t now = ring_.clock();
+  latest_time_ = now + 2 * largest_clock_skew;
+  return now;
+}
+
 void Reader::observe_counters(Reach reach, uint64_t now) {
   reach_ = reach;
   passed_at_ = now;

@@ -53,6 +53,7 @@ struct RingView {
   Control* control;
   const char* data;
   const SharedShapes* shapes;
+  uint64_t (*clock)();
   uint64_t created;  // no record is older
 };
 
@@ -65,7 +66,7 @@ class Reader {
   virtual ~Reader() = default;
 
   // Fixes how far read() goes, so that a pass ends however fast the writers are.
-  virtual void begin_pass(Reach reach, uint64_t now) = 0;
+  virtual void begin_pass(Reach reach) = 0;
 
   // Fills `batch`, whose records then lie in `window`. False if it is the last of the pass.
   virtual bool read(std::span<char> window, Batch& batch) = 0;
@@ -80,6 +81,8 @@ class Reader {
   [[nodiscard]] virtual uint64_t backlog() const = 0;
 
  protected:
+  // Call after loading the head: no record below it is later than the result.
+  uint64_t read_clock();
   void observe_counters(Reach reach, uint64_t now);
   // Whether writers can have gone `distance` further since the last pass.
   [[nodiscard]] bool is_plausible(uint64_t distance, uint64_t now) const;

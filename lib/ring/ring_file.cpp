@@ -52,9 +52,12 @@ bool RingFile::is_used(uint32_t ring) const {
 }
 
 std::unique_ptr<Reader> RingFile::make_reader(uint32_t ring, const SharedShapes& shapes,
-                                              uint64_t created) const {
-  const RingView view{geometry_, &controls_of(base_)[ring],
-                      static_cast<const char*>(base_) + data_offset(geometry_, ring), &shapes,
+                                              uint64_t (*clock)(), uint64_t created) const {
+  const RingView view{geometry_,
+                      &controls_of(base_)[ring],
+                      static_cast<const char*>(base_) + data_offset(geometry_, ring),
+                      &shapes,
+                      clock,
                       created};
   if (ring == rseq_ring(ring / 2)) return std::make_unique<RseqReader>(view);
   return std::make_unique<AtomicReader>(view);

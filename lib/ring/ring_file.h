@@ -28,7 +28,7 @@ class RingFile {
   [[nodiscard]] bool is_used(uint32_t ring) const;
 
   [[nodiscard]] std::unique_ptr<Reader> make_reader(uint32_t ring, const SharedShapes& shapes,
-                                                    uint64_t created) const;
+                                                    uint64_t (*clock)(), uint64_t created) const;
 
  private:
   Geometry geometry_;

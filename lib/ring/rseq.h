@@ -111,26 +111,52 @@ failed:
 // `pieces` is not empty.
 template <int Delay>
 inline bool commit_pieces(const Commit& commit, std::span<const Piece> pieces) {
+  static_assert(sizeof(Piece) == 24 && offsetof(Piece, is_text) == 16);
   const Piece* const first = pieces.data();
   const Piece* const end = first + pieces.size();
   asm goto(TRACER_RSEQ_BEGIN
            "movq %[to], %%rdi\n"
            "movq %[first], %%rdx\n"
-           "xorl %%eax, %%eax\n"
            "5: movq (%%rdx), %%rsi\n"
            "movq 8(%%rdx), %%rcx\n"
            "testq %%rsi, %%rsi\n"
            "jz 6f\n"
+           "cmpb $0, 16(%%rdx)\n"
+           "jne 8f\n"
            "rep movsb\n"
            "jmp 7f\n"
-           "6: rep stosb\n"
-           "7: addq $16, %%rdx\n"
+           "8: cmpq $16, %%rcx\n" // text: 16 bytes at a time while there is no NUL
+           "jb 9f\n"
+           "movups (%%rsi), %%xmm0\n"
+           "movups %%xmm0, (%%rdi)\n"
+           "pxor %%xmm1, %%xmm1\n"
+           "pcmpeqb %%xmm1, %%xmm0\n"
+           "pmovmskb %%xmm0, %%eax\n"
+           "testl %%eax, %%eax\n"
+           "jnz 9f\n"
+           "addq $16, %%rsi\n"
+           "addq $16, %%rdi\n"
+           "subq $16, %%rcx\n"
+           "jmp 8b\n"
+           "9: jrcxz 7f\n"
+           "movzbl (%%rsi), %%eax\n"
+           "testl %%eax, %%eax\n"
+           "jnz 10f\n"
+           "movb $0x23, %%al\n"
+           "10: movb %%al, (%%rdi)\n"
+           "incq %%rsi\n"
+           "incq %%rdi\n"
+           "decq %%rcx\n"
+           "jmp 9b\n"
+           "6: xorl %%eax, %%eax\n"
+           "rep stosb\n"
+           "7: addq $24, %%rdx\n"
            "cmpq %[end], %%rdx\n"
            "jb 5b\n"
            TRACER_RSEQ_END
            : : TRACER_RSEQ_OPERANDS(commit), [to] "m"(commit.to), [first] "m"(first),
                [end] "m"(end)
-           : "memory", "cc", "rax", "rcx", "rdx", "rsi", "rdi" : failed);
+           : "memory", "cc", "rax", "rcx", "rdx", "rsi", "rdi", "xmm0", "xmm1" : failed);
   return true;
 failed:
   return false;

@@ -16,26 +16,37 @@ uint64_t RseqReader::backlog() const {
   return std::min(load_relaxed(ring_.control->head) - tail_, ring_size(ring_.geometry));
 }
 
-void RseqReader::begin_pass(Reach reach, uint64_t now) {
+void RseqReader::begin_pass(Reach reach) {
   const uint64_t head = load_acquire(ring_.control->head);
-  latest_time_ = now + 10 * second;
-  if (!is_plausible(head - tail_, now)) resume_at(head);
+  const uint64_t now = read_clock();
+  const bool is_sound = is_plausible(head - tail_, now);
   observe_counters(reach, now);
-  if (reach != Reach::full_subbuffers) {
+  if (!is_sound) {
+    skip_damage(head);
+    end_ = tail_;
+  } else if (reach != Reach::full_subbuffers) {
     end_ = head;
   } else {
     end_ = subbuffer_of(head) == subbuffer_of(tail_) ? tail_ : subbuffer_of(head);
   }
 }
 
-// After damage. In mid-sub-buffer the next header may be compact, and needs a time to build on.
-void RseqReader::resume_at(uint64_t position) {
+// Goes on at the next sub-buffer, or at the head if that comes first. There the next header may be
+// compact, and builds on the floor, which belongs to this head only if no writer came between.
+void RseqReader::skip_damage(uint64_t from) {
   ++damaged_regions_;
-  const uint64_t floor = load_relaxed(ring_.control->time_floor);
-  if (position != subbuffer_of(position) && floor > last_time_ && floor <= latest_time_) {
-    last_time_ = floor;
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    const uint64_t head = load_acquire(ring_.control->head);
+    if (head - from >= subbuffer_of(from) + ring_.geometry.subbuffer_size - from) break;
+    const uint64_t floor = load_acquire(ring_.control->time_floor);
+    if (load_acquire(ring_.control->head) != head) continue;
+    read_clock();
+    if (floor > last_time_ && floor <= latest_time_) last_time_ = floor;
+    end_ = head;
+    move_tail(head);
+    return;
   }
-  move_tail(position);
+  move_tail(subbuffer_of(from) + ring_.geometry.subbuffer_size);
 }
 
 // An aborted copy dirties the sub-buffer that holds `head` without moving it, so the whole of
@@ -71,7 +82,7 @@ bool RseqReader::read(std::span<char> window, Batch& batch) {
     used = sizeof(tracer_subbuffer_header);
     const auto header = load_unaligned<tracer_subbuffer_header>(bytes.data());
     if (bytes.size() < used || header.position != tail_) {
-      resume_at(tail_ + available);
+      skip_damage(tail_);
       return true;
     }
     batch.lost_events += lost_.take_until(header.lost);
@@ -94,7 +105,7 @@ bool RseqReader::read(std::span<char> window, Batch& batch) {
   } else if (scan.end == Scan::End::exhausted || (cut_by_window && scan.events > 0)) {
     move_tail(tail_ + used);
   } else {
-    resume_at(tail_ + available);
+    skip_damage(tail_);
   }
   return true;
 }

@@ -9,7 +9,7 @@ class RseqReader final : public Reader {
  public:
   using Reader::Reader;
 
-  void begin_pass(Reach reach, uint64_t now) override;
+  void begin_pass(Reach reach) override;
   bool read(std::span<char> window, Batch& batch) override;
   [[nodiscard]] bool has_full_subbuffer() const override;
   [[nodiscard]] uint64_t backlog() const override;
@@ -17,7 +17,7 @@ class RseqReader final : public Reader {
  private:
   [[nodiscard]] uint64_t subbuffer_of(uint64_t position) const;
   bool skip_overwritten(Batch& batch);
-  void resume_at(uint64_t position);
+  void skip_damage(uint64_t from);
 
   uint64_t end_ = 0;
 };

@@ -120,10 +120,9 @@ class Writer {
 
   void wake_if_asleep() const {
     uint32_t& sleeps = mapping_.header().consumer_sleeps;
-    if (wakes_ && load_relaxed(sleeps) != 0 &&
-        __atomic_exchange_n(&sleeps, 0, __ATOMIC_RELAXED) != 0) {
+    if (wakes_ && load_relaxed(sleeps) != 0) {
       const KeepErrno keep;
-      futex_wake(&sleeps);
+      futex_clear_and_wake(&sleeps);
     }
   }
 
@@ -145,7 +144,7 @@ class Writer {
     // Two threads' clocks may differ by nanoseconds. A ceiling that is far ahead is damage.
     uint64_t time = Clock::now();
     const uint64_t ceiling = load_relaxed(control.time_ceiling);
-    if (ceiling - time < 10 * millisecond) time = ceiling;
+    if (ceiling - time < largest_clock_skew) time = ceiling;
 
     Prefix prefix;  // NOLINT(cppcoreguidelines-pro-type-member-init)
     size_t prefix_size = 0;
@@ -155,7 +154,7 @@ class Writer {
     }
     const bool recent = used != 0 && time - load_relaxed(control.time_floor) < compact_time_range;
     prefix_size += encode_header(prefix.data() + prefix_size, id, time, recent);
-    pieces[0] = {prefix.data(), prefix_size};
+    pieces[0] = {prefix.data(), prefix_size, false};
 
     rseq::Commit commit{area_,
                         cpu,
@@ -168,7 +167,7 @@ class Writer {
     if (used + prefix_size + size > subbuffer_mask_) {
       const uint32_t marker = TRACER_PADDING;
       const uint64_t rest = subbuffer_mask_ + 1 - used;
-      const Piece padding{&marker, std::min<uint64_t>(sizeof marker, rest)};
+      const Piece padding{&marker, std::min<uint64_t>(sizeof marker, rest), false};
       commit.new_head = head + rest;
       if (rseq::commit_pieces<Clock::delay>(commit, {&padding, 1})) announce_subbuffer();
       return false;
@@ -200,7 +199,7 @@ class Writer {
         continue;
       }
       Prefix prefix;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-      pieces[0] = {prefix.data(), encode_header(prefix.data(), id, time, false)};
+      pieces[0] = {prefix.data(), encode_header(prefix.data(), id, time, false), false};
       FrameWriter frame(data, ring_mask_ + 1, claim);
       frame.append_word(load_relaxed(control.lost));
       for (const Piece piece : pieces) frame.append(piece);

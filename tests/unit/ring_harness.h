@@ -55,7 +55,7 @@ class RingHarness {
     EXPECT_TRUE(
         writer_.map(fd.get(), geometry, true, path == Path::rseq ? ring::rseq::find_area() : 0));
     for (uint32_t index = 0; index < ring::ring_count(geometry); ++index) {
-      readers_.push_back(file.make_reader(index, shapes_, Clock::now()));
+      readers_.push_back(file.make_reader(index, shapes_, Clock::now, Clock::now()));
     }
     file.header().active = 1;
   }
@@ -69,14 +69,16 @@ class RingHarness {
       text.copy(&body[sizeof number], text.size());
       if (writer_.template try_write<true>(id, body.data(), size)) return;
     }
-    std::array<ring::Piece, 4> pieces{
-        {{}, {&number, sizeof number}, {text.data(), text.size()}, {nullptr, 1}}};
+    std::array<ring::Piece, 4> pieces{{{},
+                                       {&number, sizeof number, false},
+                                       {text.data(), text.size(), true},
+                                       {nullptr, 1, false}}};
     writer_.write(id, std::span(pieces).first(id % 2 == 0 ? 2 : 4), size);
   }
 
   void drain(ring::Reach reach = ring::Reach::everything) {
     for (uint32_t index = 0; index < readers_.size(); ++index) {
-      readers_[index]->begin_pass(reach, Clock::now());
+      readers_[index]->begin_pass(reach);
       for (bool more = true; more;) {
         ring::Batch batch;
         more = readers_[index]->read(window_, batch);

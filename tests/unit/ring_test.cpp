@@ -113,6 +113,15 @@ TEST_P(Ring, TheSizeLimitIsExact) {
   }
 }
 
+TEST_P(Ring, ATextThatShrankKeepsItsLength) {
+  Harness harness(GetParam(), 4096, 2);
+  harness.write(1, 0, std::string(300, 'a') + '\0' + std::string(40, 'b') + '\0');
+  harness.write(0, 1);
+  harness.drain();
+  ASSERT_EQ(harness.records().size(), 2);
+  EXPECT_EQ(harness.records()[0].text, std::string(300, 'a') + '#' + std::string(40, 'b') + '#');
+}
+
 TEST_P(Ring, CloseEventsTakeFourBytesOfHeader) {
   Harness harness(GetParam(), 1U << 20U, 2);
   SteeredClock::time += second;
