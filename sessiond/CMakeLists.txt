@@ -1,5 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tracer-sessiond ${sources})
-target_link_libraries(tracer-sessiond PRIVATE tracer_ctf)
+pkg_check_modules(KERNEL_LIBRARIES REQUIRED IMPORTED_TARGET libbpf libelf libtraceevent)
+target_link_libraries(tracer-sessiond PRIVATE tracer_ctf PkgConfig::KERNEL_LIBRARIES)
 add_dependencies(tracer-sessiond tracer-consumerd)
 install(TARGETS tracer-sessiond)

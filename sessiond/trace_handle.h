@@ -8,6 +8,7 @@
 #include "sessiond/consumer_process.h"
 #include "sessiond/output_folder.h"
 #include "sessiond/settings.h"
+#include "sessiond/state_event.h"
 
 namespace tracer::sessiond {
 
@@ -22,12 +23,6 @@ struct TraceOrigin {
 struct TraceReport {
   std::map<uint32_t, Totals> totals;  // by stream class
   std::string write_error;
-};
-
-// An event of the state stream, with its fields encoded.
-struct StateEvent {
-  const Schema* schema;
-  std::string fields;
 };
 
 // The trace of one domain of a session, which the consumer daemon writes. Each event's metadata

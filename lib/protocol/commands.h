@@ -45,6 +45,9 @@ struct Create {
   // For `record`: the session sees only the requester's descendants, never becomes the current
   // one, and is destroyed when this connection closes.
   bool for_descendants = false;
+  // The kernel side then follows this child of the requester from its next exec on, and all that
+  // it starts. 0: the whole system.
+  int64_t command_pid = 0;
 };
 
 struct EnableChannel {
@@ -69,6 +72,7 @@ struct EnableRules {
   std::string session;
   std::string channel;
   std::vector<RuleSpec> rules;
+  Backend backend = Backend::automatic;
 };
 
 struct DisableRules {
@@ -78,6 +82,7 @@ struct DisableRules {
   std::string channel;
   Domain domain = Domain::user;
   std::vector<std::string> patterns;  // as they were enabled; empty: every rule
+  std::vector<RuleKind> kinds = {};   // empty: of any kind
 };
 
 struct AddContext {
@@ -137,6 +142,17 @@ struct ListSessions {
 struct ListApplications {
   static constexpr std::string_view id = "list-applications";
   using Reply = Applications;
+};
+
+struct KernelEvents {
+  std::vector<EventInfo>
+      events;  // a system call stands once, under its bare name, with its arguments
+};
+
+struct ListKernelEvents {
+  static constexpr std::string_view id = "list-kernel-events";
+  using Reply = KernelEvents;
+  bool syscalls = false;
 };
 
 struct DaemonControl {

@@ -14,12 +14,29 @@ enum class Domain { user, kernel };
 
 enum class LevelMatch { any, at_least, exactly };
 
+// What a kernel rule records. For the probes and `sample`, the pattern is the new event's name.
+enum class RuleKind {
+  tracepoint,
+  syscall,
+  probe,
+  function,
+  userspace_probe,
+  userspace_function,
+  sample
+};
+
+enum class Backend { automatic, bpf, kmod };
+
 struct RuleSpec {
   Domain domain = Domain::user;
   std::string pattern;
   std::vector<std::string> exclusions;
   LevelMatch level_match = LevelMatch::any;
   int level = 0;
+  RuleKind kind = RuleKind::tracepoint;
+  std::string location = {};  // of a probe, as the user wrote it but with an absolute path
+  std::vector<uint32_t> string_arguments = {};  // a probe's arguments, from 1, that point to text
+  uint64_t period_ns = 0;                       // between samples
 
   bool operator==(const RuleSpec&) const = default;
 };
@@ -37,7 +54,7 @@ struct ChannelSpec {
   bool operator==(const ChannelSpec&) const = default;
 };
 
-// Which values of one process attribute (pid, vpid, uid, vuid, gid, vgid) may record.
+// Which values of one process attribute (pid, vpid, uid, vuid, gid, vgid, cgroup) may record.
 struct TrackerSpec {
   Domain domain = Domain::user;
   std::string attribute;
@@ -52,6 +69,7 @@ struct Totals {
   uint64_t lost_packets = 0;      // overwritten before they were read
   uint64_t oversized_events = 0;  // the part of lost_events that was over the size limit
   uint64_t unwritten_events = 0;  // the part of lost_events that the file system refused
+  uint64_t skipped_events = 0;    // the part of lost_events for which the kernel ran no probe
   uint64_t damaged_regions = 0;   // stretches of a ring that made no sense and were dropped
 
   Totals& operator+=(const Totals& other);
@@ -75,6 +93,7 @@ struct SessionStatus {
   std::string name;
   std::string output;  // empty for a session without output
   bool active = false;
+  std::string backend;  // of its kernel channels, if it has any
   std::vector<ChannelStatus> channels;
   std::vector<TrackerSpec> trackers;  // those that restrict anything
   Totals totals;

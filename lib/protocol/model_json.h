@@ -11,15 +11,26 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Domain, {{Domain::user, "userspace"}, {Domain::kern
 NLOHMANN_JSON_SERIALIZE_ENUM(LevelMatch, {{LevelMatch::any, "any"},
                                           {LevelMatch::at_least, "at_least"},
                                           {LevelMatch::exactly, "exactly"}})
-TRACER_SERIALIZE(RuleSpec, domain, pattern, exclusions, level_match, level)
+NLOHMANN_JSON_SERIALIZE_ENUM(RuleKind, {{RuleKind::tracepoint, "tracepoint"},
+                                        {RuleKind::syscall, "syscall"},
+                                        {RuleKind::probe, "probe"},
+                                        {RuleKind::function, "function"},
+                                        {RuleKind::userspace_probe, "userspace_probe"},
+                                        {RuleKind::userspace_function, "userspace_function"},
+                                        {RuleKind::sample, "sample"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Backend, {{Backend::automatic, "automatic"},
+                                       {Backend::bpf, "bpf"},
+                                       {Backend::kmod, "kmod"}})
+TRACER_SERIALIZE(RuleSpec, domain, pattern, exclusions, level_match, level, kind, location,
+                 string_arguments, period_ns)
 TRACER_SERIALIZE(ChannelSpec, name, domain, overwrite, subbuffer_size, subbuffer_count,
                  read_timer_ns, switch_timer_ns)
 TRACER_SERIALIZE(TrackerSpec, domain, attribute, all, values)
 TRACER_SERIALIZE(Totals, events, bytes, lost_events, lost_packets, oversized_events,
-                 unwritten_events, damaged_regions)
+                 unwritten_events, skipped_events, damaged_regions)
 TRACER_SERIALIZE(RuleStatus, spec, enabled, matched)
 TRACER_SERIALIZE(ChannelStatus, spec, enabled, contexts, rules, totals)
-TRACER_SERIALIZE(SessionStatus, name, output, active, channels, trackers, totals, warnings)
+TRACER_SERIALIZE(SessionStatus, name, output, active, backend, channels, trackers, totals, warnings)
 TRACER_SERIALIZE(FieldInfo, name, type)
 TRACER_SERIALIZE(EventInfo, name, level, fields)
 TRACER_SERIALIZE(ApplicationInfo, pid, uid, name, events)

@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 # shellcheck disable=SC2034  # each script uses some
 {
   build_packages=(g++ cmake ninja-build pkg-config liburcu-dev libfmt-dev nlohmann-json3-dev
-    libboost-program-options-dev babeltrace2)
+    libboost-program-options-dev libbpf-dev libelf-dev libtraceevent-dev babeltrace2)
   test_packages=(libgtest-dev libgmock-dev clang ccache)
   lint_packages=(clang-format clang-tidy shellcheck jq git)
   bench_packages=(lttng-tools liblttng-ust-dev)

@@ -1,0 +1,117 @@
+#pragma once
+
+// A kernel event, described apart from how any back end records it: where it fires, and how each
+// field follows from what the kernel offers there.
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "lib/protocol/schema.h"
+
+namespace tracer::sessiond::kernel {
+
+// A 64-bit value that is computed when an event fires.
+struct Expression {
+  enum class Kind {
+    constant,         // `number`
+    context,          // `size` bytes at offset `number` of the hook's context, aligned to `size`
+    context_address,  // the address of that offset
+    current_task,     // the address of its task_struct
+    load,             // `size` bytes of kernel memory at operand 0 plus `number`; 0 on a fault
+    load_user,        // the same from the current process's memory
+    narrow,           // the low `size` bytes of operand 0
+    add,
+    subtract,
+    multiply,
+    bit_and,
+    bit_or,
+    shift_left,
+    shift_right,  // unsigned
+    equal,        // 1 or 0
+    below,        // unsigned
+    select,       // operand 1 if operand 0 is not 0, else operand 2
+  };
+
+  Kind kind = Kind::constant;
+  int64_t number = 0;
+  uint8_t size = 8;
+  bool is_signed = false;  // how a value of under 8 bytes is widened
+  std::vector<Expression> operands = {};
+
+  static Expression constant(int64_t value) { return {Kind::constant, value}; }
+  static Expression current_task() { return {Kind::current_task}; }
+  static Expression context(int64_t offset, uint8_t size = 8, bool is_signed = false) {
+    return {Kind::context, offset, size, is_signed};
+  }
+  static Expression of(Kind kind, std::vector<Expression> operands) {
+    return {kind, 0, 8, false, std::move(operands)};
+  }
+  [[nodiscard]] Expression load(int64_t offset, uint8_t bytes = 8, bool as_signed = false) const {
+    return {Kind::load, offset, bytes, as_signed, {*this}};
+  }
+};
+
+// Where one field of the schema comes from. Its shape says what `value` means:
+//   scalar     the value, cut to the field's size
+//   array      the address of its elements
+//   string     the address of the text, of which up to 4095 bytes are kept
+//   sequence   the address of its first element; `count` of them, cut at 4096 bytes
+// Memory that cannot be read gives zeros, or an empty string.
+struct Source {
+  enum class From { kernel, user, kernel_stack, user_stack };  // stacks are sequences of pointers
+
+  Expression value = {};
+  Expression count = {};
+  From from = From::kernel;
+  uint32_t stride = 0;  // between a sequence's elements, if they lie apart; then at most 8 are kept
+};
+
+// The context is the tracepoint's C arguments, 8 bytes each.
+struct RawTracepoint {
+  std::string name;
+  uint32_t btf_id = 0;  // of the kernel's own btf_trace_NAME; 0 if it is a module's
+};
+
+// The context is the record that the event's format file describes.
+struct Tracepoint {
+  std::string name;
+  uint32_t id = 0;
+};
+
+// For the rest, the context begins with a struct pt_regs.
+struct Kprobe {
+  std::string symbol;  // empty: `offset` is an address
+  uint64_t offset = 0;
+  bool on_return = false;
+};
+
+struct Uprobe {
+  std::string path;
+  uint64_t offset = 0;            // in the file
+  uint64_t semaphore_offset = 0;  // in the file; 0 for none
+  bool on_return = false;
+};
+
+struct Timer {
+  uint64_t period_ns = 0;  // of each CPU's time
+};
+
+using Hook = std::variant<RawTracepoint, Tracepoint, Kprobe, Uprobe, Timer>;
+
+struct Site {
+  Hook hook;
+  std::vector<Source> sources;  // one for each field
+  // Addresses of tasks other than the current one that the event is about. It is recorded if the
+  // session follows any of them, or the current one.
+  std::vector<Expression> subjects = {};
+  std::optional<Expression> condition = {};  // nothing is recorded where it is 0
+};
+
+struct Event {
+  Schema schema;
+  std::vector<Site> sites;  // a USDT probe may have several
+};
+
+}  // namespace tracer::sessiond::kernel
