@@ -17,8 +17,9 @@ struct Syscall {
 };
 
 struct TracepointName {
-  std::string name;   // in the trace: LTTng's for the events that it shares with us
-  std::string alias;  // the kernel's, where it differs
+  std::string name;         // in the trace: LTTng's for the events that it shares with us
+  std::string alias;        // the kernel's, where it differs
+  std::string system = {};  // its folder in tracefs
 };
 
 // What the running kernel can record. It holds the kernel's type information, which is megabytes,

@@ -68,6 +68,11 @@ struct Source {
   uint32_t stride = 0;  // between a sequence's elements, if they lie apart; then at most 8 are kept
 };
 
+struct FieldAndSource {
+  Field field;
+  Source source;
+};
+
 // The context is the tracepoint's C arguments, 8 bytes each.
 struct RawTracepoint {
   std::string name;

@@ -6,14 +6,14 @@
 
 namespace tracer::sessiond::kernel {
 
+constexpr uint32_t task_name_size = 16;
+
 // "tid", "pid", "vtid", "vpid", "uid", "gid" (real ids), "cgroup_id" (version 2), "pid_ns" (its
 // inode number) or "pid_ns_level".
 Expression task_attribute(const Btf& btf, const Expression& task, std::string_view name);
 
-struct FieldAndSource {
-  Field field;
-  Source source;
-};
+// The task's thread id in each pid namespace that it is in, the outermost first.
+Source nested_thread_ids(const Btf& btf, const Expression& task);
 
 // One of context_names(Domain::kernel), for the current task. The stacks' fields are
 // callstack_kernel and callstack_user.

@@ -1,0 +1,16 @@
+# Writes syscalls_64.inc and syscalls_32.inc, with a line {NUMBER, "NAME"}, for each of x86's system
+# calls. They are empty on other architectures.
+function(generate_syscall_names folder)
+  foreach(bits 64 32)
+    find_file(TRACER_UNISTD_${bits} asm/unistd_${bits}.h)
+    set(lines "")
+    if(TRACER_UNISTD_${bits})
+      file(STRINGS ${TRACER_UNISTD_${bits}} lines REGEX "^#define __NR_[a-z0-9_]+ [0-9]+$")
+      list(TRANSFORM lines REPLACE "#define __NR_(.+) (.+)" "{\\2, \"\\1\"},")
+      list(JOIN lines "\n" lines)
+    elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+      message(FATAL_ERROR "asm/unistd_${bits}.h is missing; install the Linux API headers")
+    endif()
+    file(CONFIGURE OUTPUT ${folder}/syscalls_${bits}.inc CONTENT "${lines}\n")
+  endforeach()
+endfunction()

@@ -1,0 +1,44 @@
+#include "sessiond/kernel/catalog.h"
+
+#include <set>
+
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "sessiond/kernel/record_fields.h"
+#include "sessiond/kernel/requirements.h"
+#include "sessiond/kernel/syscall_table.h"
+
+namespace tracer::sessiond::kernel {
+
+Catalog::Catalog() {
+  check_requirements();
+  btf_ = std::make_unique<Btf>();
+  tracefs_ = std::make_unique<Tracefs>();
+}
+
+Catalog::~Catalog() = default;
+
+std::vector<TracepointName> Catalog::tracepoint_names() const {
+  std::vector<TracepointName> names;
+  std::set<std::string> taken;
+  for (const Tracefs::Entry& entry : tracefs_->tracepoints()) {
+    if (entry.system == "ftrace" || entry.system == "syscalls") continue;
+    std::string name = entry.name;
+    if (!taken.insert(name).second) name = fmt::format("{}_{}", entry.system, entry.name);
+    names.push_back({name, name == entry.name ? "" : entry.name, entry.system});
+  }
+  return names;
+}
+
+std::vector<Event> Catalog::describe_tracepoint(const TracepointName& name) const {
+  const Tracefs::Entry entry{name.system, name.alias.empty() ? name.name : name.alias};
+  const std::optional<Format> format = tracefs_->format(entry);
+  if (!format) fail("this kernel has no tracepoint {}", in_quotes(name.name));
+  return {describe_record(*btf_, name.name, {entry.name, format->id}, *format)};
+}
+
+std::vector<Syscall> Catalog::syscalls(bool compat) const {
+  return describe_syscalls(*btf_, *tracefs_, compat);
+}
+
+}  // namespace tracer::sessiond::kernel
