@@ -15,6 +15,8 @@ if(TRACER_SANITIZE)
   # liburcu 0.13 places its reader records below their declared alignment, and its code is inlined.
   target_compile_options(tracer_objects PRIVATE -fno-sanitize=vptr,alignment)
 endif()
+# liburcu's thread-local pointer needs no initialiser, but GCC would look for one at each use.
+target_compile_options(tracer_objects PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-extern-tls-init>)
 # Many Intel cores cannot cache decoded jumps that cross a 32-byte boundary.
 check_cxx_compiler_flag(-Wa,-mbranches-within-32B-boundaries TRACER_CAN_ALIGN_BRANCHES)
 if(TRACER_CAN_ALIGN_BRANCHES)

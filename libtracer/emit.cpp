@@ -1,4 +1,4 @@
-// The event path, from the quickest route to the most general.
+// The event path, from the most general route to the quickest.
 
 #include "libtracer/emit.h"
 
@@ -45,53 +45,79 @@ namespace {
   target.channel->writer.write(target.id, {pieces.data(), piece_count}, total);
 }
 
-// Leaves the read section that its caller entered, so that the caller can jump here.
-[[gnu::noinline]] void write_staged(const EventType& type, const char* arguments, uint64_t ip,
-                                    const Targets& targets) {
-  constexpr size_t limit = 768;
-  alignas(unit) std::array<char, limit + staging_slack> record;  // NOLINT(*-member-init)
+constexpr size_t staging_limit = 768;
+using StagingBuffer = std::array<char, staging_limit + staging_slack>;
+
+// The routes leave the read section that tracer_emit entered, so that it can jump to them.
+[[gnu::noinline]] void write_to_all(const Targets& targets, const char* arguments, uint64_t ip) {
+  alignas(unit) StagingBuffer record;  // NOLINT(*-member-init)
   for (const Target& target : targets.all) {
     const Channel& channel = *target.channel;
     // Valgrind, which has no rseq, would object to the staging's reads past a string's end.
-    if (channel.writer.has_rseq()) [[likely]] {
-      const char* end = stage_record(record.data(), &record[limit], channel, type, arguments, ip);
-      if (end != nullptr && channel.writer.try_write<true>(target.id, record.data(),
-                                                           end - record.data())) [[likely]] {
+    if (channel.writer.has_rseq()) {
+      char* end = stage_contexts(record.data(), channel, ip);
+      end = stage_fields<true>(end, &record[staging_limit], *targets.type, arguments);
+      if (end != nullptr &&
+          channel.writer.try_write<true>(target.id, record.data(), end - record.data())) {
         continue;
       }
     }
-    write_pieces(target, type, arguments, ip);
+    write_pieces(target, *targets.type, arguments, ip);
   }
   urcu_bp_read_unlock();
 }
 
+// One ring with rseq. Without contexts and slices, the arguments already are the record.
+template <bool HasContexts, bool HasSlices>
+[[gnu::aligned(64)]] void write_to_one(const Targets& targets, const char* arguments, uint64_t ip) {
+  const Channel& channel = *targets.first.channel;
+  bool written = false;
+  if constexpr (HasContexts || HasSlices) {
+    alignas(unit) StagingBuffer record;  // NOLINT(*-member-init)
+    char* end = HasContexts ? stage_contexts(record.data(), channel, ip) : record.data();
+    end = stage_fields<HasSlices>(end, &record[staging_limit], *targets.type, arguments);
+    written = end != nullptr &&
+              channel.writer.try_write<false>(targets.first.id, record.data(), end - record.data());
+  } else {
+    written =
+        channel.writer.try_write<false>(targets.first.id, arguments, targets.type->trailing_bytes);
+  }
+  if (!written) [[unlikely]]
+    return write_to_all(targets, arguments, ip);
+  urcu_bp_read_unlock();
+}
+
+[[gnu::always_inline]] inline void take_route(const void* handle, const void* arguments,
+                                              uint64_t ip) {
+  if (URCU_TLS(urcu_bp_reader) == nullptr) __builtin_unreachable();
+  urcu_bp_read_lock();
+  const Targets& targets = *load_acquire(static_cast<const EventType*>(handle)->targets);
+  targets.route(targets, static_cast<const char*>(arguments), ip);
+}
+
 }  // namespace
 
+constinit const Targets EventType::no_targets{write_to_all};
+
+Route choose_route(const Targets& targets) {
+  if (targets.all.size() != 1 || !targets.first.channel->writer.has_rseq()) return write_to_all;
+  const bool has_slices = !targets.type->steps.empty();
+  if (targets.first.channel->has_contexts()) {
+    return has_slices ? write_to_one<true, true> : write_to_one<true, false>;
+  }
+  return has_slices ? write_to_one<false, true> : write_to_one<false, false>;
+}
+
 [[gnu::noinline]] void emit_from(const void* handle, const void* arguments, uint64_t ip) {
-  if (!is_known_reader() && !become_known_reader()) return;
-  const auto& type = *static_cast<const EventType*>(handle);
-  urcu_bp_read_lock();
-  write_staged(type, static_cast<const char*>(arguments), ip, *load_acquire(type.targets));
+  if (is_known_reader() || become_known_reader()) take_route(handle, arguments, ip);
 }
 
 }  // namespace tracer::library
 
-// Makes no call unless it has to, and then as its last act, so that it needs no stack frame.
 [[gnu::noinline, gnu::aligned(64)]] void tracer_emit(const void* handle, const void* arguments) {
-  using namespace tracer::library;  // NOLINT(google-build-using-namespace)
-  if (!is_known_reader()) [[unlikely]] {
-    return emit_from(handle, arguments, reinterpret_cast<uintptr_t>(__builtin_return_address(0)));
+  const auto ip = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
+  if (!tracer::library::is_known_reader()) [[unlikely]] {
+    return tracer::library::emit_from(handle, arguments, ip);
   }
-  if (URCU_TLS(urcu_bp_reader) == nullptr) __builtin_unreachable();
-  const auto& type = *static_cast<const EventType*>(handle);
-  urcu_bp_read_lock();
-  const Targets& targets = *tracer::load_acquire(type.targets);
-  if (targets.plain_writer != nullptr &&
-      targets.plain_writer->try_write<false>(targets.plain_id, arguments, type.trailing_bytes))
-      [[likely]] {
-    urcu_bp_read_unlock();
-    return;
-  }
-  write_staged(type, static_cast<const char*>(arguments),
-               reinterpret_cast<uintptr_t>(__builtin_return_address(0)), targets);
+  tracer::library::take_route(handle, arguments, ip);
 }

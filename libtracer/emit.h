@@ -1,8 +1,11 @@
 #pragma once
 
-#include <cstdint>
+#include "libtracer/event_type.h"
 
 namespace tracer::library {
+
+// The quickest way to write to these targets.
+Route choose_route(const Targets& targets);
 
 // tracer_emit, for callers within the library. `ip` is the address in the application.
 void emit_from(const void* handle, const void* arguments, uint64_t ip);

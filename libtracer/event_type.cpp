@@ -1,6 +1,7 @@
 #include "libtracer/event_type.h"
 
 #include "lib/protocol/field_types.h"
+#include "libtracer/emit.h"
 #include "libtracer/rcu.h"
 
 namespace tracer::library {
@@ -20,8 +21,6 @@ void destroy_targets(void* object) {
 }
 
 }  // namespace
-
-constinit const Targets EventType::no_targets;
 
 bool EventType::encode_schema(const tracer_event& event, Bytes& schema) {
   if (event.size < sizeof event || event.version != TRACER_EVENT_VERSION ||
@@ -76,10 +75,9 @@ void EventType::retarget(uint32_t link, std::span<const Target> wanted) {
     next->all.append(targets->all.data(), targets->all.size());
     next->all.erase_if(is_links);
     next->all.append(wanted.data(), wanted.size());
-    if (next->all.size() == 1 && steps.empty() && !next->all[0].channel->has_contexts()) {
-      next->plain_writer = &next->all[0].channel->writer;
-      next->plain_id = next->all[0].id;
-    }
+    next->type = this;
+    if (!next->all.empty()) next->first = next->all[0];
+    next->route = choose_route(*next);
   }
   if (targets != &no_targets) retire(const_cast<Targets*>(targets), destroy_targets);
   store_release(targets, next != nullptr ? next : &no_targets);

@@ -14,12 +14,18 @@ struct Target {
   uint32_t link;  // the daemon that asked for it
 };
 
+struct EventType;
+struct Targets;
+
+// Writes an event, and leaves the read section.
+using Route = void (*)(const Targets& targets, const char* arguments, uint64_t ip);
+
 // Never changed once it is published.
 struct Targets {
-  // Set if there is just one target and the arguments are the whole record.
-  const ring::Writer<Clock>* plain_writer = nullptr;
-  uint32_t plain_id = 0;
-  Vector<Target> all;
+  Route route = nullptr;
+  const EventType* type = nullptr;
+  Target first{};  // a copy, which saves the quick routes a load
+  Vector<Target> all{};
 };
 
 // A run of scalars in the arguments, and the slice that follows it.

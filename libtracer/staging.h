@@ -74,10 +74,7 @@ inline uint64_t element_count(const Step& step, const tracer_slice& slice) {
 // The slack that a buffer needs: a run of scalars is copied before the limit is looked at.
 constexpr size_t staging_slack = (TRACER_MAX_FIELDS + 1) * sizeof(uint64_t) + 3 * unit;
 
-// Returns the record's end, or null if it does not fit below `limit`.
-[[gnu::always_inline]] inline char* stage_record(char* to, const char* limit,
-                                                 const Channel& channel, const EventType& type,
-                                                 const char* arguments, uint64_t ip) {
+[[gnu::always_inline]] inline char* stage_contexts(char* to, const Channel& channel, uint64_t ip) {
   if (channel.run_count != 0) {
     const auto* values = reinterpret_cast<const char*>(&current_contexts());
     for (const Channel::Run run : channel.context_runs()) {
@@ -88,6 +85,14 @@ constexpr size_t staging_slack = (TRACER_MAX_FIELDS + 1) * sizeof(uint64_t) + 3 
     store_unaligned(to, ip);
     to += sizeof ip;
   }
+  return to;
+}
+
+// Returns the record's end, or null if it does not fit below `limit`.
+template <bool HasSlices>
+[[gnu::always_inline]] inline char* stage_fields(char* to, const char* limit, const EventType& type,
+                                                 const char* arguments) {
+  if (!HasSlices) return stage_units(to, arguments, type.trailing_bytes);
   for (const Step& step : type.steps) {
     to = stage_units(to, arguments, step.scalar_bytes);
     const auto slice = load_unaligned<tracer_slice>(arguments + step.scalar_bytes);

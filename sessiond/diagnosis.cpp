@@ -144,7 +144,8 @@ std::vector<std::string> diagnose(const Evidence& evidence) {
       has_rule |= rule.enabled || rule.matched;
       if (!rule.enabled || rule.matched) continue;
       warnings.push_back(fmt::format(
-          "rule {} matched nothing: {}", in_quotes(rule.spec.pattern),
+          "rule {} matched nothing{}: {}", in_quotes(rule.spec.pattern),
+          evidence.status.active ? " so far" : "",
           !channel.enabled ? fmt::format("its channel {} is disabled", in_quotes(channel.spec.name))
           : evidence.sightings == nullptr ? "the session has not run since it was added"
                                           : why_unmatched({rule.spec}, evidence)));
