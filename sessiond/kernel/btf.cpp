@@ -212,6 +212,7 @@ std::vector<Parameter> Btf::parameters(std::string_view tracepoint) const {
     const btf_type* target = scalar.is_pointer ? resolve(types(), type->type) : nullptr;
     const bool is_struct = target != nullptr && (btf_is_composite(target) || btf_is_fwd(target));
     result.push_back({Expression::context(8 * (at - 1), scalar.size, scalar.is_signed),
+                      scalar.is_pointer,
                       is_struct ? btf__name_by_offset(types(), target->name_off) : ""});
   }
   return result;

@@ -19,7 +19,8 @@ struct Scalar {
 };
 
 struct Parameter {
-  Expression value;    // in a raw tracepoint's context
+  Expression value;  // in a raw tracepoint's context
+  bool is_pointer = false;
   std::string target;  // the struct that it points to, if it does
 };
 

@@ -4,6 +4,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
+#include "sessiond/kernel/fast_path.h"
 #include "sessiond/kernel/record_fields.h"
 #include "sessiond/kernel/requirements.h"
 #include "sessiond/kernel/syscall_table.h"
@@ -23,7 +24,8 @@ std::vector<TracepointName> Catalog::tracepoint_names() const {
   std::set<std::string> taken;
   for (const Tracefs::Entry& entry : tracefs_->tracepoints()) {
     if (entry.system == "ftrace" || entry.system == "syscalls") continue;
-    std::string name = entry.name;
+    const FastPath* fast_path = find_fast_path(entry.name);
+    std::string name = fast_path != nullptr ? fast_path->name : entry.name;
     if (!taken.insert(name).second) name = fmt::format("{}_{}", entry.system, entry.name);
     names.push_back({name, name == entry.name ? "" : entry.name, entry.system});
   }
@@ -34,7 +36,16 @@ std::vector<Event> Catalog::describe_tracepoint(const TracepointName& name) cons
   const Tracefs::Entry entry{name.system, name.alias.empty() ? name.name : name.alias};
   const std::optional<Format> format = tracefs_->format(entry);
   if (!format) fail("this kernel has no tracepoint {}", in_quotes(name.name));
-  return {describe_record(*btf_, name.name, {entry.name, format->id}, *format)};
+  std::vector<Event> ways;
+  std::optional<Event> recorded;
+  if (const FastPath* fast_path = find_fast_path(entry.name);
+      fast_path != nullptr && fast_path->name == name.name) {
+    if (auto raw = fast_path->from_parameters(*btf_)) ways.push_back(std::move(*raw));
+    recorded = fast_path->from_record(*btf_, *format);
+  }
+  ways.push_back(recorded ? std::move(*recorded)
+                          : describe_record(*btf_, name.name, {entry.name, format->id}, *format));
+  return ways;
 }
 
 std::vector<Syscall> Catalog::syscalls(bool compat) const {
