@@ -30,19 +30,53 @@ target_compile_definitions(test_support PUBLIC
 target_compile_options(test_support INTERFACE -O0)
 
 # One executable, FOLDER_tests, made of every source in the folder.
-function(test_suite folder timeout)
+function(test_suite folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE test_support GTest::gtest_main ${ARGN})
   set_target_properties(${folder}_tests PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+# Tells ctest of the suite's tests that match the filter. Further arguments are their properties.
+function(register_tests folder filter)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-    NO_PRETTY_VALUES PROPERTIES TIMEOUT ${timeout} LABELS ${folder})
+    TEST_FILTER ${filter} NO_PRETTY_VALUES PROPERTIES LABELS ${folder} ${ARGN})
 endfunction()
 
 get_directory_property(libraries DIRECTORY ${PROJECT_SOURCE_DIR}/lib BUILDSYSTEM_TARGETS)
-test_suite(unit 120 ${libraries})
+test_suite(unit ${libraries})
+register_tests(unit * TIMEOUT 120)
 
-test_suite(end_to_end 300)
+test_suite(end_to_end)
 add_dependencies(end_to_end_tests test_programs job_queue shop tracer_static tracer_cli tracer-sessiond
                  tracer-consumerd)
+register_tests(end_to_end * TIMEOUT 300)
+
+test_suite(kernel)
+add_dependencies(kernel_tests test_programs tracer_cli tracer-sessiond tracer-consumerd)
+register_tests(kernel -ManyEvents.* TIMEOUT 300)
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  # Without the project's flags, which would ask for 32-bit libraries.
+  add_custom_command(OUTPUT programs/calls_i386 DEPENDS kernel/calls_i386.S
+    COMMAND ${CMAKE_C_COMPILER} -m32 -nostdlib -static -o programs/calls_i386
+            ${CMAKE_CURRENT_SOURCE_DIR}/kernel/calls_i386.S)
+  add_custom_target(test_program_calls_i386 DEPENDS programs/calls_i386)
+  add_dependencies(test_programs test_program_calls_i386)
+endif()
+
+# Sanitized programs are too slow under emulation.
+if(NOT TRACER_SANITIZE)
+  foreach(kernel IN ITEMS 6.1 6.12)
+    add_test(NAME Guest.${kernel}
+      COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/run --timeout 900 ${kernel} sh -c
+              "\"$0\" --gtest_filter=-ManyEvents.* && \"$0\" --gtest_filter=ManyEvents.*"
+              $<TARGET_FILE:kernel_tests>)
+    set_tests_properties(Guest.${kernel} PROPERTIES
+      LABELS guest PROCESSORS 2 SKIP_RETURN_CODE 77 TIMEOUT 1500)
+  endforeach()
+endif()
+
+# Detaching hundreds of events holds up all other attaching, so this runs alone.
+register_tests(kernel ManyEvents.* TIMEOUT 600 RUN_SERIAL ON COST -1)

@@ -97,7 +97,9 @@ Loss read_events(const std::string& folder, const std::function<void(Event&)>& v
   return parse_warnings(result.err);
 }
 
-bool is_state(const Event& event) { return event.name.starts_with("tracer_state:"); }
+bool is_state(const Event& event) {
+  return event.name.starts_with("tracer_state:") || event.name.starts_with("lttng_statedump_");
+}
 
 }  // namespace
 

@@ -45,12 +45,12 @@ struct Trace : Loss {
   [[nodiscard]] std::vector<int64_t> numbers(std::string_view field = "number") const;
 
   std::vector<Event> events;  // without those in `state`
-  std::vector<Event> state;   // tracer_state:*
+  std::vector<Event> state;   // tracer_state:* and lttng_statedump_*
 };
 
 // These throw if babeltrace2 fails, or warns of anything but a counted loss.
 Trace read_trace(const std::string& folder);
-// Holds one event at a time, and leaves out tracer_state:*.
+// Holds one event at a time, and leaves out those of `state`.
 Loss for_each_event(const std::string& folder, const std::function<void(const Event&)>& visit);
 
 }  // namespace tracer::test
