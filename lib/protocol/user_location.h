@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace tracer {
+
+// Where a user-space probe goes: [elf:]PATH:SYMBOL or sdt:PATH:PROVIDER:PROBE.
+struct UserLocation {
+  bool is_usdt = false;
+  std::string path;
+  std::string name;  // SYMBOL, or PROVIDER:PROBE
+
+  // The path may hold colons. Throws a UsageError.
+  static UserLocation parse(std::string_view text);
+  [[nodiscard]] std::string text() const;
+};
+
+}  // namespace tracer
