@@ -122,9 +122,13 @@ std::string Arguments::value(std::string_view option) const {
   return found == values_.end() || found->second.empty() ? "" : found->second.front();
 }
 
-std::vector<std::string> Arguments::list(std::string_view option) const {
+std::vector<std::string> Arguments::values(std::string_view option) const {
   const auto found = values_.find(option);
-  return found == values_.end() ? std::vector<std::string>{} : items_of(found->second);
+  return found == values_.end() ? std::vector<std::string>{} : found->second;
+}
+
+std::vector<std::string> Arguments::list(std::string_view option) const {
+  return items_of(values(option));
 }
 
 std::string Arguments::optional_operand() const {

@@ -19,6 +19,8 @@ class Arguments {
   [[nodiscard]] bool has(std::string_view option) const { return values_.contains(option); }
   // Empty if the option is absent; an empty value is refused when parsing.
   [[nodiscard]] std::string value(std::string_view option) const;
+  // The value of every use of the option, commas and all.
+  [[nodiscard]] std::vector<std::string> values(std::string_view option) const;
   // The comma-separated items of every use of the option.
   [[nodiscard]] std::vector<std::string> list(std::string_view option) const;
 

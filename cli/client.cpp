@@ -48,6 +48,7 @@ template command::Done Client::call(const command::SetSession&);
 template SessionStatus Client::call(const command::Status&);
 template command::Sessions Client::call(const command::ListSessions&);
 template command::Applications Client::call(const command::ListApplications&);
+template command::KernelEvents Client::call(const command::ListKernelEvents&);
 template command::Daemon Client::call(const command::DaemonControl&);
 
 // A transient daemon may be exiting just as we connect. Once it has answered, it stays.

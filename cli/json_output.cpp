@@ -25,6 +25,8 @@ void print_json(const command::Sessions& sessions) { write_json(sessions); }
 
 void print_json(const command::Applications& applications) { write_json(applications); }
 
+void print_json(const command::KernelEvents& events) { write_json(events); }
+
 void print_json(const command::Daemon& daemon) {
   json object = daemon;
   object.erase("exiting");

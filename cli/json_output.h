@@ -14,6 +14,7 @@ void print_json(const SessionStatus& session, FILE* stream = stdout);
 void print_json(const std::vector<SessionStatus>& sessions);
 void print_json(const command::Sessions& sessions);
 void print_json(const command::Applications& applications);
+void print_json(const command::KernelEvents& events);
 void print_json(const command::Daemon& daemon);
 void print_json(const std::string& key, const std::vector<std::string>& names);
 

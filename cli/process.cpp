@@ -6,6 +6,7 @@
 #include <array>
 
 #include "lib/base/error.h"
+#include "lib/base/text.h"
 
 namespace tracer::cli {
 
@@ -28,6 +29,15 @@ std::string read_to_end(const Fd& source) {
       fail_errno("cannot read from a child process");
     }
   }
+}
+
+std::optional<std::string> find_in_path(const std::string& program) {
+  const char* folders = getenv("PATH");
+  for (const std::string& folder : split(folders != nullptr ? folders : "", ':')) {
+    std::string path = fmt::format("{}/{}", folder, program);
+    if (access(path.c_str(), F_OK) == 0) return path;
+  }
+  return std::nullopt;
 }
 
 std::vector<char*> argument_vector(const std::vector<std::string>& words) {

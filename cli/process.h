@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,9 @@ struct Pipe {
 };
 
 std::string read_to_end(const Fd& source);
+
+// The first file of that name in the folders of PATH.
+std::optional<std::string> find_in_path(const std::string& program);
 
 // For exec. It points into `words`.
 std::vector<char*> argument_vector(const std::vector<std::string>& words);

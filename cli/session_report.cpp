@@ -1,8 +1,10 @@
 #include "cli/session_report.h"
 
+#include "cli/kernel_options.h"
 #include "cli/log_level.h"
 #include "cli/output.h"
 #include "lib/base/text.h"
+#include "lib/base/time.h"
 #include "lib/base/units.h"
 
 namespace tracer::cli {
@@ -18,7 +20,9 @@ std::string describe(const Totals& totals) {
 
 std::string describe(const RuleStatus& rule) {
   const RuleSpec& spec = rule.spec;
-  std::string text = spec.pattern;
+  std::string text = rule_label(spec);
+  for (const uint32_t number : spec.string_arguments)
+    text += fmt::format(", arg{} as text", number);
   if (!spec.exclusions.empty()) text += " except " + join(spec.exclusions, ",");
   if (spec.level_match != LevelMatch::any) {
     text += fmt::format(", level {} {}", log_level_name(spec.level),
@@ -58,9 +62,18 @@ std::string_view domain_name(Domain domain) {
   return domain == Domain::user ? "userspace" : "kernel";
 }
 
+std::string rule_label(const RuleSpec& rule) {
+  if (rule.kind == RuleKind::tracepoint) return rule.pattern;
+  std::string detail(kind_name(rule.kind));
+  if (!rule.location.empty()) detail += " " + rule.location;
+  if (rule.period_ns != 0) detail += fmt::format(" at {} Hz", second / rule.period_ns);
+  return fmt::format("{} ({})", rule.pattern, detail);
+}
+
 void print_session(const SessionStatus& session) {
   print("Session {} [{}]", session.name, session.active ? "active" : "inactive");
   print("  Output: {}", session.output.empty() ? "none" : session.output);
+  if (!session.backend.empty()) print("  Kernel back end: {}", session.backend);
   for (const TrackerSpec& tracker : session.trackers) print_tracker(tracker);
   for (const ChannelStatus& channel : session.channels) print_channel(channel);
   if (session.channels.empty())

@@ -9,6 +9,9 @@ namespace tracer::cli {
 
 std::string_view domain_name(Domain domain);
 
+// Its pattern or name, and its kind unless that is the usual one.
+std::string rule_label(const RuleSpec& rule);
+
 // Channels, rules, trackers and totals, on standard output.
 void print_session(const SessionStatus& session);
 

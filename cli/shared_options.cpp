@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "cli/kernel_options.h"
 #include "cli/log_level.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
@@ -10,14 +11,6 @@
 #include "lib/base/units.h"
 
 namespace tracer::cli {
-
-std::vector<RefusedOption> refused_probes() {
-  constexpr std::string_view advice = "only tracepoints can be recorded";
-  return {refused_syscall,
-          {"probe", 0, advice},
-          {"function", 0, advice},
-          {"userspace-probe", 0, advice}};
-}
 
 std::vector<Option> target_options() {
   return {{"userspace", 'u', "", "Act on application events"},
@@ -34,6 +27,7 @@ Domain read_domain(const Arguments& arguments) {
   arguments.forbid_together("userspace", "kernel");
   if (arguments.has("kernel")) return Domain::kernel;
   if (!arguments.has("userspace")) arguments.fail_missing("-u (applications) or -k (the kernel)");
+  forbid_kernel_options(arguments, "-k, not -u");
   return Domain::user;
 }
 
@@ -68,13 +62,14 @@ std::vector<Option> rule_options() {
 }
 
 std::vector<RuleSpec> read_rules(const Arguments& arguments, Domain domain,
-                                 const std::vector<std::string>& patterns) {
+                                 const std::vector<std::string>& patterns, RuleKind kind) {
   arguments.forbid_together("loglevel", "loglevel-only");
-  RuleSpec rule{.domain = domain, .exclusions = arguments.list("exclude")};
-  if (arguments.has("loglevel")) {
+  RuleSpec rule{.domain = domain, .exclusions = arguments.list("exclude"), .kind = kind};
+  // The kernel's events have no level.
+  if (domain == Domain::user && arguments.has("loglevel")) {
     rule.level_match = LevelMatch::at_least;
     rule.level = parse_log_level(arguments.value("loglevel"), "--loglevel");
-  } else if (arguments.has("loglevel-only")) {
+  } else if (domain == Domain::user && arguments.has("loglevel-only")) {
     rule.level_match = LevelMatch::exactly;
     rule.level = parse_log_level(arguments.value("loglevel-only"), "--loglevel-only");
   }

@@ -15,14 +15,9 @@ constexpr Option json_option{"json", 0, "", "Print the result as JSON"};
 constexpr Option no_wait_option{
     "no-wait", 'n', "", "Accepted for LTTng scripts; the trace is still complete on return"};
 constexpr Option channel_option{"channel", 'c', "CHANNEL", "The channel (default: channel0)"};
-constexpr Option tracepoint_option{"tracepoint", 0, "",
-                                   "The names are of tracepoints (the default)"};
 
 constexpr RefusedOption refused_filter{"filter", 'f',
                                        "choose events by name, --exclude and --loglevel"};
-constexpr RefusedOption refused_syscall{"syscall", 0, "this version has no kernel tracing"};
-constexpr RefusedOption refused_backend{"backend", 0, refused_syscall.advice};
-std::vector<RefusedOption> refused_probes();
 
 // -u, -k and -s. Exactly one domain must be given.
 std::vector<Option> target_options();
@@ -39,7 +34,8 @@ std::vector<std::string> read_event_names(const Arguments& arguments, std::strin
 
 std::vector<Option> rule_options();
 std::vector<RuleSpec> read_rules(const Arguments& arguments, Domain domain,
-                                 const std::vector<std::string>& patterns);
+                                 const std::vector<std::string>& patterns,
+                                 RuleKind kind = RuleKind::tracepoint);
 
 std::vector<Option> buffer_options();
 std::vector<RefusedOption> refused_buffer_options();

@@ -16,11 +16,8 @@ namespace {
 
 // execvp reports a closed folder in PATH even if no folder has the program. Shells do not.
 bool is_missing_from_path(const std::string& program) {
-  const char* path = getenv("PATH");
-  if (path == nullptr || program.find('/') != std::string::npos) return false;
-  return std::ranges::none_of(split(path, ':'), [&](const std::string& folder) {
-    return access((folder + "/" + program).c_str(), F_OK) == 0;
-  });
+  return getenv("PATH") != nullptr && program.find('/') == std::string::npos &&
+         !find_in_path(program);
 }
 
 [[noreturn]] void run_when_released(const std::vector<std::string>& words, const Fd& gate,

@@ -21,6 +21,8 @@ class TracedCommand {
   // A command that is still held never runs.
   ~TracedCommand();
 
+  [[nodiscard]] pid_t pid() const { return pid_; }
+
   // Returns 0 once the command runs, or the errno of its exec. From here on this process adopts
   // the command's orphans, and the signals that are meant for the command no longer end it.
   [[nodiscard]] int release();

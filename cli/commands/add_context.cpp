@@ -42,7 +42,8 @@ Command add_context_command() {
   return {
       .name = "add-context",
       .summary = "Add fields, such as the thread id, to every event of a channel",
-      .usages = {"(-u | -k) -t TYPE [-t TYPE]... [-c CHANNEL] [-s SESSION]", "--list [--json]"},
+      .usages = {"(-u | -k) -t TYPE [-t TYPE]... [-c CHANNEL] [-s SESSION]",
+                 "--list [-k] [--json]"},
       .description = "Add contexts before the channel first records.",
       .options =
           target_options() +
@@ -53,7 +54,9 @@ Command add_context_command() {
               json_option},
       .refused = refused_domains(),
       .examples = {{"Record who emitted each event",
-                    "tracer add-context -u -t vpid -t vtid -t procname"}},
+                    "tracer add-context -u -t vpid -t vtid -t procname"},
+                   {"Record the call stacks of kernel events",
+                    "tracer add-context -k -t callstack-kernel -t callstack-user"}},
       .run = add_context,
   };
 }

@@ -1,20 +1,64 @@
+#include <algorithm>
+
 #include "cli/catalog.h"
 #include "cli/client.h"
+#include "cli/kernel_options.h"
 #include "cli/output.h"
+#include "cli/session_report.h"
 #include "cli/shared_options.h"
+#include "lib/base/error.h"
 #include "lib/base/text.h"
 
 namespace tracer::cli {
 namespace {
 
-int enable(const Arguments& arguments) {
-  const Domain domain = read_domain(arguments);
+std::vector<std::string> read_patterns(const Arguments& arguments) {
   std::vector<std::string> patterns = read_event_names(arguments, "all");
   if (patterns.empty()) patterns.emplace_back("*");
-  confirm(send(command::EnableRules{.session = arguments.value("session"),
-                                    .channel = arguments.value("channel"),
-                                    .rules = read_rules(arguments, domain, patterns)}),
-          "enabled " + join(patterns, ", "));
+  return patterns;
+}
+
+std::vector<RuleSpec> read_kernel_rules(const Arguments& arguments) {
+  for (const char* level : {"loglevel", "loglevel-only"})
+    arguments.forbid_together(level, "kernel");
+  std::vector<RuleKind> kinds = read_kinds(arguments);
+  if (kinds.size() > 1) arguments.forbid_together(kind_name(kinds[0]), kind_name(kinds[1]));
+
+  std::vector<RuleSpec> rules = read_probes(arguments);
+  if (!rules.empty()) {
+    RuleSpec& probe = rules.front();
+    for (const char* other : {"all", "exclude"}) {
+      arguments.forbid_together(other, kind_name(probe.kind));
+    }
+    const std::string name = arguments.optional_operand();
+    if (name.find_first_of("*,\\") != std::string::npos) {
+      fail_usage("{} cannot name a probe's event; give one plain name", in_quotes(name));
+    }
+    if (!name.empty()) probe.pattern = name;
+    return rules;
+  }
+
+  if (kinds.empty()) {
+    kinds = {RuleKind::tracepoint};
+    if (arguments.has("all")) kinds.push_back(RuleKind::syscall);
+  }
+  for (const RuleKind kind : kinds) {
+    rules = rules + read_rules(arguments, Domain::kernel, read_patterns(arguments), kind);
+  }
+  return rules;
+}
+
+int enable(const Arguments& arguments) {
+  const Domain domain = read_domain(arguments);
+  const command::EnableRules request{
+      .session = arguments.value("session"),
+      .channel = arguments.value("channel"),
+      .rules = domain == Domain::kernel ? read_kernel_rules(arguments)
+                                        : read_rules(arguments, domain, read_patterns(arguments)),
+      .backend = read_backend(arguments)};
+  std::vector<std::string> labels;
+  std::ranges::transform(request.rules, std::back_inserter(labels), rule_label);
+  confirm(send(request), "enabled " + join(labels, ", "));
   return 0;
 }
 
@@ -25,20 +69,32 @@ Command enable_command() {
       .name = "enable",
       .aliases = {"enable-event"},
       .summary = "Add rules that choose the events to record",
-      .usages = {"(-u | -k) (EVENT[,EVENT]... | --all) [OPTIONS]"},
+      .usages = {"(-u | -k) (EVENT[,EVENT]... | --all) [OPTIONS]",
+                 "-k --syscall (NAME[,NAME]... | --all) [OPTIONS]",
+                 "-k (--probe | --function)=PLACE [NAME] [OPTIONS]",
+                 "-k (--userspace-probe | --userspace-function)=PLACE [NAME]",
+                 "-k --sample=HZ [NAME] [OPTIONS]"},
       .description =
           "An application event is named PROVIDER:NAME, and * in a name matches any text. A rule "
           "takes effect at once, also in a running session, and covers applications that start "
-          "later. An event that several rules of a channel match is recorded once.",
-      .options = target_options() +
-                 std::vector<Option>{
-                     channel_option, {"all", 'a', "", "Every event, like '*'"}, tracepoint_option} +
-                 rule_options(),
-      .refused =
-          refused_domains() + refused_probes() + std::vector{refused_filter, refused_backend},
+          "later. An event that several rules of a channel match is recorded once. 'tracer list "
+          "-k' "
+          "names the kernel's events. A probe's event is called NAME, or else after its place.",
+      .options =
+          target_options() +
+          std::vector<Option>{channel_option,
+                              {"all", 'a', "", "Every event; with -k, every system call too"},
+                              {"tracepoint", 0, "", "The names are of tracepoints (the default)"},
+                              {"syscall", 0, "", "The names are of system calls"}} +
+          rule_options() + kernel_options(Option::Use::once),
+      .refused = refused_domains() + std::vector{refused_filter},
       .examples = {{"All events of one provider but one", "tracer enable -u 'shop:*' -x shop:poll"},
                    {"Warnings and worse from every provider",
-                    "tracer enable -u --all --loglevel=WARNING"}},
+                    "tracer enable -u --all --loglevel=WARNING"},
+                   {"The scheduler", "tracer enable -k sched_switch,sched_waking"},
+                   {"Two system calls", "tracer enable -k --syscall read,write"},
+                   {"A function of a program that has no events",
+                    "tracer enable -k --userspace-function=./shop:checkout"}},
       .run = enable,
   };
 }

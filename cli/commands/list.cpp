@@ -45,6 +45,22 @@ void list_applications(const Arguments& arguments) {
   }
 }
 
+void list_kernel_events(const Arguments& arguments) {
+  arguments.forbid_together("userspace", "kernel");
+  const command::KernelEvents found =
+      Client::starting_daemon().call(command::ListKernelEvents{arguments.has("syscall")});
+  if (arguments.has("json")) {
+    print_json(found);
+    return;
+  }
+  for (const EventInfo& event : found.events) {
+    std::vector<std::string> fields;
+    fields.reserve(event.fields.size());
+    for (const FieldInfo& field : event.fields) fields.push_back(field.name + ": " + field.type);
+    print("{} ({})", event.name, join(fields, ", "));
+  }
+}
+
 void keep_chosen_channels(SessionStatus& session, const Arguments& arguments) {
   const std::string name = arguments.value("channel");
   const bool any_domain = !arguments.has("userspace") && !arguments.has("kernel");
@@ -82,15 +98,19 @@ void show_session(const std::string& name, const Arguments& arguments) {
 
 int list(const Arguments& arguments) {
   const std::string session = arguments.optional_operand();
-  if (arguments.has("fields") && (!session.empty() || !arguments.has("userspace"))) {
-    fail_usage("--fields goes with -u and no session");
+  const bool has_domain = arguments.has("userspace") || arguments.has("kernel");
+  if (arguments.has("fields") && (!session.empty() || !has_domain)) {
+    fail_usage("--fields goes with -u or -k and no session");
+  }
+  if (arguments.has("syscall") && (!session.empty() || !arguments.has("kernel"))) {
+    fail_usage("--syscall goes with -k and no session");
   }
   if (!session.empty()) {
     show_session(session, arguments);
   } else if (arguments.has("channel") || arguments.has("domain")) {
     arguments.fail_missing("a session's name with --channel or --domain");
   } else if (arguments.has("kernel")) {
-    fail("cannot list kernel events: {}", refused_syscall.advice);
+    list_kernel_events(arguments);
   } else if (arguments.has("userspace")) {
     list_applications(arguments);
   } else {
@@ -104,20 +124,23 @@ int list(const Arguments& arguments) {
 Command list_command() {
   return {
       .name = "list",
-      .summary = "List sessions, or the events that running applications offer",
-      .usages = {"[--json]", "-u [--fields] [--json]",
+      .summary = "List sessions, or the events that applications and the kernel offer",
+      .usages = {"[--json]", "-u [--fields] [--json]", "-k [--syscall] [--json]",
                  "SESSION [-u] [-k] [-c CHANNEL | --domain] [--json]"},
       .description =
           "Alone, lists your sessions. With -u, lists the instrumented applications that are "
-          "running and their events. With a session's name, shows that session.",
+          "running and their events. With -k, lists the kernel's tracepoints and their fields. "
+          "With a session's name, shows that session.",
       .options = {{"userspace", 'u', "", "Application events, or a session's application channels"},
-                  {"kernel", 'k', "", "A session's kernel channels"},
+                  {"kernel", 'k', "", "Kernel events, or a session's kernel channels"},
+                  {"syscall", 0, "", "With -k, the system calls and their arguments"},
                   {"fields", 'f', "", "With -u, also each event's fields"},
                   {"channel", 'c', "CHANNEL", "Only this channel of the session"},
                   {"domain", 'd', "", "Only the domains in which the session has channels"},
                   json_option},
-      .refused = refused_domains() + std::vector{refused_syscall},
-      .examples = {{"See what can be recorded", "tracer list -u --fields"}},
+      .refused = refused_domains(),
+      .examples = {{"See what can be recorded", "tracer list -u --fields"},
+                   {"Find the scheduler's events", "tracer list -k | grep ^sched_"}},
       .run = list,
   };
 }

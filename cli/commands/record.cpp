@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <filesystem>
 
 #include "cli/catalog.h"
 #include "cli/client.h"
 #include "cli/json_output.h"
+#include "cli/kernel_options.h"
 #include "cli/output.h"
 #include "cli/session_report.h"
 #include "cli/shared_options.h"
@@ -20,25 +22,54 @@ struct DomainPlan {
   ChannelSpec channel;
   std::vector<RuleSpec> rules;
   std::vector<std::string> contexts;
+  Backend backend = Backend::automatic;
 };
+
+// Each context goes to the domains that have it.
+void add_context(const std::string& context, std::vector<DomainPlan>& plans) {
+  std::vector<std::string> known;
+  for (DomainPlan& plan : plans) {
+    const std::vector<std::string> names = context_names(plan.channel.domain);
+    if (std::ranges::count(names, context) != 0) plan.contexts.push_back(context);
+    known = std::move(known) + names;
+  }
+  if (std::ranges::count(known, context) != 0) return;
+  const auto nearest = nearest_name(context, known);
+  fail_usage("there is no context {} for these events; {}", in_quotes(context),
+             nearest ? fmt::format("did you mean {}?", in_quotes(*nearest))
+                     : "'tracer add-context --list [-k]' names them");
+}
 
 std::vector<DomainPlan> read_plans(const Arguments& arguments) {
   std::vector<DomainPlan> plans;
-  for (const Domain domain : {Domain::user, Domain::kernel}) {
-    std::vector<std::string> patterns = arguments.list(domain_name(domain));
-    if (domain == Domain::user && patterns.empty() && !arguments.has("kernel"))
-      patterns.emplace_back("*");
-    if (patterns.empty()) continue;
-    plans.push_back({read_channel(arguments, domain), read_rules(arguments, domain, patterns),
-                     arguments.list("context")});
+  const std::vector<RuleSpec> kernel_rules =
+      read_rules(arguments, Domain::kernel, arguments.list("kernel")) +
+      read_rules(arguments, Domain::kernel, arguments.list("syscall"), RuleKind::syscall) +
+      read_probes(arguments);
+  std::vector<std::string> patterns = arguments.list("userspace");
+  if (kernel_rules.empty()) {
+    forbid_kernel_options(arguments, "kernel events; add -k, --syscall or a probe");
+    if (patterns.empty()) patterns.emplace_back("*");
+  } else {
+    plans.push_back(
+        {read_channel(arguments, Domain::kernel), kernel_rules, {}, read_backend(arguments)});
   }
+  if (!patterns.empty()) {
+    plans.push_back(
+        {read_channel(arguments, Domain::user), read_rules(arguments, Domain::user, patterns), {}});
+  } else if (arguments.has("loglevel") || arguments.has("loglevel-only")) {
+    fail_usage("--loglevel goes with -u; the kernel's events have no level");
+  } else if (arguments.has("exclude") && !arguments.has("kernel") && !arguments.has("syscall")) {
+    fail_usage("--exclude goes with -u, -k or --syscall");
+  }
+  for (const std::string& context : arguments.list("context")) add_context(context, plans);
   return plans;
 }
 
 // The session of one `record`. Abandoning it also removes all that it put on disk.
 class Recording {
  public:
-  explicit Recording(const std::string& output) : client_(Client::starting_daemon()) {
+  Recording(const std::string& output, pid_t command_pid) : client_(Client::starting_daemon()) {
     const std::string& traces_folder = client_.instance().traces_folder;
     // Of the default place only the session's own folder is ours: others may be about to use it.
     kept_folder_ = output.empty() ? traces_folder : output;
@@ -46,17 +77,19 @@ class Recording {
            kept_folder_.has_relative_path()) {
       kept_folder_ = kept_folder_.parent_path();
     }
-    session_ = client_.call(
-        command::Create{.output = output, .traces_folder = traces_folder, .for_descendants = true});
+    session_ = client_.call(command::Create{.output = output,
+                                            .traces_folder = traces_folder,
+                                            .for_descendants = true,
+                                            .command_pid = command_pid});
   }
 
   void start(const std::vector<DomainPlan>& plans) {
     const std::string& name = session_.name;
-    for (const auto& [channel, rules, contexts] : plans) {
+    for (const auto& [channel, rules, contexts, backend] : plans) {
       apply(command::EnableChannel{name, {channel}, true});
       if (!contexts.empty())
         apply(command::AddContext{name, channel.name, channel.domain, contexts});
-      apply(command::EnableRules{name, channel.name, rules});
+      apply(command::EnableRules{name, channel.name, rules, backend});
     }
     apply(command::Start{name});
   }
@@ -95,7 +128,8 @@ int record(const Arguments& arguments) {
   const std::vector<DomainPlan> plans = read_plans(arguments);
 
   TracedCommand traced(arguments.operands());
-  Recording recording(absolute_folder(arguments.value("output")));
+  Recording recording(absolute_folder(arguments.value("output")),
+                      arguments.has("system-wide") ? 0 : traced.pid());
   int exec_error = 0;
   try {
     recording.start(plans);
@@ -131,9 +165,11 @@ Command record_command() {
   return {
       .name = "record",
       .summary = "Run a command and record it and its descendants",
-      .usages = {"[-o DIR] [-u EVENTS] [-k EVENTS] [OPTIONS] -- COMMAND..."},
+      .usages = {"[-o DIR] [-u EVENTS] [-k EVENTS] [--syscall NAMES] [OPTIONS] -- COMMAND..."},
       .description =
-          "Without -u or -k, records every application event. When the command ends, says on "
+          "If no events are named, records every application event. Kernel events are those of the "
+          "command from its exec on, and the switches and wake-ups that touch it. When the command "
+          "ends, says on "
           "standard error how much was written and lost, and exits with the command's status. A "
           "daemon that was started for this goes away again unless someone else uses it.",
       .options =
@@ -141,20 +177,20 @@ Command record_command() {
               output_option,
               {"userspace", 'u', "EVENTS",
                "Application events, with commas between; * matches any text", repeatable},
-              {"kernel", 'k', "EVENTS", "Kernel events", repeatable},
+              {"kernel", 'k', "EVENTS", "Kernel tracepoints; see 'tracer list -k'", repeatable},
+              {"syscall", 0, "NAMES", "System calls, entry and exit", repeatable},
+              {"system-wide", 0, "", "Kernel events of every process, not just the command's"},
               {"context", 0, "TYPES",
                "Fields to add to every event; see 'tracer add-context --list'", repeatable}} +
-          rule_options() + buffer_options() +
+          rule_options() + kernel_options(repeatable) + buffer_options() +
           std::vector<Option>{{"json", 0, "", "Print the summary as JSON, on standard error"}},
-      .refused =
-          refused_probes() + refused_buffer_options() +
-          std::vector<RefusedOption>{
-              refused_filter,
-              refused_backend,
-              {"system-wide", 0, "a session from 'tracer create' records every application"}},
+      .refused = refused_buffer_options() + std::vector{refused_filter},
       .examples = {{"Record every event of a program", "tracer record -o trace -- ./shop"},
                    {"One provider, with thread ids",
-                    "tracer record -u 'shop:*' --context vtid -- ./shop --port 80"}},
+                    "tracer record -u 'shop:*' --context vtid -- ./shop --port 80"},
+                   {"With the scheduler and every system call",
+                    "tracer record -k 'sched_*' --syscall '*' -u 'shop:*' -- ./shop"},
+                   {"Where the time goes", "tracer record --sample=999 -- ./shop"}},
       .ends_with_command_line = true,
       .run = record,
   };

@@ -4,6 +4,7 @@
 
 #include "cli/catalog.h"
 #include "cli/client.h"
+#include "cli/kernel_options.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
 #include "lib/base/error.h"
@@ -14,13 +15,14 @@ namespace tracer::cli {
 namespace {
 
 constexpr auto optional = Option::Use::value_optional;
-constexpr std::array<Option, 6> attributes{{
+constexpr std::array<Option, 7> attributes{{
     {"pid", 'p', "PIDS", "Process ids", optional},
     {"vpid", 0, "PIDS", "Process ids as the processes see them", optional},
     {"uid", 0, "USERS", "Users, by name or id", optional},
     {"vuid", 0, "USERS", "Users as the processes see them", optional},
     {"gid", 0, "GROUPS", "Groups, by name or id", optional},
     {"vgid", 0, "GROUPS", "Groups as the processes see them", optional},
+    {"cgroup", 0, "CGROUPS", "With -k, cgroups by id, or by path with those now below", optional},
 }};
 
 uint64_t parse_id(std::string_view attribute, const std::string& text) {
@@ -44,7 +46,11 @@ TrackerSpec read_tracker(const Arguments& arguments, std::string_view attribute)
   if (tracker.all && !values.empty())
     fail_usage("--all cannot be used with values for --{}", attribute);
   if (!tracker.all && values.empty()) fail_usage("--{} needs values, or --all", attribute);
-  for (const std::string& value : values) tracker.values.push_back(parse_id(attribute, value));
+  for (const std::string& value : values) {
+    tracker.values =
+        std::move(tracker.values) +
+        (attribute == "cgroup" ? read_cgroup_ids(value) : std::vector{parse_id(attribute, value)});
+  }
   return tracker;
 }
 
@@ -88,6 +94,8 @@ Command track_command() {
           "attributes are tracked.",
       .options = tracker_options(),
       .examples = {{"Record two processes only", "tracer track -u --vpid=1234,1240"},
+                   {"Kernel events of one service only",
+                    "tracer track -k --cgroup=/system.slice/shop.service"},
                    {"Record every process again", "tracer track -u --all --vpid"}},
       .run = [](const Arguments& arguments) { return change_trackers(arguments, false); },
   };

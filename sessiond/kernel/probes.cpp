@@ -7,7 +7,7 @@
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "lib/base/time.h"
+#include "lib/protocol/sampling.h"
 #include "lib/protocol/user_location.h"
 #include "sessiond/kernel/arithmetic.h"
 #include "sessiond/kernel/probe_hooks.h"
@@ -17,8 +17,6 @@
 
 namespace tracer::sessiond::kernel {
 namespace {
-
-constexpr uint64_t highest_sample_rate = 10000;
 
 template <typename AnyHook>
 Event make_event(std::string name, const std::vector<AnyHook>& hooks,
@@ -110,9 +108,7 @@ std::vector<Event> describe_user_probe(const RuleSpec& rule, const Credentials& 
 }
 
 Event describe_sampling(const Btf& btf, const RuleSpec& rule) {
-  if (rule.period_ns < second / highest_sample_rate || rule.period_ns > second) {
-    fail_usage("--sample takes 1 to {} samples a second", highest_sample_rate);
-  }
+  check_sample_period(rule.period_ns);
   if (!rule.string_arguments.empty()) fail_usage("--string-args: a sample has no arguments");
   // Above its limit the kernel drops samples, and tells no program.
   const std::string limit = read_file("/proc/sys/kernel/perf_event_max_sample_rate").value_or("");

@@ -90,8 +90,6 @@ TEST_F(Cli, AnOptionThatIsLackingIsRefusedByName) {
       {"create --shm-path=/x", "--shm-path"},
       {"create --live", "--live"},
       {"enable-event -u -a -f x>1", "--filter"},
-      {"enable-event -k --syscall read", "--syscall"},
-      {"enable-event -k --probe=f name", "--probe"},
       {"enable-event -j name", "--jul"},
       {"enable-channel -u c --buffers-pid", "--buffers-pid"},
       {"enable-channel -u c --blocking-timeout=inf", "--blocking-timeout"},

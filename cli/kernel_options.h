@@ -1,0 +1,33 @@
+#pragma once
+
+// The options that make kernel rules other than tracepoints.
+
+#include <string>
+#include <vector>
+
+#include "cli/arguments.h"
+#include "lib/protocol/model.h"
+
+namespace tracer::cli {
+
+// The option that makes such a rule: "syscall", "userspace-probe".
+std::string_view kind_name(RuleKind kind);
+
+// The kinds whose options are given.
+std::vector<RuleKind> read_kinds(const Arguments& arguments);
+
+// The probes, --sample, --string-args and --backend.
+std::vector<Option> kernel_options(Option::Use probe_use);
+
+// A rule for each probe and for --sample, named after what it probes.
+std::vector<RuleSpec> read_probes(const Arguments& arguments);
+
+Backend read_backend(const Arguments& arguments);
+
+// Complains of any option that means nothing without the kernel, which `remedy` would add.
+void forbid_kernel_options(const Arguments& arguments, std::string_view remedy);
+
+// The ids of a cgroup, given as an id, or as a path that also stands for the cgroups below it.
+std::vector<uint64_t> read_cgroup_ids(const std::string& text);
+
+}  // namespace tracer::cli
