@@ -6,6 +6,7 @@
 
 #include <csignal>
 
+#include "consumerd/kernel_rings.h"
 #include "consumerd/trace.h"
 #include "consumerd/user_rings.h"
 #include "lib/base/log.h"
@@ -15,6 +16,16 @@ namespace tracer::consumerd {
 namespace {
 
 using consumer::Done;
+
+std::unique_ptr<RingSource> open_rings(const consumer::AddRings& request,
+                                       Connection::Descriptors& files) {
+  if (files.size() < (request.domain == Domain::user ? 1 : 2)) {
+    fail("the consumer daemon has run out of file descriptors");
+  }
+  if (request.domain == Domain::user)
+    return std::make_unique<UserRings>(files[0].get(), request.geometry);
+  return std::make_unique<KernelRings>(files[0].get(), std::move(files[1]), request.geometry);
+}
 
 class Service {
  public:
@@ -27,9 +38,7 @@ class Service {
       return Done{};
     });
     on<consumer::AddRings>([this](const consumer::AddRings& request, Descriptors& files) {
-      if (files.empty()) fail("the consumer daemon has run out of file descriptors");
-      find(request)->add_rings(request,
-                               std::make_unique<UserRings>(files[0].get(), request.geometry));
+      find(request)->add_rings(request, open_rings(request, files));
       return Done{};
     });
     on_trace<consumer::Declare>([](Trace& trace, const auto& request) { trace.declare(request); });

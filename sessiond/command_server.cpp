@@ -50,6 +50,7 @@ Connection::Handlers session_handlers(SessionCommands& commands) {
   Connection::handle<command::ListApplications>(
       handlers,
       [&](const command::ListApplications& /*request*/) { return commands.list_applications(); });
+  Connection::handle<command::ListKernelEvents>(handlers, SessionCommands::list_kernel_events);
   return handlers;
 }
 

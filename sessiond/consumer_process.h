@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <memory>
+#include <mutex>
 
 namespace tracer {
 class Connection;
@@ -13,6 +14,13 @@ namespace tracer::sessiond {
 // The consumer daemon, as a child of this one.
 class ConsumerProcess {
  public:
+  // A connection that one thread has for itself until the end of the expression.
+  struct Exclusive {
+    Connection* operator->() const { return &connection; }
+    std::unique_lock<std::mutex> lock;
+    Connection& connection;
+  };
+
   ConsumerProcess();
   ConsumerProcess(const ConsumerProcess&) = delete;
   ConsumerProcess& operator=(const ConsumerProcess&) = delete;
@@ -20,13 +28,14 @@ class ConsumerProcess {
   ~ConsumerProcess();
 
   [[nodiscard]] pid_t pid() const { return pid_; }
-  [[nodiscard]] Connection& quick() const { return *quick_; }  // under the state's lock
-  [[nodiscard]] Connection& slow() const { return *slow_; }    // by the running command
+  [[nodiscard]] Exclusive quick() { return {std::unique_lock(quick_mutex_), *quick_}; }
+  [[nodiscard]] Connection& slow() const { return *slow_; }  // by the running command
   // Reports a hang-up when the process has died.
   [[nodiscard]] int watch_fd() const;
 
  private:
   pid_t pid_ = 0;
+  std::mutex quick_mutex_;
   std::unique_ptr<Connection> quick_;
   std::unique_ptr<Connection> slow_;
 };

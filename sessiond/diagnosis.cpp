@@ -59,7 +59,13 @@ std::optional<std::string> near_miss(const std::string& pattern, const Sightings
   return nearest && pattern.ends_with(":*") ? provider_of(*nearest) + ":*" : nearest;
 }
 
-std::string why_unmatched(const Rule& rule, const Evidence& evidence) {
+std::string why_unmatched(const Channel& channel, const Rule& rule, const Evidence& evidence) {
+  if (!rule.why_empty.empty()) return rule.why_empty;
+  if (!channel.enabled)
+    return fmt::format("its channel {} is disabled", in_quotes(channel.spec.name));
+  if (rule.spec.domain == Domain::kernel || evidence.sightings == nullptr) {
+    return "the session has not run since it was added";
+  }
   const Sightings& sightings = *evidence.sightings;
   for (const Schema* event : sightings.events) {
     if (!rule.matches_name(*event)) continue;
@@ -107,7 +113,8 @@ void explain_losses(const ChannelStatus& channel, std::vector<std::string>& warn
   const auto warn = [&](const std::string& text) {
     warnings.push_back(fmt::format("channel {} {}", in_quotes(channel.spec.name), text));
   };
-  const uint64_t explained = totals.oversized_events + totals.unwritten_events;
+  const uint64_t explained =
+      totals.oversized_events + totals.unwritten_events + totals.skipped_events;
   if (totals.lost_events > explained) {
     warn(fmt::format("lost {} to full buffers; {}",
                      counted(totals.lost_events - explained, "event"), larger_buffers(channel)));
@@ -121,6 +128,12 @@ void explain_losses(const ChannelStatus& channel, std::vector<std::string>& warn
     warn(fmt::format(
         "lost {} over its size limit of {} bytes{}", counted(totals.oversized_events, "event"),
         limit, limit < TRACER_MAX_EVENT_SIZE ? "; --subbuf-size 512k raises it to 256 KiB" : ""));
+  }
+  if (totals.skipped_events != 0) {
+    warn(
+        fmt::format("lost {}, of any process, that came while another probe ran on the same CPU; "
+                    "the kernel skips those",
+                    counted(totals.skipped_events, "event")));
   }
   if (totals.unwritten_events != 0) {
     warn(fmt::format("lost {} that could not be written",
@@ -139,19 +152,17 @@ void explain_losses(const ChannelStatus& channel, std::vector<std::string>& warn
 std::vector<std::string> diagnose(const Evidence& evidence) {
   std::vector<std::string> warnings;
   bool has_rule = false;
-  for (const ChannelStatus& channel : evidence.status.channels) {
-    for (const RuleStatus& rule : channel.rules) {
+  for (const Channel& channel : evidence.settings.channels) {
+    for (const Rule& rule : channel.rules) {
       has_rule |= rule.enabled || rule.matched;
       if (!rule.enabled || rule.matched) continue;
-      warnings.push_back(fmt::format(
-          "rule {} matched nothing{}: {}", in_quotes(rule.spec.pattern),
-          evidence.status.active ? " so far" : "",
-          !channel.enabled ? fmt::format("its channel {} is disabled", in_quotes(channel.spec.name))
-          : evidence.sightings == nullptr ? "the session has not run since it was added"
-                                          : why_unmatched({rule.spec}, evidence)));
+      warnings.push_back(fmt::format("rule {} matched nothing{}: {}", in_quotes(rule.spec.pattern),
+                                     evidence.status.active ? " so far" : "",
+                                     why_unmatched(channel, rule, evidence)));
     }
-    explain_losses(channel, warnings);
   }
+  for (const ChannelStatus& channel : evidence.status.channels) explain_losses(channel, warnings);
+  warnings.insert(warnings.end(), evidence.kernel_problems.begin(), evidence.kernel_problems.end());
   if (evidence.sightings != nullptr) {
     warnings.insert(warnings.end(), evidence.sightings->problems.begin(),
                     evidence.sightings->problems.end());

@@ -6,6 +6,8 @@ namespace tracer::sessiond {
 
 struct Evidence {
   const SessionStatus& status;
+  const Settings& settings;
+  std::vector<std::string> kernel_problems;
   const Sightings* sightings;  // null if the session never had an application channel
   std::string write_error;
   bool is_for_command;  // `tracer record` made the session

@@ -6,42 +6,54 @@
 
 namespace tracer::sessiond {
 
-Session::Session(ConsumerProcess& consumer, TraceOrigin origin, pid_t ancestor)
-    : consumer_(consumer), origin_(std::move(origin)), ancestor_(ancestor) {}
+Session::Session(ConsumerProcess& consumer, TraceOrigin origin, pid_t ancestor, pid_t command)
+    : consumer_(consumer), origin_(std::move(origin)), ancestor_(ancestor), command_(command) {}
 
-void Session::update() {
-  if (active_ && !user_ && settings_.uses(Domain::user)) {
+// Meanwhile the main thread touches only the application side, and its channels' rules.
+void Session::update(Lock& lock, bool active, Notes& notes) {
+  if (kernel_ || settings_.uses(Domain::kernel)) {
+    lock.unlock();
+    const std::unique_ptr<Lock, void (*)(Lock*)> relock(&lock, [](Lock* held) { held->lock(); });
+    if (!kernel_) kernel_ = std::make_unique<kernel::Recording>(consumer_, origin_, command_);
+    kernel_->update(settings_, active, notes);
+  }
+  if (active && !user_ && settings_.uses(Domain::user)) {
     user_ = std::make_unique<UserRecording>(consumer_, origin_, ancestor_);
   }
+  active_ = active;
   if (user_) user_->update(settings_, active_);
 }
 
-void Session::change(Settings settings) {
+void Session::change(Lock& lock, Settings settings, Notes& notes) {
   std::swap(settings_, settings);
   try {
-    update();
+    update(lock, active_, notes);
   } catch (const Error&) {
+    // A channel that got as far as the metadata stays, without its rules.
+    for (Channel& channel : std::span(settings_.channels).subspan(settings.channels.size())) {
+      channel.rules.clear();
+      if (channel.has_started) settings.channels.push_back(channel);
+    }
     settings_ = std::move(settings);
-    update();
+    update(lock, active_, notes);
     throw;
   }
 }
 
-void Session::start() {
-  if (!has_started_) origin_.clock_offset_ns = measure_clock_offset();
-  active_ = true;
+void Session::start(Lock& lock, Notes& notes) {
+  if (traces().empty()) origin_.clock_offset_ns = measure_clock_offset();
   try {
-    update();
+    update(lock, true, notes);
   } catch (const Error&) {
-    stop();
+    stop(lock);
     throw;
   }
   has_started_ = true;
 }
 
-void Session::stop() {
-  active_ = false;
-  update();
+void Session::stop(Lock& lock) {
+  Notes none;
+  update(lock, false, none);
 }
 
 void Session::extend_plan(const Application& application, Plan& plan) {
@@ -59,6 +71,7 @@ void Session::forget(const Application& application) {
 std::vector<const TraceHandle*> Session::traces() const {
   std::vector<const TraceHandle*> traces;
   if (user_) traces.push_back(&user_->trace());
+  if (kernel_ && kernel_->trace() != nullptr) traces.push_back(kernel_->trace());
   return traces;
 }
 
@@ -67,6 +80,7 @@ SessionStatus Session::status() const {
   status.name = name();
   status.output = origin_.output ? origin_.output->path().native() : "";
   status.active = active_;
+  if (kernel_ && settings_.uses(Domain::kernel)) status.backend = kernel_->backend_name();
 
   TraceReport report;
   for (const TraceHandle* trace : traces()) {
@@ -79,14 +93,16 @@ SessionStatus Session::status() const {
         channel.spec, channel.enabled, channel.contexts, {}, report.totals[channel.stream_class]});
     for (const Rule& rule : channel.rules)
       shown.rules.push_back({rule.spec, rule.enabled, rule.matched});
+    if (kernel_) shown.totals.skipped_events = kernel_->skipped(channel.stream_class);
     status.totals += shown.totals;
   }
   for (const auto& [key, tracker] : settings_.trackers) {
     if (tracker.restricts()) status.trackers.push_back(tracker.spec(key.first, key.second));
   }
   if (has_started_) {
-    status.warnings = diagnose(
-        {status, user_ ? &user_->sightings() : nullptr, report.write_error, ancestor_ != 0});
+    status.warnings =
+        diagnose({status, settings_, kernel_ ? kernel_->problems() : Notes(),
+                  user_ ? &user_->sightings() : nullptr, report.write_error, ancestor_ != 0});
   }
   return status;
 }

@@ -1,13 +1,17 @@
 #pragma once
 
+#include "sessiond/kernel/recording.h"
 #include "sessiond/user_recording.h"
 
 namespace tracer::sessiond {
 
 class Session {
  public:
-  // If `ancestor` is not 0, the session records only that process's descendants.
-  Session(ConsumerProcess& consumer, TraceOrigin origin, pid_t ancestor);
+  using Lock = std::unique_lock<std::mutex>;
+
+  // If not 0, the session records only the applications that descend from `ancestor`, and in the
+  // kernel only `command` and what it starts.
+  Session(ConsumerProcess& consumer, TraceOrigin origin, pid_t ancestor, pid_t command);
 
   [[nodiscard]] const std::string& name() const { return origin_.session; }
   [[nodiscard]] uint32_t owner() const { return origin_.owner.uid; }
@@ -16,10 +20,11 @@ class Session {
   [[nodiscard]] pid_t ancestor() const { return ancestor_; }
   [[nodiscard]] const Settings& settings() const { return settings_; }
 
-  // After each of these, applications need new plans.
-  void change(Settings settings);
-  void start();
-  void stop();
+  // After each of these, applications need new plans. They let go of the state's lock while the
+  // kernel works.
+  void change(Lock& lock, Settings settings, Notes& notes);
+  void start(Lock& lock, Notes& notes);
+  void stop(Lock& lock);
 
   void extend_plan(const Application& application, Plan& plan);
   void describe(const Application& application);
@@ -29,15 +34,17 @@ class Session {
   [[nodiscard]] SessionStatus status() const;
 
  private:
-  void update();
+  void update(Lock& lock, bool active, Notes& notes);
 
   ConsumerProcess& consumer_;
   TraceOrigin origin_;
   pid_t ancestor_;
+  pid_t command_;
   Settings settings_;
   bool active_ = false;
   bool has_started_ = false;
   std::unique_ptr<UserRecording> user_;
+  std::unique_ptr<kernel::Recording> kernel_;
 };
 
 }  // namespace tracer::sessiond

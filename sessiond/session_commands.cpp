@@ -4,6 +4,7 @@
 
 #include "lib/base/text.h"
 #include "lib/base/time.h"
+#include "sessiond/kernel/selection.h"
 
 namespace tracer::sessiond {
 namespace {
@@ -88,7 +89,8 @@ SessionStatus SessionCommands::create(const command::Create& request) {
   }
   lock.lock();
   const Session& session = state_.sessions.emplace_back(state_.consumer, std::move(origin),
-                                                        request.for_descendants ? pid_ : 0);
+                                                        request.for_descendants ? pid_ : 0,
+                                                        static_cast<pid_t>(request.command_pid));
   if (!request.for_descendants) state_.current_session[user_.uid] = session.name();
   return session.status();
 }
@@ -109,7 +111,7 @@ command::Done SessionCommands::start(const std::string& name) {
     done.notes.push_back(fmt::format("session {} was already started", in_quotes(session.name())));
     return done;
   }
-  session.start();
+  session.start(lock, done.notes);
   put_in_force(lock, done);
   if (std::ranges::all_of(session.settings().channels,
                           [](const Channel& channel) { return channel.rules.empty(); })) {
@@ -120,7 +122,7 @@ command::Done SessionCommands::start(const std::string& name) {
 
 SessionStatus SessionCommands::stop(State::Lock& lock, Session& session) {
   if (session.is_active()) {
-    session.stop();
+    session.stop(lock);
     state_.serve_all(lock, patience_for_stop);
   }
   const std::vector<const TraceHandle*> traces = session.traces();
@@ -185,6 +187,11 @@ command::Sessions SessionCommands::list() {
     if (may_see(session)) reply.sessions.push_back(session.status());
   }
   return reply;
+}
+
+command::KernelEvents SessionCommands::list_kernel_events(
+    const command::ListKernelEvents& request) {
+  return {kernel::list_events(kernel::Catalog(), request.syscalls)};
 }
 
 command::Applications SessionCommands::list_applications() {

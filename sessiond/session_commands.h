@@ -18,6 +18,7 @@ class SessionCommands {
   SessionStatus status(const std::string& name);
   command::Sessions list();
   command::Applications list_applications();
+  static command::KernelEvents list_kernel_events(const command::ListKernelEvents& request);
 
   template <typename Request>
   command::Done change(const Request& request) {
@@ -26,7 +27,7 @@ class SessionCommands {
     command::Done done{session.name(), {}};
     Settings settings = session.settings();
     settings.apply(request, done.notes);
-    session.change(std::move(settings));
+    session.change(lock, std::move(settings), done.notes);
     if (session.is_active()) put_in_force(lock, done);
     return done;
   }

@@ -1,5 +1,6 @@
 #include "sessiond/settings.h"
 
+#include <tracer/abi/kernel_ring.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,10 +20,6 @@ constexpr size_t most_channels = 256;
 constexpr size_t most_rules = 10000;
 constexpr uint64_t shortest_timer = 10 * microsecond;
 
-void check_domain(Domain domain) {
-  if (domain == Domain::kernel) fail("this version cannot trace the kernel; use -u");
-}
-
 void check_pattern(const std::string& pattern) {
   if (pattern.empty() || pattern.size() > longest_pattern || printable(pattern) != pattern) {
     fail_usage("the pattern {} is not 1 to {} printable bytes", in_quotes(pattern),
@@ -31,7 +28,6 @@ void check_pattern(const std::string& pattern) {
 }
 
 ChannelSpec normalize(ChannelSpec spec, Notes& notes) {
-  check_domain(spec.domain);
   check_name("channel", spec.name);
   if (spec.subbuffer_size < ring::smallest_subbuffer ||
       spec.subbuffer_size > ring::largest_subbuffer) {
@@ -55,7 +51,15 @@ ChannelSpec normalize(ChannelSpec spec, Notes& notes) {
                                 spec.subbuffer_count, format_size(spec.subbuffer_size)));
   }
   const uint64_t per_cpu = spec.subbuffer_size * spec.subbuffer_count;
-  const auto cpus = static_cast<uint64_t>(sysconf(_SC_NPROCESSORS_ONLN));
+  // The kernel's rings take all their memory at once, and for every possible CPU.
+  const auto cpus = static_cast<uint64_t>(
+      sysconf(spec.domain == Domain::kernel ? _SC_NPROCESSORS_CONF : _SC_NPROCESSORS_ONLN));
+  if (spec.domain == Domain::kernel && per_cpu > TRACER_KERNEL_MAX_RING_SIZE) {
+    fail_usage(
+        "buffers of {} a CPU are over a kernel channel's limit of {}; lower --subbuf-size or "
+        "--num-subbuf",
+        format_size(per_cpu), format_size(TRACER_KERNEL_MAX_RING_SIZE));
+  }
   if (per_cpu * cpus > physical_memory() / 2) {
     fail(
         "buffers of {} on each of {} would take over half of this machine's {} of memory; "
@@ -65,8 +69,15 @@ ChannelSpec normalize(ChannelSpec spec, Notes& notes) {
   return spec;
 }
 
-// Applications are told apart by the ids that they see themselves, so "pid" is "vpid".
+// Applications are told apart by the ids that they see themselves, so there "pid" is "vpid".
 std::string tracker_attribute(const TrackerSpec& spec) {
+  if (spec.domain == Domain::kernel) {
+    if (spec.attribute == "vuid" || spec.attribute == "vgid") return spec.attribute.substr(1);
+    for (const char* known : {"pid", "vpid", "uid", "gid", "cgroup"}) {
+      if (spec.attribute == known) return known;
+    }
+    fail_usage("kernel events cannot be tracked by {}", in_quotes(spec.attribute));
+  }
   std::string attribute = spec.attribute.starts_with('v') ? spec.attribute : "v" + spec.attribute;
   if (attribute != "vpid" && attribute != "vuid" && attribute != "vgid") {
     fail_usage("applications cannot be tracked by {}", in_quotes(spec.attribute));
@@ -116,7 +127,6 @@ const Tracker& Settings::tracker(Domain domain, const std::string& attribute) co
 }
 
 Channel* Settings::find(Domain domain, const std::string& name) {
-  check_domain(domain);
   const auto found = std::ranges::find_if(channels, [&](const Channel& channel) {
     return channel.spec.domain == domain && channel.spec.name == name;
   });
@@ -169,6 +179,8 @@ void Settings::apply(const command::DisableChannel& request, Notes& /*notes*/) {
 }
 
 void Settings::apply(const command::EnableRules& request, Notes& notes) {
+  if (request.backend == Backend::kmod)
+    fail("this version has no kernel module; use --backend bpf");
   for (const RuleSpec& spec : request.rules) {
     check_pattern(spec.pattern);
     std::ranges::for_each(spec.exclusions, check_pattern);
@@ -195,6 +207,7 @@ void Settings::apply(const command::DisableRules& request, Notes& /*notes*/) {
       require(request.domain, request.channel.empty() ? ChannelSpec().name : request.channel);
   std::vector<std::string> known;
   for (Rule& rule : channel.rules) {
+    if (!request.kinds.empty() && std::ranges::count(request.kinds, rule.spec.kind) == 0) continue;
     known.push_back(rule.spec.pattern);
     if (request.patterns.empty() || std::ranges::count(request.patterns, rule.spec.pattern) != 0) {
       rule.enabled = false;
@@ -235,7 +248,6 @@ void Settings::apply(const command::AddContext& request, Notes& /*notes*/) {
 
 void Settings::apply(const command::Track& request, Notes& /*notes*/) {
   for (const TrackerSpec& spec : request.trackers) {
-    check_domain(spec.domain);
     Tracker& tracker = trackers[{spec.domain, tracker_attribute(spec)}];
     if (request.remove) {
       tracker.untrack(spec);

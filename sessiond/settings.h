@@ -15,6 +15,8 @@ struct Rule {
   RuleSpec spec;
   bool enabled = true;
   bool matched = false;
+  bool is_checked = false;     // a kernel rule is, against what the kernel has
+  std::string why_empty = {};  // if that found nothing
 
   [[nodiscard]] bool matches_name(const Schema& event) const;
   [[nodiscard]] bool excludes(const Schema& event) const;

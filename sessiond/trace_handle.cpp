@@ -15,6 +15,8 @@ namespace {
 
 uint64_t next_trace_number = 1;
 
+const char* folder_of(Domain domain) { return domain == Domain::user ? "ust" : "kernel"; }
+
 ctf::Uuid random_uuid() {
   std::random_device random;
   ctf::Uuid uuid{};
@@ -24,23 +26,34 @@ ctf::Uuid random_uuid() {
   return uuid;
 }
 
-ctf::TraceDescription describe(const TraceOrigin& origin) {
+ctf::TraceDescription describe(const TraceOrigin& origin, Domain domain) {
   utsname system{};
   uname(&system);
-  return {random_uuid(),
-          boot_id(),
-          origin.clock_offset_ns,
-          {{"hostname", system.nodename},
-           {"domain", "ust"},
-           {"sysname", system.sysname},
-           {"kernel_release", system.release},
-           {"architecture", system.machine},
-           {"tracer_name", "tracer"},
-           {"producer", "tracer"},
-           {"producer_version", TRACER_VERSION},
-           {"producer_format", 1},
-           {"trace_name", origin.session},
-           {"trace_creation_datetime", format_date("%Y%m%dT%H%M%S%z")}}};
+  ctf::TraceDescription trace{random_uuid(),
+                              boot_id(),
+                              origin.clock_offset_ns,
+                              {{"hostname", system.nodename},
+                               {"domain", folder_of(domain)},
+                               {"sysname", system.sysname},
+                               {"kernel_release", system.release},
+                               {"architecture", system.machine},
+
+                               {"producer", "tracer"},
+                               {"producer_version", TRACER_VERSION},
+                               {"producer_format", 1},
+                               {"trace_name", origin.session},
+                               {"trace_creation_datetime", format_date("%Y%m%dT%H%M%S%z")}}};
+  if (domain == Domain::user) {
+    trace.environment.emplace_back("tracer_name", "tracer");
+  } else {
+    // Trace Compass knows the kernel events' names and fields only under this label.
+    trace.environment.insert(trace.environment.end(), {{"kernel_version", system.version},
+                                                       {"tracer_name", "lttng-modules"},
+                                                       {"tracer_major", 2},
+                                                       {"tracer_minor", 13},
+                                                       {"tracer_patchlevel", 0}});
+  }
+  return trace;
 }
 
 }  // namespace
@@ -52,18 +65,18 @@ ring::Geometry geometry_of(const ChannelSpec& spec) {
 
 TraceHandle::TraceHandle(ConsumerProcess& consumer, const TraceOrigin& origin, Domain domain)
     : consumer_(consumer), number_(next_trace_number++), domain_(domain) {
-  const Fd folder = origin.output ? origin.output->make_subfolder("ust") : Fd();
-  const ctf::TraceDescription trace = describe(origin);
+  const Fd folder = origin.output ? origin.output->make_subfolder(folder_of(domain)) : Fd();
+  const ctf::TraceDescription trace = describe(origin, domain);
   const std::string metadata =
       ctf::describe_trace(trace) + ctf::describe_stream_class(consumer::state_stream_class, {});
-  consumer_.quick().call(consumer::OpenTrace{number_, trace.uuid, origin.owner, metadata},
-                         folder ? std::vector{folder.get()} : std::vector<int>());
+  consumer_.quick()->call(consumer::OpenTrace{number_, trace.uuid, origin.owner, metadata},
+                          folder ? std::vector{folder.get()} : std::vector<int>());
   classes_[consumer::state_stream_class];
 }
 
 void TraceHandle::declare_channel(const Channel& channel, std::vector<Field> contexts) {
   if (classes_.contains(channel.stream_class)) return;
-  consumer_.quick().call(
+  consumer_.quick()->call(
       consumer::Declare{number_,
                         channel.stream_class,
                         ctf::describe_stream_class(channel.stream_class, contexts),
@@ -83,26 +96,28 @@ void TraceHandle::declare_events(uint32_t stream_class, std::span<const Schema* 
     request.shapes.push_back(ctf::shape_of(id, known.contexts, *event));
   }
   if (added.empty()) return;
-  consumer_.quick().call(request);
+  consumer_.quick()->call(request);
   known.ids.merge(added);
 }
 
 uint32_t TraceHandle::id_of(uint32_t stream_class, const Schema* event) const {
-  return classes_.at(stream_class).ids.at(event);
+  const auto& ids = classes_.at(stream_class).ids;
+  const auto found = ids.find(event);
+  return found != ids.end() ? found->second : ids.size();
 }
 
 void TraceHandle::add_rings(const Channel& channel, const std::string& file_prefix,
-                            const ring::Geometry& geometry, int file) {
-  consumer_.quick().call(
-      consumer::AddRings{number_, channel.stream_class, file_prefix, geometry,
+                            const ring::Geometry& geometry, const std::vector<int>& files) {
+  consumer_.quick()->call(
+      consumer::AddRings{number_, channel.stream_class, domain_, file_prefix, geometry,
                          channel.spec.read_timer_ns, channel.spec.switch_timer_ns},
-      {file});
+      files);
 }
 
 void TraceHandle::set_active(uint32_t stream_class, bool active) {
   const auto known = classes_.find(stream_class);
   if (known == classes_.end() || known->second.active == active) return;
-  consumer_.quick().call(consumer::SetActive{number_, stream_class, active});
+  consumer_.quick()->call(consumer::SetActive{number_, stream_class, active});
   known->second.active = active;
 }
 
@@ -115,11 +130,11 @@ void TraceHandle::write_state(std::span<const StateEvent> events) {
   for (const StateEvent& event : events) {
     request.records.push_back({id_of(consumer::state_stream_class, event.schema), event.fields});
   }
-  consumer_.quick().call(request);
+  consumer_.quick()->call(request);
 }
 
 TraceReport TraceHandle::report() const {
-  consumer::Report report = consumer_.quick().call(consumer::GetReport{number_});
+  consumer::Report report = consumer_.quick()->call(consumer::GetReport{number_});
   return {std::move(report.totals), std::move(report.write_error)};
 }
 

@@ -35,10 +35,11 @@ class TraceHandle {
 
   // The events must outlive this object. They get their ids, unless they have them.
   void declare_events(uint32_t stream_class, std::span<const Schema* const> events);
+  // For one that has none, the id that the next event to be declared will get.
   [[nodiscard]] uint32_t id_of(uint32_t stream_class, const Schema* event) const;
 
   void add_rings(const Channel& channel, const std::string& file_prefix,
-                 const ring::Geometry& geometry, int file);
+                 const ring::Geometry& geometry, const std::vector<int>& files);
   void set_active(uint32_t stream_class, bool active);
   void write_state(std::span<const StateEvent> events);
   [[nodiscard]] TraceReport report() const;

@@ -114,7 +114,7 @@ const Plan::Rings& UserRecording::rings_for(const Channel& channel, uint32_t uid
   const ring::Geometry geometry = geometry_of(channel.spec);
   const std::string name = fmt::format("{}_u{}", channel.spec.name, uid);
   auto file = std::make_shared<Fd>(ring::create_ring_file(geometry, "tracer-ring-" + name));
-  trace_.add_rings(channel, name, geometry, file->get());
+  trace_.add_rings(channel, name, geometry, {file->get()});
   const bool wakes = channel.spec.read_timer_ns == 0;
   return state.rings[uid] = {{new_ring_handle(), geometry, tsc_scale(), state.contexts, wakes, 1},
                              std::move(file)};

@@ -58,18 +58,19 @@ struct Declare {
 };
 TRACER_SERIALIZE(Declare, trace, stream_class, metadata, shapes)
 
-// With the ring file's descriptor.
+// With the ring file's descriptor, and for the kernel's rings their doorbell's too.
 struct AddRings {
   static constexpr std::string_view id = "add-rings";
   using Reply = Done;
   uint64_t trace = 0;
   uint32_t stream_class = 0;
+  Domain domain = Domain::user;
   std::string file_prefix;
   ring::Geometry geometry{};
   uint64_t read_timer_ns = 0;
   uint64_t switch_timer_ns = 0;
 };
-TRACER_SERIALIZE(AddRings, trace, stream_class, file_prefix, geometry, read_timer_ns,
+TRACER_SERIALIZE(AddRings, trace, stream_class, domain, file_prefix, geometry, read_timer_ns,
                  switch_timer_ns)
 
 // Applies to the class's rings, present and future.

@@ -7,7 +7,7 @@
 #include "lib/base/file.h"
 #include "lib/base/units.h"
 #include "lib/ring/atomic_reader.h"
-#include "lib/ring/rseq_reader.h"
+#include "lib/ring/subbuffer_reader.h"
 
 namespace tracer::ring {
 
@@ -36,30 +36,22 @@ uint32_t possible_cpus() {
 }
 
 RingFile::RingFile(int fd, const Geometry& geometry)
-    : geometry_(geometry),
-      base_(mmap(nullptr, file_size(geometry), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) {
-  if (base_ == MAP_FAILED) {
-    fail_errno("cannot map rings of {} a CPU", format_size(ring_size(geometry)));
-  }
-  madvise(base_, file_size(geometry), MADV_DONTDUMP);
-}
-
-RingFile::~RingFile() { munmap(base_, file_size(geometry_)); }
+    : geometry_(geometry), mapping_(fd, file_size(geometry)) {}
 
 bool RingFile::is_used(uint32_t ring) const {
-  const Control& control = controls_of(base_)[ring];
+  const Control& control = controls_of(&header())[ring];
   return (load_relaxed(control.head) | load_relaxed(control.lost)) != 0;
 }
 
 std::unique_ptr<Reader> RingFile::make_reader(uint32_t ring, const SharedShapes& shapes,
                                               uint64_t (*clock)(), uint64_t created) const {
   const RingView view{geometry_,
-                      &controls_of(base_)[ring],
-                      static_cast<const char*>(base_) + data_offset(geometry_, ring),
+                      &controls_of(&header())[ring],
+                      &mapping_.at<char>(data_offset(geometry_, ring)),
                       &shapes,
                       clock,
                       created};
-  if (ring == rseq_ring(ring / 2)) return std::make_unique<RseqReader>(view);
+  if (ring == rseq_ring(ring / 2)) return std::make_unique<SubbufferReader>(view);
   return std::make_unique<AtomicReader>(view);
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "lib/base/fd.h"
+#include "lib/base/shared_mapping.h"
 #include "lib/ring/reader.h"
 
 namespace tracer::ring {
@@ -18,11 +19,8 @@ uint32_t possible_cpus();
 class RingFile {
  public:
   RingFile(int fd, const Geometry& geometry);
-  RingFile(const RingFile&) = delete;
-  RingFile& operator=(const RingFile&) = delete;
-  ~RingFile();
 
-  [[nodiscard]] Header& header() const { return *static_cast<Header*>(base_); }
+  [[nodiscard]] Header& header() const { return mapping_.at<Header>(0); }
 
   // Whether any writer has used the ring. Until then it needs no reader and no memory.
   [[nodiscard]] bool is_used(uint32_t ring) const;
@@ -32,7 +30,7 @@ class RingFile {
 
  private:
   Geometry geometry_;
-  void* base_;
+  SharedMapping mapping_;
 };
 
 }  // namespace tracer::ring

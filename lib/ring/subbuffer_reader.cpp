@@ -1,22 +1,22 @@
-#include "lib/ring/rseq_reader.h"
+#include "lib/ring/subbuffer_reader.h"
 
 #include "lib/base/time.h"
 
 namespace tracer::ring {
 
-uint64_t RseqReader::subbuffer_of(uint64_t position) const {
+uint64_t SubbufferReader::subbuffer_of(uint64_t position) const {
   return position & -uint64_t{ring_.geometry.subbuffer_size};
 }
 
-bool RseqReader::has_full_subbuffer() const {
+bool SubbufferReader::has_full_subbuffer() const {
   return subbuffer_of(load_relaxed(ring_.control->head)) != subbuffer_of(tail_);
 }
 
-uint64_t RseqReader::backlog() const {
+uint64_t SubbufferReader::backlog() const {
   return std::min(load_relaxed(ring_.control->head) - tail_, ring_size(ring_.geometry));
 }
 
-void RseqReader::begin_pass(Reach reach) {
+void SubbufferReader::begin_pass(Reach reach) {
   const uint64_t head = load_acquire(ring_.control->head);
   const uint64_t now = read_clock();
   const bool is_sound = is_plausible(head - tail_, now);
@@ -25,15 +25,16 @@ void RseqReader::begin_pass(Reach reach) {
     skip_damage(head);
     end_ = tail_;
   } else if (reach != Reach::full_subbuffers) {
-    end_ = head;
+    end_ = whole_below(head);
   } else {
-    end_ = subbuffer_of(head) == subbuffer_of(tail_) ? tail_ : subbuffer_of(head);
+    const uint64_t closed = whole_below(subbuffer_of(head));
+    end_ = subbuffer_of(head) == subbuffer_of(tail_) ? tail_ : closed;
   }
 }
 
 // Goes on at the next sub-buffer, or at the head if that comes first. There the next header may be
 // compact, and builds on the floor, which belongs to this head only if no writer came between.
-void RseqReader::skip_damage(uint64_t from) {
+void SubbufferReader::skip_damage(uint64_t from) {
   ++damaged_regions_;
   for (int attempt = 0; attempt < 100; ++attempt) {
     const uint64_t head = load_acquire(ring_.control->head);
@@ -51,7 +52,7 @@ void RseqReader::skip_damage(uint64_t from) {
 
 // An aborted copy dirties the sub-buffer that holds `head` without moving it, so the whole of
 // that sub-buffer's previous lap counts as gone.
-bool RseqReader::skip_overwritten(Batch& batch) {
+bool SubbufferReader::skip_overwritten(Batch& batch) {
   if (ring_.geometry.overwrite == 0) return false;
   __atomic_thread_fence(__ATOMIC_ACQUIRE);  // the copy comes before this look at the head
   const uint64_t ahead = subbuffer_of(load_acquire(ring_.control->head)) - subbuffer_of(tail_);
@@ -65,7 +66,7 @@ bool RseqReader::skip_overwritten(Batch& batch) {
   return true;
 }
 
-bool RseqReader::read(std::span<char> window, Batch& batch) {
+bool SubbufferReader::read(std::span<char> window, Batch& batch) {
   const auto remaining = [this] { return static_cast<int64_t>(end_ - tail_); };
   if (remaining() <= 0) return finish_pass(batch);
   if (skip_overwritten(batch)) return true;

@@ -4,8 +4,8 @@
 
 namespace tracer::ring {
 
-// Reads a ring in which everything below `head` is whole.
-class RseqReader final : public Reader {
+// Reads a ring of sub-buffers that hold records in their trace form.
+class SubbufferReader : public Reader {
  public:
   using Reader::Reader;
 
@@ -14,8 +14,12 @@ class RseqReader final : public Reader {
   [[nodiscard]] bool has_full_subbuffer() const override;
   [[nodiscard]] uint64_t backlog() const override;
 
- private:
+ protected:
+  // How much of what lies between the tail and `wanted` is whole. In an rseq ring, all of it.
+  virtual uint64_t whole_below(uint64_t wanted) { return wanted; }
   [[nodiscard]] uint64_t subbuffer_of(uint64_t position) const;
+
+ private:
   bool skip_overwritten(Batch& batch);
   void skip_damage(uint64_t from);
 

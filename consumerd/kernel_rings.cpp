@@ -1,0 +1,60 @@
+#include "consumerd/kernel_rings.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "lib/base/error.h"
+#include "lib/base/trace_clock.h"
+
+namespace tracer::consumerd {
+
+KernelRings::KernelRings(int rings, Fd doorbell, const ring::Geometry& geometry)
+    : geometry_(geometry),
+      doorbell_(std::move(doorbell)),
+      interruption_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      rings_(rings, geometry.cpu_count * ring::kernel_ring_stride(geometry)),
+      heard_(doorbell_.get(), getpagesize()),
+      rung_(doorbell_.get(), getpagesize(), getpagesize(), SharedMapping::Access::read) {
+  if (!interruption_) fail_errno("cannot create an eventfd");
+}
+
+tracer_kernel_control& KernelRings::control(uint32_t cpu) const {
+  return rings_.at<tracer_kernel_control>(cpu * ring::kernel_ring_stride(geometry_));
+}
+
+bool KernelRings::is_used(uint32_t ring) const {
+  return (load_relaxed(control(ring).ring.head) | load_relaxed(control(ring).ring.lost)) != 0;
+}
+
+RingSource::Ring KernelRings::open(uint32_t ring, const ring::SharedShapes& shapes,
+                                   uint64_t created) {
+  const char* data = reinterpret_cast<const char*>(&control(ring)) + TRACER_KERNEL_DATA_OFFSET;
+  return {std::make_unique<ring::KernelReader>(
+              ring::RingView{geometry_, &control(ring).ring, data, &shapes, trace_time, created}),
+          "_" + std::to_string(ring), ring};
+}
+
+bool KernelRings::set_active(bool active) {
+  const bool was_active = load_relaxed(control(0).active) != 0;
+  for (uint32_t cpu = 0; cpu < geometry_.cpu_count && was_active != active; ++cpu) {
+    __atomic_store_n(&control(cpu).active, active ? 1 : 0, __ATOMIC_SEQ_CST);
+  }
+  return was_active;
+}
+
+void KernelRings::prepare_to_sleep() {
+  eventfd_t ignored = 0;
+  eventfd_read(interruption_.get(), &ignored);
+  __atomic_store_n(&heard_.at<unsigned long>(0), load_acquire(rung_.at<unsigned long>(0)),
+                   __ATOMIC_SEQ_CST);
+}
+
+void KernelRings::sleep(uint64_t timeout_ns) {
+  std::array<pollfd, 2> watched{{{doorbell_.get(), POLLIN, 0}, {interruption_.get(), POLLIN, 0}}};
+  const timespec timeout = to_timespec(timeout_ns);
+  ppoll(watched.data(), watched.size(), &timeout, nullptr);
+}
+
+void KernelRings::wake() { eventfd_write(interruption_.get(), 1); }
+
+}  // namespace tracer::consumerd

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "consumerd/ring_source.h"
+#include "lib/base/fd.h"
+#include "lib/base/shared_mapping.h"
+#include "lib/ring/kernel_reader.h"
+
+namespace tracer::consumerd {
+
+// The rings that eBPF programs write, in an array map. Their doorbell is a BPF ring buffer, whose
+// records say nothing but that a sub-buffer was closed.
+class KernelRings final : public RingSource {
+ public:
+  KernelRings(int rings, Fd doorbell, const ring::Geometry& geometry);
+
+  [[nodiscard]] uint32_t ring_count() const override { return geometry_.cpu_count; }
+  [[nodiscard]] bool is_used(uint32_t ring) const override;
+  [[nodiscard]] Ring open(uint32_t ring, const ring::SharedShapes& shapes,
+                          uint64_t created) override;
+  bool set_active(bool active) override;
+  void prepare_to_sleep() override;
+  void sleep(uint64_t timeout_ns) override;
+  void cancel_sleep() override {}
+  void wake() override;
+
+ private:
+  [[nodiscard]] tracer_kernel_control& control(uint32_t cpu) const;
+
+  ring::Geometry geometry_;
+  Fd doorbell_;
+  Fd interruption_;
+  SharedMapping rings_;
+  SharedMapping heard_;  // the doorbell's consumer position
+  SharedMapping rung_;   // and its producer position
+};
+
+}  // namespace tracer::consumerd

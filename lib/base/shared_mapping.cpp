@@ -1,0 +1,20 @@
+#include "lib/base/shared_mapping.h"
+
+#include <sys/mman.h>
+
+#include "lib/base/error.h"
+#include "lib/base/units.h"
+
+namespace tracer {
+
+SharedMapping::SharedMapping(int fd, size_t size, uint64_t offset, Access access)
+    : base_(mmap(nullptr, size, access == Access::write ? PROT_READ | PROT_WRITE : PROT_READ,
+                 MAP_SHARED, fd, static_cast<off_t>(offset))),
+      size_(size) {
+  if (base_ == MAP_FAILED) fail_errno("cannot map {} of buffers", format_size(size));
+  madvise(base_, size, MADV_DONTDUMP);
+}
+
+SharedMapping::~SharedMapping() { munmap(base_, size_); }
+
+}  // namespace tracer

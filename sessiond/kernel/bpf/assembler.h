@@ -1,0 +1,64 @@
+#pragma once
+
+#include <linux/bpf.h>
+
+#include <cstdint>
+#include <vector>
+
+namespace tracer::sessiond::bpf {
+
+enum Register : uint8_t { r0, r1, r2, r3, r4, r5, r6, r7, r8, r9, frame };
+
+// A register, or a constant of 32 bits that is sign-extended.
+struct Operand {
+  // NOLINTBEGIN(google-explicit-constructor)
+  Operand(Register source) : is_register(true), value(source) {}
+  Operand(int64_t constant) : is_register(false), value(static_cast<int32_t>(constant)) {}
+  // NOLINTEND(google-explicit-constructor)
+  bool is_register;
+  int32_t value;
+};
+
+struct Address {
+  Register base;
+  int64_t offset = 0;
+};
+
+// Builds an eBPF program. Operations are the kernel's own names, such as BPF_ADD and BPF_JEQ.
+class Assembler {
+ public:
+  enum class Label : size_t {};
+
+  Label new_label();
+  void place(Label label);
+
+  void move(Register to, Operand from) { apply(BPF_MOV, to, from); }
+  void move_wide(Register to, uint64_t constant);
+  void apply(uint8_t operation, Register to, Operand operand);
+  void address_of(Register to, Address address);
+  void map(Register to, int map_fd);
+  void map_value(Register to, int map_fd, uint32_t offset = 0);  // of an array of one element
+
+  void load(unsigned size, Register to, Address from);
+  void store(unsigned size, Address to, Operand from);
+  // 64 bits wide. BPF_CMPXCHG compares with r0, and leaves the old value there.
+  void atomic(int32_t operation, Address at, Register operand);
+
+  void jump(Label target);
+  void jump_if(Register left, uint8_t comparison, Operand right, Label target);
+  void call(bpf_func_id helper);
+  void exit(int32_t result);
+
+  [[nodiscard]] std::vector<bpf_insn> finish() const;
+
+ private:
+  void emit(unsigned code, unsigned to, unsigned from, int64_t offset, int32_t immediate);
+
+  std::vector<bpf_insn> code_;
+  std::vector<size_t> places_;  // by label
+  std::vector<std::pair<size_t, Label>> jumps_;
+};
+
+using Label = Assembler::Label;
+
+}  // namespace tracer::sessiond::bpf

@@ -1,0 +1,158 @@
+#include "sessiond/kernel/bpf/channel.h"
+
+#include <algorithm>
+
+#include "lib/base/error.h"
+#include "sessiond/trace_handle.h"
+
+namespace tracer::sessiond::bpf {
+namespace {
+
+constexpr uint32_t most_attachments = 1U << 18U;
+constexpr uint32_t cache_line = 64;
+
+}  // namespace
+
+class BpfChannel::EventPrograms final : public kernel::Attachment {
+ public:
+  EventPrograms(BpfChannel& channel, uint8_t& on) : channel_(channel), on_(on) {
+    channel_.attached_.insert(this);
+  }
+  EventPrograms(const EventPrograms&) = delete;
+  EventPrograms& operator=(const EventPrograms&) = delete;
+  ~EventPrograms() override {
+    if (on_ != 0) channel_.misses_of_detached_ += take_misses();
+    store_release(on_, 0);
+    channel_.attached_.erase(this);
+  }
+
+  void enable() override {
+    take_misses();
+    store_release(on_, 1);
+  }
+
+  uint64_t take_misses() {
+    uint64_t misses = 0;
+    for (Program& program : programs) misses += program.take_misses();
+    return misses;
+  }
+
+  std::vector<Program> programs;
+
+ private:
+  BpfChannel& channel_;
+  uint8_t& on_;
+};
+
+BpfChannel::BpfChannel(const ChannelSpec& spec, std::vector<kernel::FieldAndSource> contexts,
+                       const Scope& scope, Detacher& detacher, bool counts_skips)
+    : contexts_(std::move(contexts)),
+      scope_(scope),
+      detacher_(detacher),
+      counts_skips_(counts_skips),
+      rings_(geometry_of(spec), spec.read_timer_ns == 0),
+      first_control_(rings_.data.get(), sizeof(tracer_ring_control)),
+      switches_("tracer_switches", most_attachments, 1),
+      balances_("tracer_balances", cache_line, rings_.geometry.cpu_count) {}
+
+std::vector<int> BpfChannel::descriptors() const {
+  return {rings_.data.get(), rings_.doorbell.get()};
+}
+
+// Before Linux 6.7 a classic tracepoint's program is skipped without a count while any other runs
+// on the CPU. A raw program on the same tracepoint, which is not, then counts the hits.
+bool BpfChannel::needs_witness(const kernel::Site& site) const {
+  return !counts_skips_ && std::holds_alternative<kernel::Tracepoint>(site.hook);
+}
+
+void BpfChannel::add_to_balance(Generator& code, int64_t amount) const {
+  const Label done = code.new_label();
+  const Address cpu = code.new_slot();
+  code.call(BPF_FUNC_get_smp_processor_id);
+  code.store(4, cpu, r0);
+  code.look_up(balances_.fd(), cpu, done);
+  code.move(r1, amount);
+  code.atomic(BPF_ADD, {r0}, r1);
+  code.place(done);
+}
+
+void BpfChannel::write_preamble(Generator& code, RingCode& rings, uint32_t switch_index,
+                                Label if_off) const {
+  code.map_value(r1, switches_.fd(), switch_index);
+  code.load(1, r0, {r1});
+  code.jump_if(r0, BPF_JEQ, 0, if_off);
+  rings.enter(if_off);
+}
+
+void BpfChannel::write_program(Generator& code, const kernel::Event& event,
+                               const kernel::Site& site, uint32_t id, uint32_t switch_index) const {
+  const Label done = code.new_label();
+  RingCode rings(code, rings_);
+  RecordCode record(code, rings, contexts_);
+  write_preamble(code, rings, switch_index, done);
+  if (needs_witness(site)) add_to_balance(code, -1);
+  if (site.condition) {
+    code.evaluate(*site.condition);
+    code.jump_if(r0, BPF_JEQ, 0, done);
+  }
+  scope_.check(code, site.subjects, done);
+  code.move(r0, id);
+  code.store(8, rings.id, r0);
+  std::vector<kernel::FieldAndSource> fields;
+  for (size_t index = 0; index < site.sources.size(); ++index) {
+    fields.push_back({event.schema.fields.at(index), site.sources[index]});
+  }
+  record.write(fields);
+  code.place(done);
+}
+
+std::unique_ptr<kernel::Attachment> BpfChannel::attach(const kernel::Event& event, uint32_t id) {
+  if (switches_used_ == most_attachments) {
+    fail("this channel has attached {} events in its life; make a new one", most_attachments);
+  }
+  const uint32_t switch_index = switches_used_++;
+  auto attachment = std::make_unique<EventPrograms>(*this, switches_.at<uint8_t>(switch_index));
+  for (const kernel::Site& site : event.sites) {
+    attachment->programs.emplace_back(detacher_, site.hook, [&](Generator& code) {
+      write_program(code, event, site, id, switch_index);
+    });
+    if (!needs_witness(site)) continue;
+    const kernel::RawTracepoint same{std::get<kernel::Tracepoint>(site.hook).name};
+    attachment->programs.emplace_back(detacher_, same, [&](Generator& code) {
+      const Label done = code.new_label();
+      RingCode rings(code, rings_);
+      write_preamble(code, rings, switch_index, done);
+      add_to_balance(code, 1);
+      code.place(done);
+    });
+  }
+  return attachment;
+}
+
+void BpfChannel::select_syscalls(const kernel::Btf& btf,
+                                 const kernel::SyscallSelection& selection) {
+  if (selection.unknown[0] || selection.unknown[1] ||
+      std::ranges::any_of(selection.calls, &kernel::SyscallSelection::Call::wanted)) {
+    if (!syscalls_) syscalls_.emplace(rings_, scope_, contexts_, detacher_);
+    syscalls_->select(btf, selection);
+  } else if (syscalls_) {
+    misses_of_detached_ += syscalls_->take_misses();
+    syscalls_.reset();
+  }
+}
+
+uint64_t BpfChannel::settle_skipped(bool forget) {
+  uint64_t skipped =
+      std::exchange(misses_of_detached_, 0) + (syscalls_ ? syscalls_->take_misses() : 0);
+  for (EventPrograms* attachment : attached_) skipped += attachment->take_misses();
+  int64_t balance = 0;
+  for (size_t cpu = 0; cpu < rings_.geometry.cpu_count; ++cpu) {
+    balance += load_relaxed(balances_.at<int64_t>(cpu * cache_line));
+  }
+  skipped += std::max<int64_t>(balance - std::exchange(balance_settled_, balance), 0);
+  if (forget) return 0;
+  __atomic_fetch_add(&first_control_.at<tracer_ring_control>(0).lost, skipped, __ATOMIC_RELEASE);
+  return skipped;
+}
+
+}  // namespace tracer::sessiond::bpf

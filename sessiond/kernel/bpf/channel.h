@@ -1,0 +1,47 @@
+#pragma once
+
+#include <set>
+
+#include "sessiond/kernel/bpf/syscalls.h"
+
+namespace tracer::sessiond::bpf {
+
+// One channel's rings and the programs that write to them: one for each place where an event fires.
+class BpfChannel final : public kernel::BackendChannel {
+ public:
+  // `counts_skips`: whether the kernel counts the runs of classic tracepoint programs that it
+  // skips.
+  BpfChannel(const ChannelSpec& spec, std::vector<kernel::FieldAndSource> contexts,
+             const Scope& scope, Detacher& detacher, bool counts_skips);
+
+  [[nodiscard]] std::vector<int> descriptors() const override;
+  std::unique_ptr<kernel::Attachment> attach(const kernel::Event& event, uint32_t id) override;
+  void select_syscalls(const kernel::Btf& btf, const kernel::SyscallSelection& selection) override;
+  uint64_t settle_skipped(bool forget) override;
+
+ private:
+  class EventPrograms;
+
+  void write_program(Generator& code, const kernel::Event& event, const kernel::Site& site,
+                     uint32_t id, uint32_t switch_index) const;
+  void write_preamble(Generator& code, RingCode& rings, uint32_t switch_index, Label if_off) const;
+  void add_to_balance(Generator& code, int64_t amount) const;
+  [[nodiscard]] bool needs_witness(const kernel::Site& site) const;
+
+  std::vector<kernel::FieldAndSource> contexts_;
+  const Scope& scope_;
+  Detacher& detacher_;
+  bool counts_skips_;
+  Rings rings_;
+  SharedMapping first_control_;
+  SharedArray switches_;  // a byte for each attachment there has been, since detaching is slow
+  SharedArray
+      balances_;  // by CPU: the hits of classic tracepoints, less the runs of their programs
+  uint32_t switches_used_ = 0;
+  int64_t balance_settled_ = 0;
+  uint64_t misses_of_detached_ = 0;
+  std::set<EventPrograms*> attached_;
+  std::optional<Syscalls> syscalls_;
+};
+
+}  // namespace tracer::sessiond::bpf

@@ -1,0 +1,131 @@
+#include "sessiond/kernel/bpf/generator.h"
+
+#include <map>
+#include <utility>
+
+namespace tracer::sessiond::bpf {
+
+using Kind = Expression::Kind;
+
+Generator::Generator(Typed typed) : typed_(typed) { move(context, r1); }
+
+Address Generator::new_slot() { return {frame, -(frame_size_ += 8)}; }
+
+void Generator::look_up(int map_fd, Address key, Label if_absent) {
+  map(r1, map_fd);
+  address_of(r2, key);
+  call(BPF_FUNC_map_lookup_elem);
+  jump_if(r0, BPF_JEQ, 0, if_absent);
+}
+
+void Generator::copy(kernel::Source::From from, Address to, Operand size) {
+  address_of(r1, to);
+  if (!size.is_register) move(r2, size);
+  call(from == kernel::Source::From::user ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read_kernel);
+}
+
+bool Generator::is_typed(const Expression& pointer) const {
+  if (pointer.kind == Kind::load) return is_typed(pointer.operands[0]);
+  if (pointer.kind == Kind::context) return typed_ == Typed::everything;
+  return pointer.kind == Kind::current_task && typed_ != Typed::nothing;
+}
+
+void Generator::narrow(unsigned size, bool is_signed) {
+  if (size == 8) return;
+  apply(BPF_LSH, r0, 64 - 8 * size);
+  apply(is_signed ? BPF_ARSH : BPF_RSH, r0, 64 - 8 * size);
+}
+
+void Generator::evaluate(const Expression& expression) {
+  const int64_t frame_before = frame_size_;
+  switch (expression.kind) {
+    case Kind::constant:
+      move_wide(r0, expression.number);
+      break;
+    case Kind::context:
+      load(expression.size, r0, {context, expression.number});
+      if (expression.is_signed) narrow(expression.size, true);
+      break;
+    case Kind::context_address:
+      address_of(r0, {context, expression.number});
+      break;
+    case Kind::current_task:
+      call(typed_ == Typed::nothing ? BPF_FUNC_get_current_task : BPF_FUNC_get_current_task_btf);
+      break;
+    case Kind::load:
+    case Kind::load_user:
+      evaluate_load(expression);
+      break;
+    case Kind::narrow:
+      evaluate(expression.operands[0]);
+      narrow(expression.size, expression.is_signed);
+      break;
+    case Kind::select:
+      evaluate_select(expression);
+      break;
+    default:
+      evaluate_binary(expression);
+  }
+  frame_size_ = frame_before;
+}
+
+void Generator::evaluate_load(const Expression& from) {
+  evaluate(from.operands[0]);
+  if (from.kind == Kind::load && is_typed(from.operands[0])) {
+    // Newer verifiers know that some arguments may be null, and insist on a check.
+    const Label is_null = new_label();
+    if (from.operands[0].kind == Kind::context) jump_if(r0, BPF_JEQ, 0, is_null);
+    load(from.size, r0, {r0, from.number});
+    place(is_null);
+  } else {
+    const Address slot = new_slot();
+    address_of(r3, {r0, from.number});
+    copy(from.kind == Kind::load ? kernel::Source::From::kernel : kernel::Source::From::user, slot,
+         from.size);
+    load(from.size, r0, slot);
+  }
+  if (from.is_signed) narrow(from.size, true);
+}
+
+void Generator::evaluate_binary(const Expression& operation) {
+  static const std::map<Kind, uint8_t> codes{
+      {Kind::add, BPF_ADD},         {Kind::subtract, BPF_SUB}, {Kind::multiply, BPF_MUL},
+      {Kind::bit_and, BPF_AND},     {Kind::bit_or, BPF_OR},    {Kind::shift_left, BPF_LSH},
+      {Kind::shift_right, BPF_RSH}, {Kind::equal, BPF_JEQ},    {Kind::below, BPF_JLT}};
+  const Expression& right = operation.operands[1];
+  Operand operand = r1;
+  if (right.kind == Kind::constant && std::in_range<int32_t>(right.number)) {
+    operand = right.number;
+    evaluate(operation.operands[0]);
+  } else {
+    const Address slot = new_slot();
+    evaluate(right);
+    store(8, slot, r0);
+    evaluate(operation.operands[0]);
+    load(8, r1, slot);
+  }
+  if (operation.kind != Kind::equal && operation.kind != Kind::below) {
+    apply(codes.at(operation.kind), r0, operand);
+    return;
+  }
+  const Label holds = new_label();
+  move(r2, r0);
+  move(r0, 1);
+  jump_if(r2, codes.at(operation.kind), operand, holds);
+  move(r0, 0);
+  place(holds);
+}
+
+void Generator::evaluate_select(const Expression& selection) {
+  const Label otherwise = new_label();
+  const Label done = new_label();
+  evaluate(selection.operands[0]);
+  jump_if(r0, BPF_JEQ, 0, otherwise);
+  evaluate(selection.operands[1]);
+  jump(done);
+  place(otherwise);
+  evaluate(selection.operands[2]);
+  place(done);
+}
+
+}  // namespace tracer::sessiond::bpf

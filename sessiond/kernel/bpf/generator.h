@@ -1,0 +1,47 @@
+#pragma once
+
+#include "sessiond/kernel/bpf/assembler.h"
+#include "sessiond/kernel/event.h"
+
+namespace tracer::sessiond::bpf {
+
+using kernel::Expression;
+
+// The registers that calls preserve, as every generated program uses them.
+constexpr Register context = r6;
+constexpr Register ring = r7;    // this CPU's tracer_kernel_control
+constexpr Register cursor = r8;  // where the next field goes
+constexpr Register held = r9;    // the scratch buffer
+
+// Which pointers the verifier knows the types of, so that a load from them needs no helper.
+enum class Typed { nothing, current_task, everything };
+
+// An assembler that also compiles expressions and hands out stack slots.
+class Generator : public Assembler {
+ public:
+  explicit Generator(Typed typed);
+
+  // 8 bytes of stack, for the rest of the program.
+  Address new_slot();
+
+  // Leaves the value in r0, and clobbers r1 to r5.
+  void evaluate(const Expression& expression);
+
+  // Leaves the element's address in r0.
+  void look_up(int map_fd, Address key, Label if_absent);
+
+  // Copies `size` bytes from the address in r3 to `to`. A register for `size` must be r2.
+  void copy(kernel::Source::From from, Address to, Operand size);
+
+ private:
+  [[nodiscard]] bool is_typed(const Expression& pointer) const;
+  void evaluate_load(const Expression& from);
+  void evaluate_binary(const Expression& operation);
+  void evaluate_select(const Expression& selection);
+  void narrow(unsigned size, bool is_signed);
+
+  Typed typed_;
+  int64_t frame_size_ = 0;
+};
+
+}  // namespace tracer::sessiond::bpf

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "lib/base/fd.h"
+#include "lib/base/shared_mapping.h"
+#include "lib/ring/layout.h"
+
+namespace tracer::sessiond::bpf {
+
+// An array that both programs and this daemon read and write.
+class SharedArray {
+ public:
+  SharedArray(const char* name, uint32_t element_size, uint32_t count);
+
+  [[nodiscard]] int fd() const { return fd_.get(); }
+  template <typename T>
+  [[nodiscard]] T& at(size_t offset) const {
+    return mapping_.at<T>(offset);
+  }
+
+ private:
+  Fd fd_;
+  SharedMapping mapping_;
+};
+
+Fd create_array(const char* name, uint32_t element_size, uint32_t count, uint32_t flags = 0);
+Fd create_set(const char* name, uint32_t key_size, uint32_t capacity);
+
+// One channel's rings, as <tracer/abi/kernel_ring.h> lays them out, and what writing them needs.
+struct Rings {
+  Rings(const ring::Geometry& shape, bool wakes_consumer);
+
+  // A record whose size varies is put together in one of a few buffers a CPU. Each begins with a
+  // word that says whether it is taken, and one for the cursor. Writers nest four deep, and where
+  // they can be preempted, a few more may be under way.
+  static constexpr uint32_t scratch_count = 8;
+  static constexpr uint32_t scratch_header = 16;
+  static constexpr uint32_t largest_record = 16383;
+  static constexpr uint32_t scratch_size = 28 << 10U;
+
+  ring::Geometry geometry;
+  bool wakes;
+  Fd data;
+  Fd doorbell;
+  Fd scratch;
+};
+
+}  // namespace tracer::sessiond::bpf

@@ -1,0 +1,205 @@
+#include "sessiond/kernel/bpf/record_code.h"
+
+#include <tracer/abi/kernel_ring.h>
+
+namespace tracer::sessiond::bpf {
+namespace {
+
+using From = kernel::Source::From;
+
+constexpr int64_t largest_part = 4096;
+constexpr int64_t deepest_stack = 127;  // the kernel's default limit
+constexpr int64_t most_strided = 8;
+constexpr Address staged_size{held, 8};
+
+static_assert(Rings::largest_record + 64 <= TRACER_KERNEL_SLACK);
+
+}  // namespace
+
+std::optional<uint32_t> fixed_size(Fields fields) {
+  uint32_t size = 0;
+  for (const auto& [field, source] : fields) {
+    if (field.shape == TRACER_SHAPE_STRING || field.shape == TRACER_SHAPE_SEQUENCE)
+      return std::nullopt;
+    size += field.element_size() * (field.shape == TRACER_SHAPE_ARRAY ? field.length : 1);
+  }
+  return size;
+}
+
+RecordCode::RecordCode(Generator& code, RingCode& rings, Fields contexts)
+    : code_(code),
+      rings_(rings),
+      contexts_(contexts),
+      count_(code.new_slot()),
+      first_(code.new_slot()) {}
+
+void RecordCode::write(Fields fields) {
+  const std::optional<uint32_t> size = fixed_size(fields);
+  if (size && may_be_direct()) {
+    code_.move(r0, *size);
+    begin_direct(*size);
+    append(fields);
+    end_direct();
+  } else {
+    begin_staged();
+    append(fields);
+    end_staged();
+  }
+}
+
+void RecordCode::begin_direct(uint32_t most) {
+  const uint32_t context_size = fixed_size(contexts_).value_or(0);
+  done_ = code_.new_label();
+  staged_ = false;
+  offset_ = 0;
+  code_.address_of(r0, {r0, context_size});
+  code_.store(8, rings_.size, r0);
+  rings_.reserve(context_size + most, done_);
+  append(contexts_);
+}
+
+void RecordCode::end_direct() {
+  rings_.commit();
+  code_.place(done_);
+}
+
+void RecordCode::begin_staged() {
+  done_ = code_.new_label();
+  too_large_ = code_.new_label();
+  staged_ = true;
+  offset_ = 0;
+  rings_.take_scratch(done_);
+  code_.store(8, staged_size, 0);
+  append(contexts_);
+}
+
+void RecordCode::end_staged() {
+  const Label release = code_.new_label();
+  code_.move(r0, 0);
+  advance_by_r0();
+  code_.store(8, rings_.size, r1);
+  rings_.reserve(Rings::largest_record, release);
+  code_.load(8, r2, rings_.size);
+  code_.apply(BPF_AND, r2, Rings::largest_record);
+  code_.address_of(r3, {held, Rings::scratch_header});
+  code_.copy(From::kernel, {cursor}, r2);
+  rings_.commit();
+  code_.jump(release);
+  code_.place(too_large_);
+  rings_.count_loss(true);
+  code_.place(release);
+  rings_.release_scratch();
+  code_.place(done_);
+}
+
+void RecordCode::settle() {
+  if (staged_) {
+    code_.move(r0, 0);
+    advance_by_r0();
+  } else {
+    code_.address_of(cursor, {cursor, std::exchange(offset_, 0)});
+  }
+}
+
+// The size goes by way of memory. The verifier then forgets its history, and checks what follows
+// once instead of once for each way of getting here.
+void RecordCode::advance_by_r0() {
+  code_.load(8, r1, staged_size);
+  code_.apply(BPF_ADD, r1, r0);
+  code_.address_of(r1, {r1, std::exchange(offset_, 0)});
+  code_.jump_if(r1, BPF_JGT, Rings::largest_record, too_large_);
+  code_.store(8, staged_size, r1);
+  code_.address_of(cursor, {held, Rings::scratch_header});
+  code_.apply(BPF_ADD, cursor, r1);
+}
+
+void RecordCode::read_string(From from, Label if_unreadable) {
+  const Label read = code_.new_label();
+  code_.move(r3, r0);
+  code_.address_of(r1, {cursor, offset_});
+  code_.move(r2, largest_part);
+  code_.call(from == From::user ? BPF_FUNC_probe_read_user_str : BPF_FUNC_probe_read_kernel_str);
+  code_.jump_if(r0, BPF_JSGT, 0, read);
+  code_.store(1, {cursor, offset_}, 0);
+  code_.move(r0, 1);
+  code_.jump(if_unreadable);
+  code_.place(read);
+}
+
+void RecordCode::append(Fields fields) {
+  for (const auto& [field, source] : fields) {
+    if (field.shape == TRACER_SHAPE_SEQUENCE) {
+      append_sequence(field, source);
+      continue;
+    }
+    code_.evaluate(source.value);
+    if (field.shape == TRACER_SHAPE_SCALAR) {
+      code_.store(field.element_size(), {cursor, offset_}, r0);
+      offset_ += field.element_size();
+    } else if (field.shape == TRACER_SHAPE_ARRAY) {
+      const int64_t size = int64_t{field.element_size()} * field.length;
+      code_.move(r3, r0);
+      code_.copy(source.from, {cursor, offset_}, size);
+      offset_ += size;
+    } else {
+      const Label either_way = code_.new_label();
+      read_string(source.from, either_way);
+      code_.place(either_way);
+      advance_by_r0();
+    }
+  }
+}
+
+void RecordCode::append_sequence(const Field& field, const kernel::Source& source) {
+  const int64_t element_size = field.element_size();
+  const Address count{cursor, offset_};
+  offset_ += sizeof(uint32_t);
+  const Label bounded = code_.new_label();
+  if (source.from == From::kernel_stack || source.from == From::user_stack) {
+    code_.move(r1, context);
+    code_.address_of(r2, {cursor, offset_});
+    code_.move(r3, deepest_stack * element_size);
+    code_.move(r4, source.from == From::user_stack ? BPF_F_USER_STACK : 0);
+    code_.call(BPF_FUNC_get_stack);
+    code_.jump_if(r0, BPF_JSGE, 0, bounded);
+    code_.move(r0, 0);
+    code_.place(bounded);
+    code_.apply(BPF_DIV, r0, element_size);
+    code_.store(4, count, r0);
+  } else {
+    const int64_t most = source.stride != 0 ? most_strided : largest_part / element_size;
+    code_.evaluate(source.value);
+    code_.store(8, first_, r0);
+    code_.evaluate(source.count);
+    code_.jump_if(r0, BPF_JLE, most, bounded);
+    code_.move(r0, most);
+    code_.place(bounded);
+    code_.store(4, count, r0);
+    if (source.stride != 0) {
+      append_strided(field, source);
+    } else {
+      code_.move(r2, r0);
+      code_.apply(BPF_MUL, r2, element_size);
+      code_.load(8, r3, first_);
+      code_.copy(source.from, {cursor, offset_}, r2);
+    }
+  }
+  code_.load(4, r0, count);
+  code_.apply(BPF_MUL, r0, element_size);
+  advance_by_r0();
+}
+
+void RecordCode::append_strided(const Field& field, const kernel::Source& source) {
+  const Label done = code_.new_label();
+  code_.store(8, count_, r0);
+  for (int64_t index = 0; index < most_strided; ++index) {
+    code_.load(8, r0, count_);
+    code_.jump_if(r0, BPF_JLE, index, done);
+    code_.load(8, r3, first_);
+    code_.address_of(r3, {r3, index * source.stride});
+    code_.copy(source.from, {cursor, offset_ + index * field.element_size()}, field.element_size());
+  }
+  code_.place(done);
+}
+
+}  // namespace tracer::sessiond::bpf

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <set>
+
+#include "sessiond/kernel/backend.h"
+#include "sessiond/kernel/bpf/maps.h"
+#include "sessiond/kernel/bpf/program.h"
+
+namespace tracer::sessiond::bpf {
+
+// Which tasks a session records. Programs read it from shared memory, so it changes without any
+// of them being attached again.
+class Scope {
+ public:
+  // If `command` is not 0, only that process is followed, from its next exec, and its descendants.
+  Scope(const kernel::Btf& btf, Detacher& detacher, pid_t command);
+
+  void set_trackers(const Settings& settings);
+  [[nodiscard]] bool follows(uint64_t tid) const;
+
+  // Goes on if the current task, or one of the others, is to be recorded.
+  void check(Generator& code, const std::vector<Expression>& others, Label if_rejected) const;
+
+  // Leaves in r1 the address of a byte of the current thread's. Its lowest bit is the scope's.
+  void find_thread_byte(Generator& code) const;
+
+ private:
+  struct Key {
+    uint64_t list;
+    uint64_t value;
+    auto operator<=>(const Key&) const = default;
+  };
+
+  void point_at_byte(Generator& code) const;
+  void check_trackers(Generator& code, const Expression& task, Address key,
+                      Label if_rejected) const;
+  void follow_command(const kernel::Btf& btf, Detacher& detacher);
+
+  pid_t command_;
+  SharedArray modes_;    // a byte for each tracked attribute
+  SharedArray threads_;  // a byte for each thread id
+  Fd listed_;
+  std::set<Key> keys_;
+  Expression tid_;  // these are of the current task
+  std::vector<Expression> attributes_;
+  std::vector<Program> programs_;
+};
+
+}  // namespace tracer::sessiond::bpf

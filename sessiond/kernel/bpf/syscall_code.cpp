@@ -1,0 +1,240 @@
+#include "sessiond/kernel/bpf/syscall_code.h"
+
+namespace tracer::sessiond::bpf {
+namespace {
+
+using Kind = Expression::Kind;
+using From = kernel::Source::From;
+
+// x86-64's, as are the registers. The flag is set for `int $0x80` from a 64-bit program too.
+constexpr int64_t in_compat_call = 2;  // TS_COMPAT
+constexpr std::array<const char*, most_arguments> own_registers{"di",  "si", "dx",
+                                                                "r10", "r8", "r9"};
+constexpr std::array<const char*, most_arguments> compat_registers{"bx", "cx", "dx",
+                                                                   "si", "di", "bp"};
+
+// A thread's byte has these bits set between an entry that could not read a path and its exit.
+constexpr int64_t fault_bit(int argument) { return 2 << argument; }
+
+kernel::FieldAndSource scalar(Expression value, tracer_type type = TRACER_TYPE_I64) {
+  return {{"", type}, {std::move(value)}};
+}
+
+}  // namespace
+
+SyscallCode::SyscallCode(Generator& code, const kernel::Btf& btf, const Rings& rings,
+                         const Scope& scope, Fields contexts, int table)
+    : code_(code),
+      btf_(btf),
+      scope_(scope),
+      table_(table),
+      rings_(code, rings),
+      record_(code, rings_, contexts),
+      is_compat_(Expression::of(Kind::bit_and, {btf.member(Expression::current_task(),
+                                                           "task_struct", "thread_info.status"),
+                                                Expression::constant(in_compat_call)})),
+      done_(code.new_label()),
+      row_(code.new_slot()),
+      faults_(code.new_slot()) {
+  for (Address& slot : arguments_) slot = code.new_slot();
+}
+
+Expression SyscallCode::saved_register(const char* name) const {
+  return btf_.member(Expression::context(0), "pt_regs", name);
+}
+
+Expression SyscallCode::argument(int index) const {
+  return Expression::of(Kind::select, {is_compat_, saved_register(compat_registers[index]),
+                                       saved_register(own_registers[index])});
+}
+
+// Ends the program unless the call, the task and the ring are all being recorded.
+void SyscallCode::find_row(const Expression& number) {
+  const Label in_table = code_.new_label();
+  code_.evaluate(is_compat_);
+  code_.apply(BPF_MUL, r0, rows_per_table / in_compat_call);
+  code_.move(cursor, r0);
+  code_.evaluate(number);
+  code_.jump_if(r0, BPF_JLT, rows_per_table, in_table);
+  code_.move(r0, rows_per_table - 1);
+  code_.place(in_table);
+  code_.apply(BPF_ADD, r0, cursor);
+  code_.store(4, row_, r0);
+  code_.look_up(table_, row_, done_);
+  code_.store(8, row_, r0);
+  code_.load(1, r0, {r0, offsetof(SyscallRow, kind)});
+  code_.jump_if(r0, BPF_JEQ, SyscallRow::off, done_);
+  scope_.check(code_, {}, done_);
+  rings_.enter(done_);
+}
+
+void SyscallCode::load_row(Register to, size_t member, unsigned size) {
+  code_.load(8, to, row_);
+  code_.load(size, to, {to, static_cast<int64_t>(member)});
+}
+
+void SyscallCode::load_arguments() {
+  const Label compat = code_.new_label();
+  const Label loaded = code_.new_label();
+  const auto load_from = [this](const auto& registers) {
+    for (int index = 0; index < most_arguments; ++index) {
+      code_.evaluate(saved_register(registers[index]));
+      code_.store(8, arguments_[index], r0);
+    }
+  };
+  code_.evaluate(is_compat_);
+  code_.jump_if(r0, BPF_JNE, 0, compat);
+  load_from(own_registers);
+  code_.jump(loaded);
+  code_.place(compat);
+  load_from(compat_registers);
+  code_.place(loaded);
+}
+
+void SyscallCode::on_entry() {
+  const Label unnamed = code_.new_label();
+  const Label staged = code_.new_label();
+  find_row(Expression::context(8));
+  load_row(r0, offsetof(SyscallRow, entry_id), 4);
+  code_.store(8, rings_.id, r0);
+  load_row(r0, offsetof(SyscallRow, kind));
+  code_.jump_if(r0, BPF_JEQ, SyscallRow::unnamed, unnamed);
+  load_arguments();
+  if (record_.may_be_direct()) {
+    load_row(r0, offsetof(SyscallRow, kind));
+    code_.jump_if(r0, BPF_JNE, SyscallRow::scalars, staged);
+    write_scalars();
+    code_.jump(done_);
+  }
+  code_.place(staged);
+  write_with_strings();
+  code_.jump(done_);
+
+  code_.place(unnamed);
+  std::vector<kernel::FieldAndSource> fields{scalar(Expression::context(8))};
+  for (int index = 0; index < most_arguments; ++index) fields.push_back(scalar(argument(index)));
+  record_.write(fields);
+  code_.place(done_);
+}
+
+void SyscallCode::write_scalars() {
+  const Label written = code_.new_label();
+  load_row(r0, offsetof(SyscallRow, size));
+  record_.begin_direct(8 * most_arguments);
+  record_.settle();
+  code_.load(8, r4, row_);
+  code_.load(1, r5, {r4, offsetof(SyscallRow, count)});
+  const auto store_half = [this](size_t offsets, int index, Register half) {
+    code_.load(1, r1, {r4, static_cast<int64_t>(offsets) + index});
+    code_.apply(BPF_ADD, r1, cursor);
+    code_.store(4, {r1}, half);
+  };
+  for (int index = 0; index < most_arguments; ++index) {
+    code_.jump_if(r5, BPF_JLE, index, written);
+    code_.load(8, r2, arguments_[index]);
+    code_.move(r3, r2);
+    code_.apply(BPF_RSH, r3, 32);
+    store_half(offsetof(SyscallRow, high_offsets), index, r3);
+    store_half(offsetof(SyscallRow, low_offsets), index, r2);
+  }
+  code_.place(written);
+  record_.end_direct();
+}
+
+// An argument that the call does not have is a scalar of no width.
+void SyscallCode::write_with_strings() {
+  record_.begin_staged();
+  record_.settle();
+  for (int index = 0; index < most_arguments; ++index) {
+    const Label is_string = code_.new_label();
+    const Label unreadable = code_.new_label();
+    const Label measured = code_.new_label();
+    code_.load(8, r0, arguments_[index]);
+    load_row(r1, offsetof(SyscallRow, strings));
+    code_.jump_if(r1, BPF_JSET, 1 << index, is_string);
+    code_.store(8, {cursor}, r0);
+    load_row(r0, offsetof(SyscallRow, widths) + index);
+    code_.jump(measured);
+
+    code_.place(is_string);
+    record_.read_string(From::user, unreadable);
+    code_.jump(measured);
+    code_.place(unreadable);
+    code_.load(8, r1, arguments_[index]);
+    code_.jump_if(r1, BPF_JEQ, 0, measured);
+    scope_.find_thread_byte(code_);
+    code_.load(1, r0, {r1});
+    code_.apply(BPF_OR, r0, fault_bit(index));
+    code_.store(1, {r1}, r0);
+    code_.move(r0, 1);
+
+    code_.place(measured);
+    record_.advance_by_r0();
+  }
+  record_.end_staged();
+}
+
+void SyscallCode::on_exit(uint32_t path_id) {
+  const Label unnamed = code_.new_label();
+  const Label paths_written = code_.new_label();
+  const Expression number = saved_register("orig_ax");
+  const Expression result = Expression::context(8);
+  find_row(number);
+  load_row(r0, offsetof(SyscallRow, strings));
+  code_.jump_if(r0, BPF_JEQ, 0, paths_written);
+  write_late_paths(path_id);
+  code_.place(paths_written);
+
+  load_row(r0, offsetof(SyscallRow, exit_id), 4);
+  code_.store(8, rings_.id, r0);
+  load_row(r0, offsetof(SyscallRow, kind));
+  code_.jump_if(r0, BPF_JEQ, SyscallRow::unnamed, unnamed);
+  record_.write(std::array{scalar(result)});
+  code_.jump(done_);
+  code_.place(unnamed);
+  record_.write(std::array{scalar(number), scalar(result)});
+  code_.place(done_);
+}
+
+// By now the call has touched the pages that its entry could not read. After an exec that worked
+// the registers are cleared, and there is nothing to read.
+void SyscallCode::write_late_paths(uint32_t path_id) {
+  scope_.find_thread_byte(code_);
+  code_.load(1, r0, {r1});
+  code_.store(8, faults_, r0);
+  code_.apply(BPF_AND, r0, fault_bit(0) - 1);
+  code_.store(1, {r1}, r0);
+  for (int index = 0; index < most_arguments; ++index) {
+    const Label next = code_.new_label();
+    const Expression address = saved_register(own_registers[index]);
+    code_.load(8, r0, faults_);
+    code_.apply(BPF_AND, r0, fault_bit(index));
+    code_.jump_if(r0, BPF_JEQ, 0, next);
+    code_.evaluate({Kind::load_user, 0, 1, false, {address}});
+    code_.jump_if(r0, BPF_JEQ, 0, next);
+    code_.move(r0, path_id);
+    code_.store(8, rings_.id, r0);
+    record_.write(std::array{scalar(Expression::constant(index + 1), TRACER_TYPE_U8),
+                             kernel::FieldAndSource{Field::string(""), {address, {}, From::user}}});
+    code_.place(next);
+  }
+}
+
+void SyscallCode::touch_strings() {
+  find_row(Expression::context(8));
+  for (int index = 0; index < most_arguments; ++index) {
+    const Label next = code_.new_label();
+    load_row(r0, offsetof(SyscallRow, strings));
+    code_.apply(BPF_AND, r0, 1 << index);
+    code_.jump_if(r0, BPF_JEQ, 0, next);
+    code_.evaluate(saved_register(own_registers[index]));
+    code_.move(r3, r0);
+    code_.address_of(r1, faults_);
+    code_.move(r2, 1);
+    code_.call(BPF_FUNC_copy_from_user);
+    code_.place(next);
+  }
+  code_.place(done_);
+}
+
+}  // namespace tracer::sessiond::bpf

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "sessiond/kernel/bpf/record_code.h"
+#include "sessiond/kernel/bpf/scope.h"
+
+namespace tracer::sessiond::bpf {
+
+constexpr int most_arguments = 6;
+
+// A row of the table of system calls.
+struct alignas(32) SyscallRow {
+  enum Kind : uint8_t { off, scalars, with_strings, unnamed };
+
+  uint32_t entry_id;
+  uint32_t exit_id;
+  uint8_t kind;  // written last
+  uint8_t count;
+  uint8_t strings;  // a bit for each argument
+  uint8_t size;     // of all arguments, if they are scalars
+  std::array<uint8_t, most_arguments> widths;
+  // Where each half of a scalar goes. A narrow one's low half is stored over its high one, so that
+  // no width needs a branch.
+  std::array<uint8_t, most_arguments> low_offsets;
+  std::array<uint8_t, most_arguments> high_offsets;
+};
+
+// The machine's own calls, then those of 32-bit programs. The last row of each is for all numbers
+// from there up.
+constexpr uint32_t rows_per_table = 1024;
+
+// The bodies of the programs on sys_enter and sys_exit.
+class SyscallCode {
+ public:
+  SyscallCode(Generator& code, const kernel::Btf& btf, const Rings& rings, const Scope& scope,
+              Fields contexts, int table);
+
+  void on_entry();
+  void on_exit(uint32_t path_id);
+
+  // For a program that may sleep: faults in the pages of string arguments, as the call is about to.
+  void touch_strings();
+
+ private:
+  void find_row(const Expression& number);
+  void load_row(Register to, size_t member, unsigned size = 1);
+  void load_arguments();
+  void write_scalars();
+  void write_with_strings();
+  void write_late_paths(uint32_t path_id);
+  [[nodiscard]] Expression argument(int index) const;
+  [[nodiscard]] Expression saved_register(const char* name) const;
+
+  Generator& code_;
+  const kernel::Btf& btf_;
+  const Scope& scope_;
+  int table_;
+  RingCode rings_;
+  RecordCode record_;
+  Expression is_compat_;
+  Label done_;
+  Address row_;
+  Address faults_;
+  std::array<Address, most_arguments> arguments_{};
+};
+
+}  // namespace tracer::sessiond::bpf

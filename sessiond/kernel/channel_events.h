@@ -1,0 +1,45 @@
+#pragma once
+
+#include "sessiond/kernel/backend.h"
+#include "sessiond/trace_handle.h"
+
+namespace tracer::sessiond::kernel {
+
+// Keeps what is attached for one kernel channel in line with its rules.
+class ChannelEvents {
+ public:
+  ChannelEvents(Backend& backend, const Btf& btf, TraceHandle& trace, const Channel& channel);
+
+  [[nodiscard]] bool is_in_line(const Channel& channel) const;
+
+  // A probe that cannot be placed throws. A tracepoint that cannot be recorded becomes a problem.
+  void apply(const Catalog& catalog, Channel& channel, const Credentials& user);
+
+  // Records the ids of the threads that are born in containers.
+  void record_thread_ids(const Btf& btf);
+
+  void set_active(bool active);
+  [[nodiscard]] uint64_t skipped() const { return skipped_; }
+  [[nodiscard]] const std::map<std::string, std::string>& problems() const { return problems_; }
+
+ private:
+  using Attachments = std::vector<std::unique_ptr<Attachment>>;
+
+  std::unique_ptr<Attachment> attach(const std::string& key, const Event& event);
+  Attachments attach_tracepoint(const Catalog& catalog, const TracepointName& name);
+  void apply_syscalls(const Catalog& catalog, Channel& channel);
+  const Schema* intern(const std::string& key, const Schema& schema);
+
+  TraceHandle& trace_;
+  uint32_t stream_class_;
+  std::unique_ptr<BackendChannel> backend_;
+  std::map<std::string, Schema> schemas_;  // an event that is enabled again keeps its id
+  std::vector<RuleSpec> applied_;
+  std::map<std::string, Attachments> attached_;
+  std::unique_ptr<Attachment> thread_ids_;
+  std::map<std::string, std::string> problems_;  // by tracepoint
+  bool active_ = false;
+  uint64_t skipped_ = 0;
+};
+
+}  // namespace tracer::sessiond::kernel

@@ -1,0 +1,112 @@
+#include "sessiond/kernel/recording.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+
+#include "lib/base/text.h"
+#include "sessiond/kernel/bpf/backend.h"
+#include "sessiond/kernel/probes.h"
+#include "sessiond/kernel/selection.h"
+#include "sessiond/kernel/state_dump.h"
+
+namespace tracer::sessiond::kernel {
+
+Recording::Recording(ConsumerProcess& consumer, const TraceOrigin& origin, pid_t command)
+    : consumer_(consumer),
+      origin_(origin),
+      command_(command),
+      catalog_(std::make_unique<Catalog>()) {}
+
+Recording::~Recording() { drop_catalog(); }
+
+const Catalog& Recording::catalog() {
+  if (!catalog_) catalog_ = std::make_unique<Catalog>();
+  return *catalog_;
+}
+
+void Recording::drop_catalog() {
+  if (!catalog_) return;
+  catalog_.reset();
+  malloc_trim(0);
+}
+
+void Recording::check_new_rules(Settings& settings, Notes& notes) {
+  for (Channel& channel : settings.channels) {
+    for (Rule& rule : channel.rules) {
+      if (rule.spec.domain != Domain::kernel || rule.is_checked) continue;
+      if (places_probe(rule.spec)) {
+        describe_probe(catalog().btf(), rule.spec, origin_.owner);
+      } else if (const auto reason = why_empty(catalog(), rule.spec)) {
+        rule.why_empty = *reason;
+        notes.push_back(
+            fmt::format("{} matches nothing: {}", in_quotes(rule.spec.pattern), *reason));
+      }
+      rule.is_checked = true;
+    }
+  }
+}
+
+void Recording::attach(Settings& settings) {
+  if (!backend_) backend_ = bpf::make_backend(catalog().btf(), command_);
+  if (!trace_) trace_ = std::make_unique<TraceHandle>(consumer_, origin_, Domain::kernel);
+  backend_->set_trackers(settings);
+  for (Channel& channel : settings.channels) {
+    if (channel.spec.domain != Domain::kernel) continue;
+    if (!channels_.contains(channel.stream_class)) {
+      if (std::ranges::none_of(channel.rules, &Rule::enabled)) continue;
+      ChannelEvents& events =
+          channels_.try_emplace(channel.stream_class, *backend_, catalog().btf(), *trace_, channel)
+              .first->second;
+      if (channels_.size() == 1) events.record_thread_ids(catalog().btf());
+    }
+    channel.has_started = true;
+    ChannelEvents& events = channels_.at(channel.stream_class);
+    if (!events.is_in_line(channel)) events.apply(catalog(), channel, origin_.owner);
+  }
+  backend_->release_detached();
+  drop_catalog();
+}
+
+void Recording::update(Settings& settings, bool active, Notes& notes) {
+  check_new_rules(settings, notes);
+  if (active) attach(settings);
+  for (const Channel& channel : settings.channels) {
+    const auto events = channels_.find(channel.stream_class);
+    if (events != channels_.end()) events->second.set_active(active && channel.enabled);
+  }
+  // After the events have begun, so that no change falls between the two.
+  if (!std::exchange(active_, active) && active) dump(settings);
+}
+
+void Recording::dump(const Settings& settings) {
+  const auto allows = [&](const char* attribute, uint64_t value) {
+    return settings.tracker(Domain::kernel, attribute).allows(value, value);
+  };
+  trace_->write_state(dump_state([&](const ProcessIdentity& process) {
+    return backend_->follows(process.pid) && allows("pid", process.pid) &&
+           allows("vpid", process.vpid) && allows("uid", process.uid) &&
+           allows("gid", process.gid) && allows("cgroup", process.cgroup_id);
+  }));
+}
+
+uint64_t Recording::skipped(uint32_t stream_class) const {
+  const auto events = channels_.find(stream_class);
+  return events == channels_.end() ? 0 : events->second.skipped();
+}
+
+std::vector<std::string> Recording::problems() const {
+  std::map<std::string, std::set<std::string>> by_reason;
+  for (const auto& [stream_class, events] : channels_) {
+    for (const auto& [name, reason] : events.problems()) by_reason[reason].insert(name);
+  }
+  std::vector<std::string> problems;
+  for (const auto& [reason, names] : by_reason) {
+    problems.push_back(
+        fmt::format("cannot record {}{}: {}", in_quotes(*names.begin()),
+                    names.size() == 1 ? "" : " and " + counted(names.size() - 1, "other"), reason));
+  }
+  return problems;
+}
+
+}  // namespace tracer::sessiond::kernel

@@ -1,0 +1,22 @@
+#pragma once
+
+// Which of the kernel's events a rule means.
+
+#include "sessiond/kernel/catalog.h"
+#include "sessiond/settings.h"
+
+namespace tracer::sessiond::kernel {
+
+bool places_probe(const RuleSpec& rule);
+bool selects(const RuleSpec& rule, const TracepointName& tracepoint);
+bool selects(const RuleSpec& rule, const Syscall& syscall);
+
+// A call without a name is matched as "unknown".
+bool selects_unnamed_syscalls(const RuleSpec& rule);
+
+// Why a tracepoint or system-call rule selects nothing, or nothing if it does select.
+std::optional<std::string> why_empty(const Catalog& catalog, const RuleSpec& rule);
+
+std::vector<EventInfo> list_events(const Catalog& catalog, bool syscalls);
+
+}  // namespace tracer::sessiond::kernel
