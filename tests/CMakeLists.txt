@@ -70,9 +70,8 @@ endif()
 if(NOT TRACER_SANITIZE)
   foreach(kernel IN ITEMS 6.1 6.12)
     add_test(NAME Guest.${kernel}
-      COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/run --timeout 900 ${kernel} sh -c
-              "\"$0\" --gtest_filter=-ManyEvents.* && \"$0\" --gtest_filter=ManyEvents.*"
-              $<TARGET_FILE:kernel_tests>)
+      COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/run --timeout 900 ${kernel}
+              ${CMAKE_CURRENT_SOURCE_DIR}/kernel/in-guest $<TARGET_FILE:kernel_tests>)
     set_tests_properties(Guest.${kernel} PROPERTIES
       LABELS guest PROCESSORS 2 SKIP_RETURN_CODE 77 TIMEOUT 1500)
   endforeach()

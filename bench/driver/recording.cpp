@@ -15,9 +15,9 @@ constexpr const char* channel = "bench";
 }  // namespace
 
 Workload::Workload(const Stage& stage, std::string_view name)
-    : process_(stage.command({stage.workload(name)})) {
-  process_.read_line();
-}
+    : Workload(stage.command({stage.workload(name)})) {}
+
+Workload::Workload(Command command) : process_(std::move(command)) { process_.read_line(); }
 
 Burst Workload::run(std::string_view command, uint64_t amount, uint64_t parameter) {
   std::istringstream answer(process_.ask(fmt::format("{} {} {}", command, amount, parameter)));

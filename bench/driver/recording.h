@@ -28,6 +28,9 @@ struct Burst {
 class Workload {
  public:
   Workload(const Stage& stage, std::string_view name);
+  explicit Workload(Command command);
+  [[nodiscard]] pid_t pid() const { return process_.pid(); }
+  test::Result finish() { return process_.wait(); }
   Burst run(std::string_view command, uint64_t amount, uint64_t parameter);
   [[nodiscard]] uint64_t emitted() const { return emitted_; }
 

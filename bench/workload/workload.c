@@ -3,6 +3,7 @@
 //
 //   integers COUNT THREADS   each thread emits COUNT events, on a CPU of its own
 //   string COUNT THREADS     the same with a 32-byte string
+//   getppid COUNT THREADS    each thread makes COUNT system calls, which count as events
 //   paced NANOSECONDS RATE   one thread emits RATE events a second, or as many as it can
 //
 // The answer is "EVENTS ELAPSED_NS CPU_NS", summed over the threads.
@@ -15,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "events.h"
 
@@ -56,6 +58,11 @@ static __attribute__((noinline)) uint64_t emit_strings(uint64_t count) {
   return count;
 }
 
+static uint64_t call_getppid(uint64_t count) {
+  for (uint64_t i = 0; i < count; ++i) getppid();
+  return count;
+}
+
 static uint64_t emit_paced(uint64_t duration_ns, uint64_t rate) {
   const uint64_t start = now(CLOCK_MONOTONIC);
   uint64_t events = 0;
@@ -93,6 +100,8 @@ static void* write_events(void* argument) {
     writer->events += emit_integers(amount);
   } else if (strcmp(command, "string") == 0) {
     writer->events += emit_strings(amount);
+  } else if (strcmp(command, "getppid") == 0) {
+    writer->events = call_getppid(amount);
   } else if (strcmp(command, "paced") == 0) {
     writer->events += emit_paced(amount, parameter);
   } else {

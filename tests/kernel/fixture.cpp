@@ -1,12 +1,14 @@
 #include "tests/kernel/fixture.h"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include <cstdlib>
 #include <numeric>
 #include <optional>
 
+#include "lib/base/error.h"
 #include "lib/base/file.h"
 
 namespace tracer::test {
@@ -63,6 +65,12 @@ std::vector<int64_t> numbers_of(const Trace& trace, std::string_view events,
 
 std::vector<int64_t> seeks(const Trace& trace) {
   return numbers_of(trace, "syscall_entry_lseek", "offset");
+}
+
+int64_t inode_of(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) fail_errno("cannot examine {}", path);
+  return static_cast<int64_t>(status.st_ino);
 }
 
 void KernelTest::SetUp() {

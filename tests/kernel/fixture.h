@@ -22,6 +22,8 @@ std::vector<int64_t> numbers_of(const Trace& trace, std::string_view events,
 // The numbers of kernel_workload's calls.
 std::vector<int64_t> seeks(const Trace& trace);
 
+int64_t inode_of(const std::string& path);
+
 // Skips where the kernel cannot be traced, or fails if CI=true. A test that needs a feature which
 // a kernel may lack uses GTEST_SKIP itself.
 class KernelTest : public CommandTest {

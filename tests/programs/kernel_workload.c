@@ -13,7 +13,8 @@
 //   sleep N       N short sleeps
 //   path BYTES    access() of "/xxx...", that long
 //   untouched BYTES   likewise, on a page that the process has never touched
-//   user ID       takes that user id and group id
+//   user ID       takes that user id, and the group id after it
+//   outer 0       answers its pid outside any pid namespace
 //
 // The answer is 0 unless stated.
 
@@ -35,7 +36,7 @@
 
 TRACER_EVENT(workload, before, (i64, number));
 TRACER_EVENT(workload, after, (i64, number));
-TRACER_EVENT(workload, thread, (i32, vtid));
+TRACER_EVENT(workload, thread, (i32, vtid), (i32, tid));
 
 enum { seek_file = 100, page_size = 4096 };
 
@@ -104,8 +105,16 @@ static long child(long count) {
   return pid;
 }
 
+// The id that the thread has in the pid namespace of /proc.
+static long outer(long unused) {
+  (void)unused;
+  char link[64] = "";
+  require(readlink("/proc/thread-self", link, sizeof link - 1) > 0, "readlink");
+  return strtol(strrchr(link, '/') + 1, NULL, 10);
+}
+
 static void* run_thread(void* count) {
-  TRACER_EMIT(workload, thread, gettid());
+  TRACER_EMIT(workload, thread, gettid(), (int)outer(0));
   sleep_often(*(long*)count);
   return NULL;
 }
@@ -141,7 +150,7 @@ static long untouched(long length) {
 }
 
 static long user(long id) {
-  require(setgid((gid_t)id) == 0 && setuid((uid_t)id) == 0, "changing user");
+  require(setgid((gid_t)id + 1) == 0 && setuid((uid_t)id) == 0, "changing user");
   return 0;
 }
 
@@ -152,7 +161,7 @@ static long execute(const char* name, const char* argument) {
   } commands[] = {{"seek", seek},         {"sandwich", sandwich}, {"int80", int80},
                   {"ticking", ticking},   {"child", child},       {"thread", thread},
                   {"sleep", sleep_often}, {"path", path},         {"untouched", untouched},
-                  {"user", user}};
+                  {"user", user},         {"outer", outer}};
   for (size_t i = 0; i < sizeof commands / sizeof *commands; ++i) {
     if (strcmp(name, commands[i].name) == 0) return commands[i].run(strtol(argument, NULL, 10));
   }

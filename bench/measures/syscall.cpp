@@ -1,0 +1,114 @@
+// Any tracer's hook on system calls slows every process, so each sample attaches and detaches.
+
+#include <nlohmann/json.hpp>
+
+#include "bench/driver/ftrace.h"
+#include "bench/driver/kernel_tracer.h"
+#include "bench/driver/measure.h"
+#include "bench/driver/recording.h"
+
+namespace tracer::bench {
+namespace {
+
+constexpr int rounds = 7;
+constexpr int bursts = 7;
+constexpr uint64_t calls_in_a_burst = 50'000;
+constexpr uint64_t events_in_a_call = 2;
+
+double ns_per_call(Workload& workload) {
+  Samples samples;
+  for (int i = 0; i < bursts; ++i) {
+    samples.push_back(workload.run("getppid", calls_in_a_burst, 1).ns_per_event());
+  }
+  return median(samples);
+}
+
+void check_recorded(std::string_view tracer, uint64_t recorded, const Workload& workload) {
+  const uint64_t emitted = workload.emitted() * events_in_a_call;
+  if (recorded < emitted) {
+    fail("{} recorded {} of {} events; run again on a quieter machine", tracer, recorded, emitted);
+  }
+}
+
+// The pair with the least to record that this kernel offers.
+std::string_view peer_events() {
+  return has_tracepoint_group("syscalls") ? "syscalls:sys_enter_getppid,syscalls:sys_exit_getppid"
+                                          : "raw_syscalls:sys_enter,raw_syscalls:sys_exit";
+}
+
+double untraced(const Stage& stage) {
+  Workload workload(stage, "unlinked");
+  return ns_per_call(workload);
+}
+
+double under_tracer(const Stage& stage, const KernelTracer& tracer) {
+  Workload workload(stage, "unlinked");
+  tracer.start_session(workload.pid(), "--syscall getppid");
+  const test::BpfPrograms programs = tracer.programs();
+  const double cost = ns_per_call(workload);
+  tracer.control("stop");
+  const auto status = nlohmann::json::parse(tracer.control("status --json"));
+  tracer.control("destroy");
+  tracer.clean_up(programs);
+  check_recorded("tracer", status.at("totals").at("events"), workload);
+  return cost;
+}
+
+double under_ftrace(const Stage& stage) {
+  Workload workload(stage, "unlinked");
+  const FtraceInstance instance;
+  instance.start(workload.pid(), peer_events());
+  const double cost = ns_per_call(workload);
+  check_recorded("ftrace", instance.events_written(), workload);
+  return cost;
+}
+
+double under_perf(const Stage& stage, const KernelTracer& tracer) {
+  Workload workload(tracer.command({"perf", "record", "--quiet", "--no-buildid", "--no-bpf-event",
+                                    "--mmap-pages=64M", "--event", std::string(peer_events()), "--",
+                                    stage.workload("unlinked")}));
+  const double cost = ns_per_call(workload);
+  const test::Result result = workload.finish();
+  if (result.status != 0) fail("perf record failed\n{}", result.err);
+
+  constexpr std::string_view label = "SAMPLE events:";
+  const std::string counts = test::run_ok(tracer.command({"perf", "report", "--stats"})).out;
+  const size_t at = counts.find(label);
+  if (at == std::string::npos) fail("perf report counts no samples\n{}", counts);
+  check_recorded("perf", std::stoull(counts.substr(at + label.size())), workload);
+  std::filesystem::remove(tracer.path("perf.data"));
+  return cost;
+}
+
+void measure_syscall(const Stage& stage, Report& report) {
+  if (!may_trace_kernel("syscall")) return;
+  mount_tracefs_privately();
+  const KernelTracer tracer(stage);
+  Samples plain;
+  Samples with_tracer;
+  Samples with_ftrace;
+  Samples with_perf;
+  for (int round = 0; round < rounds; ++round) {
+    plain.push_back(untraced(stage));
+    with_tracer.push_back(under_tracer(stage, tracer));
+    with_ftrace.push_back(under_ftrace(stage));
+    with_perf.push_back(under_perf(stage, tracer));
+  }
+  const auto added = [&](const Samples& traced) {
+    return (median(traced) - median(plain)) / events_in_a_call;
+  };
+  Report::without_target("syscall: getppid, untraced", "ns", {median(plain)});
+  Report::without_target("syscall: added to an event by tracer", "ns", {added(with_tracer)});
+  Report::without_target("syscall: added to an event by ftrace", "ns", {added(with_ftrace)});
+  Report::without_target("syscall: added to an event by perf record", "ns", {added(with_perf)});
+  report.at_most(0.7, "syscall: tracer's cost over ftrace's", "ratio",
+                 {added(with_tracer) / added(with_ftrace)});
+  report.at_most(0.35, "syscall: tracer's cost over perf record's", "ratio",
+                 {added(with_tracer) / added(with_perf)});
+}
+
+const Measure syscall_cost("syscall", "the cost of a kernel event, beside ftrace and perf (root)",
+                           measure_syscall);
+
+}  // namespace
+}  // namespace tracer::bench

@@ -1,0 +1,39 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "tests/kernel/fixture.h"
+#include "tests/support/bpf_programs.h"
+
+namespace tracer::test {
+namespace {
+
+using ManyEvents = KernelTest;
+
+TEST_F(ManyEvents, DestroyLeavesTheDetachingToTheBackground) {
+  const size_t count = in_guest() ? 30 : 500;
+  const nlohmann::json listing = nlohmann::json::parse(ok("list -k --json").out);
+  std::vector<std::string> names;
+  for (const nlohmann::json& event : listing.at("events")) names.push_back(event.at("name"));
+  ASSERT_GE(names.size(), count);
+  names.resize(count);
+
+  Process workload = start_workload();
+  start_session_for(workload.pid(), {"--syscall lseek", fmt::format("{}", fmt::join(names, ","))});
+  const BpfPrograms programs = programs_held_by(daemon_pid().value());
+  workload.ask("seek 3");
+  ok_each({"stop", "destroy"});
+  // The kernel takes a grace period or two for each of hundreds; a guest's few may be gone by now.
+  if (backend() == "bpf" && !in_guest()) {
+    EXPECT_GT(count_loaded(programs), 0);
+  }
+  if (backend() == "bpf") {
+    EXPECT_GE(programs.size(), count);
+  }
+  workload.ask("seek 3");
+  EXPECT_EQ(seeks(read_trace(path("trace"))), counting(3));
+  EXPECT_TRUE(eventually_unloaded(programs));
+}
+
+}  // namespace
+}  // namespace tracer::test
