@@ -60,7 +60,8 @@ struct Expression {
 //   sequence   the address of its first element; `count` of them, cut at 4096 bytes
 // Memory that cannot be read gives zeros, or an empty string.
 struct Source {
-  enum class From { kernel, user, kernel_stack, user_stack };  // stacks are sequences of pointers
+  // Stacks are sequences of pointers. Only a string can be from `either`; its address decides.
+  enum class From { kernel, user, either, kernel_stack, user_stack };
 
   Expression value = {};
   Expression count = {};

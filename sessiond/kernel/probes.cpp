@@ -66,7 +66,7 @@ std::vector<Event> describe_calls(const RuleSpec& rule, std::vector<Probe> probe
         {{fmt::format("arg{}", number), TRACER_TYPE_HEX}, {function_argument(number)}});
   }
   Event entry = make_event(rule.pattern + (with_return ? "_entry" : ""), probes, fields);
-  read_as_text(rule, in_kernel ? Source::From::kernel : Source::From::user, entry);
+  read_as_text(rule, in_kernel ? Source::From::either : Source::From::user, entry);
   if (!with_return) return {std::move(entry)};
 
   for (Probe& probe : probes) probe.on_return = true;

@@ -118,7 +118,11 @@ void RecordCode::read_string(From from, Label if_unreadable) {
   code_.move(r3, r0);
   code_.address_of(r1, {cursor, offset_});
   code_.move(r2, largest_part);
-  code_.call(from == From::user ? BPF_FUNC_probe_read_user_str : BPF_FUNC_probe_read_kernel_str);
+  if (from == From::either) {
+    code_.call(BPF_FUNC_probe_read_str);
+  } else {
+    code_.call(from == From::user ? BPF_FUNC_probe_read_user_str : BPF_FUNC_probe_read_kernel_str);
+  }
   code_.jump_if(r0, BPF_JSGT, 0, read);
   code_.store(1, {cursor, offset_}, 0);
   code_.move(r0, 1);
