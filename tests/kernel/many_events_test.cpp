@@ -8,18 +8,22 @@
 namespace tracer::test {
 namespace {
 
-using ManyEvents = KernelTest;
+class ManyEvents : public KernelTest {
+ protected:
+  std::string first_tracepoints(size_t count) {
+    const nlohmann::json listing = nlohmann::json::parse(ok("list -k --json").out);
+    std::vector<std::string> names;
+    for (size_t i = 0; i < count; ++i) names.push_back(listing.at("events").at(i).at("name"));
+    return fmt::format("{}", fmt::join(names, ","));
+  }
+};
 
 TEST_F(ManyEvents, DestroyLeavesTheDetachingToTheBackground) {
-  const size_t count = in_guest() ? 30 : 500;
-  const nlohmann::json listing = nlohmann::json::parse(ok("list -k --json").out);
-  std::vector<std::string> names;
-  for (const nlohmann::json& event : listing.at("events")) names.push_back(event.at("name"));
-  ASSERT_GE(names.size(), count);
-  names.resize(count);
-
+  // A guest is too slow even to list them all.
+  const size_t count = in_guest() ? 15 : 500;
+  const std::string events = in_guest() ? "writeback_*" : first_tracepoints(count);
   Process workload = start_workload();
-  start_session_for(workload.pid(), {"--syscall lseek", fmt::format("{}", fmt::join(names, ","))});
+  start_session_for(workload.pid(), {"--syscall lseek", events});
   const BpfPrograms programs = programs_held_by(daemon_pid().value());
   workload.ask("seek 3");
   ok_each({"stop", "destroy"});

@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 
 #include <csignal>
+#include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "lib/base/file.h"
 #include "tests/kernel/fixture.h"
 
 namespace tracer::test {
@@ -60,21 +62,36 @@ TEST_F(TinyRing, OverwriteKeepsTheNewest) {
   EXPECT_EQ(total("lost_events"), 0);
 }
 
-using Nesting = GuestTest;
+class Nesting : public GuestTest {
+ protected:
+  // Makes calls on one CPU until the other has read the disk many times. Gives their number.
+  int64_t call_beside_disk_reads(Process& workload, int cpu) {
+    constexpr int64_t calls_in_a_burst = 1000;
+    run_ok(command({"taskset", "-pc", std::to_string(cpu), std::to_string(workload.pid())}));
+    const Process reader(command({"taskset", "-c", std::to_string(1 - cpu), "dd", "if=/dev/vda",
+                                  "of=/dev/null", "iflag=direct", "bs=512"}));
+    const auto reads = [] { return std::stoll(read_file("/sys/block/vda/stat").value()); };
+    const int64_t before = reads();
+    EXPECT_TRUE(eventually([&] { return reads() > before; }));
+    int64_t calls = 0;
+    for (const int64_t enough = reads() + 60; reads() < enough && reader.running();) {
+      workload.ask(fmt::format("ticking {}", calls_in_a_burst));
+      calls += calls_in_a_burst;
+    }
+    return calls;
+  }
+};
 
 // An emulated CPU spends most of such a loop inside the probes, so interrupts land there.
 TEST_F(Nesting, InterruptsInsideSystemCallsTearNothing) {
-  constexpr int64_t calls = 5000;
-  Process workload(command({"taskset", "-c", "0", program("kernel_workload")}));
-  workload.read_line();
-  Process reader(command({"taskset", "-c", "0", "sh", "-c",
-                          "exec dd if=/dev/vda of=/dev/null iflag=direct bs=512 status=none"}));
+  // The disk has one queue, so a read now ends in a softirq on the CPU that took the interrupt.
+  ASSERT_TRUE(std::ofstream("/sys/block/vda/queue/rq_affinity") << 0 << std::flush);
+  Process workload = start_workload();
   ok("create s -o trace");
   enable("--syscall lseek");
-  enable("irq_handler_*,irq_softirq_entry,irq_softirq_exit,timer_hrtimer_expire_*");
+  enable("irq_handler_*,irq_softirq_entry,irq_softirq_exit,timer_hrtimer_expire_entry");
   ok_each({"add-context -k -t tid", "start"});
-  workload.ask(fmt::format("ticking {}", calls));
-  reader.signal(SIGKILL);
+  const int64_t calls = call_beside_disk_reads(workload, 0) + call_beside_disk_reads(workload, 1);
   const Trace trace = stop_and_read();
 
   std::vector<int64_t> entries;
@@ -102,7 +119,7 @@ TEST_F(Nesting, InterruptsInsideSystemCallsTearNothing) {
   EXPECT_EQ(exits, counting(calls));
   EXPECT_GT(inside_a_call["timer_hrtimer_expire_entry"], 0);
   EXPECT_GT(inside_a_call["irq_softirq_entry"], 0);
-  EXPECT_THAT(trace.named("irq_handler_entry"), Not(IsEmpty()));
+  EXPECT_GT(inside_a_call["irq_handler_entry"], 0);
 }
 
 }  // namespace
