@@ -87,7 +87,8 @@ TEST_F(StateDump, HoldsOpenFiles) {
 TEST_F(StateDump, MapsInnerIdsToOuterOnes) {
   Process contained(command({"unshare", "--pid", "--kill-child", program("kernel_workload")}));
   contained.read_line();
-  const pid_t pid = std::stoi(read_file(fmt::format("/proc/{0}/task/{0}/children", contained.pid())).value());
+  const pid_t pid =
+      std::stoi(read_file(fmt::format("/proc/{0}/task/{0}/children", contained.pid())).value());
   dump(pid);
   std::vector<std::vector<int64_t>> levels;
   for (const Fields& ids : dumped("process_pid_ns")) {
