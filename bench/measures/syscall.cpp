@@ -65,14 +65,15 @@ double under_ftrace(const Stage& stage) {
 
 double under_perf(const Stage& stage, const KernelTracer& tracer) {
   Workload workload(tracer.command({"perf", "record", "--quiet", "--no-buildid", "--no-bpf-event",
-                                    "--mmap-pages=64M", "--event", std::string(peer_events()), "--",
-                                    stage.workload("unlinked")}));
+                                    "--output=perf.data", "--mmap-pages=64M", "--event",
+                                    std::string(peer_events()), "--", stage.workload("unlinked")}));
   const double cost = ns_per_call(workload);
   const test::Result result = workload.finish();
   if (result.status != 0) fail("perf record failed\n{}", result.err);
 
   constexpr std::string_view label = "SAMPLE events:";
-  const std::string counts = test::run_ok(tracer.command({"perf", "report", "--stats"})).out;
+  const std::string counts =
+      test::run_ok(tracer.command({"perf", "report", "--input=perf.data", "--stats"})).out;
   const size_t at = counts.find(label);
   if (at == std::string::npos) fail("perf report counts no samples\n{}", counts);
   check_recorded("perf", std::stoull(counts.substr(at + label.size())), workload);
