@@ -8,13 +8,15 @@
 
 namespace tracer::consumerd {
 
-KernelRings::KernelRings(int rings, Fd doorbell, const ring::Geometry& geometry)
+KernelRings::KernelRings(Fd rings, Fd bpf_doorbell, const ring::Geometry& geometry)
     : geometry_(geometry),
-      doorbell_(std::move(doorbell)),
-      interruption_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
-      rings_(rings, geometry.cpu_count * ring::kernel_ring_stride(geometry)),
-      heard_(doorbell_.get(), getpagesize()),
-      rung_(doorbell_.get(), getpagesize(), getpagesize(), SharedMapping::Access::read) {
+      rings_(rings.get(), geometry.cpu_count * ring::kernel_ring_stride(geometry)),
+      interruption_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (bpf_doorbell) {
+    heard_.emplace(bpf_doorbell.get(), getpagesize());
+    rung_.emplace(bpf_doorbell.get(), getpagesize(), getpagesize(), SharedMapping::Access::read);
+  }
+  doorbell_ = std::move(bpf_doorbell ? bpf_doorbell : rings);
   if (!interruption_) fail_errno("cannot create an eventfd");
 }
 
@@ -45,8 +47,11 @@ bool KernelRings::set_active(bool active) {
 void KernelRings::prepare_to_sleep() {
   eventfd_t ignored = 0;
   eventfd_read(interruption_.get(), &ignored);
-  __atomic_store_n(&heard_.at<unsigned long>(0), load_acquire(rung_.at<unsigned long>(0)),
-                   __ATOMIC_SEQ_CST);
+  if (heard_ && rung_) {
+    __atomic_store_n(&heard_->at<unsigned long>(0), load_acquire(rung_->at<unsigned long>(0)), __ATOMIC_SEQ_CST);
+  } else {
+    eventfd_read(doorbell_.get(), &ignored);
+  }
 }
 
 void KernelRings::sleep(uint64_t timeout_ns) {

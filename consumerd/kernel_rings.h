@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "consumerd/ring_source.h"
 #include "lib/base/fd.h"
 #include "lib/base/shared_mapping.h"
@@ -7,11 +9,12 @@
 
 namespace tracer::consumerd {
 
-// The rings that eBPF programs write, in an array map. Their doorbell is a BPF ring buffer, whose
-// records say nothing but that a sub-buffer was closed.
+// The rings that the kernel writes. The module's descriptor is its own doorbell. Those of eBPF
+// programs are an array map, and their doorbell is a BPF ring buffer whose records say nothing but
+// that a sub-buffer was closed.
 class KernelRings final : public RingSource {
  public:
-  KernelRings(int rings, Fd doorbell, const ring::Geometry& geometry);
+  KernelRings(Fd rings, Fd bpf_doorbell, const ring::Geometry& geometry);
 
   [[nodiscard]] uint32_t ring_count() const override { return geometry_.cpu_count; }
   [[nodiscard]] bool is_used(uint32_t ring) const override;
@@ -27,11 +30,11 @@ class KernelRings final : public RingSource {
   [[nodiscard]] tracer_kernel_control& control(uint32_t cpu) const;
 
   ring::Geometry geometry_;
+  SharedMapping rings_;
   Fd doorbell_;
   Fd interruption_;
-  SharedMapping rings_;
-  SharedMapping heard_;  // the doorbell's consumer position
-  SharedMapping rung_;   // and its producer position
+  std::optional<SharedMapping> heard_;  // a BPF doorbell's consumer position
+  std::optional<SharedMapping> rung_;   // and its producer position
 };
 
 }  // namespace tracer::consumerd

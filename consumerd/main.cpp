@@ -19,12 +19,13 @@ using consumer::Done;
 
 std::unique_ptr<RingSource> open_rings(const consumer::AddRings& request,
                                        Connection::Descriptors& files) {
-  if (files.size() < (request.domain == Domain::user ? 1 : 2)) {
+  files.resize(2);
+  if (!files[0]) {
     fail("the consumer daemon has run out of file descriptors");
   }
   if (request.domain == Domain::user)
     return std::make_unique<UserRings>(files[0].get(), request.geometry);
-  return std::make_unique<KernelRings>(files[0].get(), std::move(files[1]), request.geometry);
+  return std::make_unique<KernelRings>(std::move(files[0]), std::move(files[1]), request.geometry);
 }
 
 class Service {

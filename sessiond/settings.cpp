@@ -179,8 +179,7 @@ void Settings::apply(const command::DisableChannel& request, Notes& /*notes*/) {
 }
 
 void Settings::apply(const command::EnableRules& request, Notes& notes) {
-  if (request.backend == Backend::kmod)
-    fail("this version has no kernel module; use --backend bpf");
+  if (request.backend != Backend::automatic) backend = request.backend;
   for (const RuleSpec& spec : request.rules) {
     check_pattern(spec.pattern);
     std::ranges::for_each(spec.exclusions, check_pattern);

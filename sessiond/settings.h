@@ -48,6 +48,7 @@ struct Settings {
   [[nodiscard]] bool uses(Domain domain) const;
   [[nodiscard]] const Tracker& tracker(Domain domain, const std::string& attribute) const;
 
+  Backend backend = Backend::automatic;
   std::vector<Channel> channels;
   std::map<std::pair<Domain, std::string>, Tracker> trackers;
 

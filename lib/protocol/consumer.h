@@ -58,7 +58,7 @@ struct Declare {
 };
 TRACER_SERIALIZE(Declare, trace, stream_class, metadata, shapes)
 
-// With the ring file's descriptor, and for the kernel's rings their doorbell's too.
+// With the ring file's descriptor, and for eBPF's rings their doorbell's too.
 struct AddRings {
   static constexpr std::string_view id = "add-rings";
   using Reply = Done;

@@ -59,8 +59,7 @@ constexpr uint64_t file_size(const Geometry& geometry) {
 
 // The most bytes of contexts and fields that a record may have, on either kind of ring.
 constexpr uint32_t event_size_limit(uint32_t subbuffer_size) {
-  constexpr uint32_t overhead = 64;
-  return std::min(TRACER_MAX_EVENT_SIZE, subbuffer_size - overhead);
+  return std::min(TRACER_MAX_EVENT_SIZE, subbuffer_size - TRACER_SUBBUFFER_OVERHEAD);
 }
 
 inline Control* controls_of(void* mapping) {

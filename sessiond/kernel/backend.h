@@ -2,6 +2,8 @@
 
 // What the eBPF programs, or any other way of recording the kernel, must offer a session.
 
+#include <tracer/abi/module.h>
+
 #include <memory>
 
 #include "sessiond/kernel/catalog.h"
@@ -68,6 +70,21 @@ class Backend {
   // Lets go of what destroyed attachments held, without waiting for the kernel.
   virtual void release_detached() = 0;
 };
+
+// The module if it is loaded or loadable, and otherwise eBPF, unless one is wanted. A note says which.
+// If `command` is not 0, the session follows that process from its next exec, and its descendants.
+std::unique_ptr<Backend> choose_backend(tracer::Backend wanted, const Btf& btf, pid_t command, Notes& notes);
+
+// The ids that a process has for itself, which mean the same to the kernel from any pid namespace.
+tracer_follow identify(pid_t process);
+
+struct TrackedList {
+  tracer_track_mode mode;
+  std::vector<uint64_t> values;  // in rising order
+};
+
+// One for each of tracked_attributes.
+std::vector<TrackedList> tracked_lists(const Settings& settings);
 
 // The attributes that kernel events can be tracked by, with their names in task_attribute().
 constexpr std::array<std::pair<const char*, const char*>, 5> tracked_attributes{

@@ -5,6 +5,7 @@
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "sessiond/kernel/fast_path.h"
+#include "sessiond/kernel/kmod/device.h"
 #include "sessiond/kernel/record_fields.h"
 #include "sessiond/kernel/requirements.h"
 #include "sessiond/kernel/syscall_table.h"
@@ -29,10 +30,18 @@ std::vector<TracepointName> Catalog::tracepoint_names() const {
     if (!taken.insert(name).second) name = fmt::format("{}_{}", entry.system, entry.name);
     names.push_back({name, name == entry.name ? "" : entry.name, entry.system});
   }
+  for (const Event& event : kmod::declared_events()) {
+    if (taken.insert(event.schema.name).second) names.push_back({event.schema.name, "", ""});
+  }
   return names;
 }
 
 std::vector<Event> Catalog::describe_tracepoint(const TracepointName& name) const {
+  if (name.system.empty()) {
+    for (const Event& event : kmod::declared_events()) {
+      if (event.schema.name == name.name) return {event};
+    }
+  }
   const Tracefs::Entry entry{name.system, name.alias.empty() ? name.name : name.alias};
   const std::optional<Format> format = tracefs_->format(entry);
   if (!format) fail("this kernel has no tracepoint {}", in_quotes(name.name));

@@ -86,6 +86,11 @@ struct Tracepoint {
   uint32_t id = 0;
 };
 
+// Another kernel module's event, which only tracer.ko records. The context is its arguments.
+struct Declared {
+  std::string name;
+};
+
 // For the rest, the context begins with a struct pt_regs.
 struct Kprobe {
   std::string symbol;  // empty: `offset` is an address
@@ -104,7 +109,7 @@ struct Timer {
   uint64_t period_ns = 0;  // of each CPU's time
 };
 
-using Hook = std::variant<RawTracepoint, Tracepoint, Kprobe, Uprobe, Timer>;
+using Hook = std::variant<RawTracepoint, Tracepoint, Declared, Kprobe, Uprobe, Timer>;
 
 struct Site {
   Hook hook;

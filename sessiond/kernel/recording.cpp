@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "lib/base/text.h"
-#include "sessiond/kernel/bpf/backend.h"
 #include "sessiond/kernel/probes.h"
 #include "sessiond/kernel/selection.h"
 #include "sessiond/kernel/state_dump.h"
@@ -31,6 +30,19 @@ void Recording::drop_catalog() {
   malloc_trim(0);
 }
 
+// With the first rule, which is the one that can name a back end.
+void Recording::choose(const Settings& settings, Notes& notes) {
+  if (!backend_ && std::ranges::any_of(settings.channels, [](const Channel& channel) {
+        return channel.spec.domain == Domain::kernel && !channel.rules.empty();
+      })) {
+    backend_ = choose_backend(settings.backend, catalog().btf(), command_, notes);
+  }
+  if (backend_ && settings.backend != tracer::Backend::automatic &&
+      (settings.backend == tracer::Backend::kmod) != (backend_->name() == "kmod")) {
+    fail("the session already records the kernel with the back end {}; use a new session", backend_->name());
+  }
+}
+
 void Recording::check_new_rules(Settings& settings, Notes& notes) {
   for (Channel& channel : settings.channels) {
     for (Rule& rule : channel.rules) {
@@ -48,7 +60,7 @@ void Recording::check_new_rules(Settings& settings, Notes& notes) {
 }
 
 void Recording::attach(Settings& settings) {
-  if (!backend_) backend_ = bpf::make_backend(catalog().btf(), command_);
+  
   if (!trace_) trace_ = std::make_unique<TraceHandle>(consumer_, origin_, Domain::kernel);
   backend_->set_trackers(settings);
   for (Channel& channel : settings.channels) {
@@ -69,7 +81,9 @@ void Recording::attach(Settings& settings) {
 }
 
 void Recording::update(Settings& settings, bool active, Notes& notes) {
+  choose(settings, notes);
   check_new_rules(settings, notes);
+  if (!backend_) return;
   if (active) attach(settings);
   for (const Channel& channel : settings.channels) {
     const auto events = channels_.find(channel.stream_class);

@@ -19,13 +19,14 @@ class Recording {
   void update(Settings& settings, bool active, Notes& notes);
 
   [[nodiscard]] const TraceHandle* trace() const { return trace_.get(); }
-  [[nodiscard]] std::string backend_name() const { return backend_ ? backend_->name() : "bpf"; }
+  [[nodiscard]] std::string backend_name() const { return backend_ ? backend_->name() : ""; }
   [[nodiscard]] uint64_t skipped(uint32_t stream_class) const;
   [[nodiscard]] std::vector<std::string> problems() const;
 
  private:
   const Catalog& catalog();
   void drop_catalog();
+  void choose(const Settings& settings, Notes& notes);
   void check_new_rules(Settings& settings, Notes& notes);
   void attach(Settings& settings);
   void dump(const Settings& settings);

@@ -7,7 +7,7 @@
 #ifndef TRACER_ABI_EVENT_H
 #define TRACER_ABI_EVENT_H
 
-#include <stdint.h>
+#include "types.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -91,6 +91,8 @@ struct tracer_slice {
   uint64_t count;   /* elements; a string also ends at its first NUL */
 };
 
+#ifndef __KERNEL__
+
 #if defined(__has_attribute) && !defined(__clang__)
 #define TRACER_API __attribute__((visibility("default"), nothrow, noplt))
 #else
@@ -114,6 +116,8 @@ TRACER_API void tracer_emit_printf(const void* handle, const char* format, ...)
 
 /* Never 0. */
 TRACER_API uint64_t tracer_new_span_id(void);
+
+#endif
 
 #ifdef __cplusplus
 }

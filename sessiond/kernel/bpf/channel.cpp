@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/base/error.h"
+#include "sessiond/kernel/syscall_rows.h"
 #include "sessiond/trace_handle.h"
 
 namespace tracer::sessiond::bpf {
@@ -131,10 +132,9 @@ std::unique_ptr<kernel::Attachment> BpfChannel::attach(const kernel::Event& even
 
 void BpfChannel::select_syscalls(const kernel::Btf& btf,
                                  const kernel::SyscallSelection& selection) {
-  if (selection.unknown[0] || selection.unknown[1] ||
-      std::ranges::any_of(selection.calls, &kernel::SyscallSelection::Call::wanted)) {
+  if (const auto rows = kernel::syscall_rows(selection); !rows.empty()) {
     if (!syscalls_) syscalls_.emplace(rings_, scope_, contexts_, detacher_);
-    syscalls_->select(btf, selection);
+    syscalls_->select(btf, rows, selection.path_id);
   } else if (syscalls_) {
     misses_of_detached_ += syscalls_->take_misses();
     syscalls_.reset();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tracer/abi/module.h>
+
 #include "lib/base/fd.h"
 #include "lib/base/shared_mapping.h"
 #include "lib/ring/layout.h"
@@ -34,7 +36,7 @@ struct Rings {
   // they can be preempted, a few more may be under way.
   static constexpr uint32_t scratch_count = 8;
   static constexpr uint32_t scratch_header = 16;
-  static constexpr uint32_t largest_record = 16383;
+  static constexpr uint32_t largest_record = TRACER_KERNEL_MAX_RECORD;
   static constexpr uint32_t scratch_size = 28 << 10U;
 
   ring::Geometry geometry;

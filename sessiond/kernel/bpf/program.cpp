@@ -1,14 +1,13 @@
 #include "sessiond/kernel/bpf/program.h"
 
 #include <bpf/bpf.h>
-#include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 #include "lib/base/error.h"
-#include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/ring/ring_file.h"
+#include "sessiond/kernel/perf_attributes.h"
 
 namespace tracer::sessiond::bpf {
 namespace {
@@ -49,42 +48,11 @@ Fd load(const Hook& hook, Typed typed, const Program::Body& body, Program::Sleep
                           instructions.size(), &options));
 }
 
-perf_event_attr probe_attributes(const char* source, const std::string& target, uint64_t offset,
-                                 bool on_return) {
-  const auto type = read_file(fmt::format("/sys/bus/event_source/devices/{}/type", source));
-  if (!type) fail("this kernel was built without {}s", source);
-  perf_event_attr attributes{};
-  attributes.type = std::stoul(*type);
-  attributes.config = on_return ? 1 : 0;
-  attributes.config1 = target.empty() ? 0 : reinterpret_cast<uintptr_t>(target.c_str());
-  attributes.config2 = offset;
-  return attributes;
-}
-
-perf_event_attr attributes_for(const Hook& hook) {
-  perf_event_attr attributes{};
-  if (const auto* tracepoint = std::get_if<kernel::Tracepoint>(&hook)) {
-    attributes.type = PERF_TYPE_TRACEPOINT;
-    attributes.config = tracepoint->id;
-    attributes.disabled = 1;  // the program runs all the same, and perf does no work of its own
-  } else if (const auto* kprobe = std::get_if<kernel::Kprobe>(&hook)) {
-    attributes = probe_attributes("kprobe", kprobe->symbol, kprobe->offset, kprobe->on_return);
-  } else if (const auto* uprobe = std::get_if<kernel::Uprobe>(&hook)) {
-    attributes = probe_attributes("uprobe", uprobe->path, uprobe->offset, uprobe->on_return);
-    attributes.config |= uprobe->semaphore_offset << 32U;
-  } else {
-    attributes.type = PERF_TYPE_SOFTWARE;
-    attributes.config = PERF_COUNT_SW_CPU_CLOCK;
-    attributes.sample_period = std::get<kernel::Timer>(hook).period_ns;
-  }
-  attributes.size = sizeof attributes;
-  return attributes;
-}
-
 }  // namespace
 
 Program::Program(Detacher& detacher, const Hook& hook, const Body& body, Sleeps sleeps)
     : detacher_(detacher) {
+  if (std::holds_alternative<kernel::Declared>(hook)) fail("a module's own event needs --backend kmod");
   const auto* raw = std::get_if<kernel::RawTracepoint>(&hook);
   if (raw != nullptr && raw->btf_id != 0)
     program_ = load(hook, Typed::everything, body, sleeps, nullptr);
@@ -114,7 +82,7 @@ void Program::attach(const Hook& hook, bool is_typed) {
   }
   // A tracepoint's or a probe's program runs on every CPU, whichever its event is on.
   const bool on_each_cpu = std::holds_alternative<kernel::Timer>(hook);
-  perf_event_attr attributes = attributes_for(hook);
+  perf_event_attr attributes = kernel::perf_attributes(hook);
   for (uint32_t cpu = 0; cpu < tracer::ring::possible_cpus() && (on_each_cpu || links_.empty());
        ++cpu) {
     Fd event(static_cast<int>(

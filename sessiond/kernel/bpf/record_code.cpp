@@ -7,9 +7,9 @@ namespace {
 
 using From = kernel::Source::From;
 
-constexpr int64_t largest_part = 4096;
+constexpr int64_t largest_part = TRACER_KERNEL_MAX_PART;
 constexpr int64_t deepest_stack = 127;  // the kernel's default limit
-constexpr int64_t most_strided = 8;
+constexpr int64_t most_strided = TRACER_MAX_STRIDED;
 constexpr Address staged_size{held, 8};
 
 static_assert(Rings::largest_record + 64 <= TRACER_KERNEL_SLACK);

@@ -1,10 +1,8 @@
 #include "sessiond/kernel/bpf/scope.h"
 
 #include <bpf/bpf.h>
-#include <sys/stat.h>
 
 #include "lib/base/error.h"
-#include "lib/base/file.h"
 
 namespace tracer::sessiond::bpf {
 namespace {
@@ -12,10 +10,9 @@ namespace {
 using Kind = Expression::Kind;
 
 constexpr uint32_t thread_id_limit = 1U << 22U;  // the kernel's PID_MAX_LIMIT
-constexpr uint32_t most_listed = 16384;
 constexpr int followed = 1;
 
-enum Mode : uint8_t { everyone, only_listed, all_but_listed };
+
 
 // The mode is part of a key, so that one store switches from a list to another.
 constexpr uint64_t list_of(size_t attribute, uint64_t mode) { return 4 * attribute + mode; }
@@ -26,26 +23,13 @@ Expression of_task(Expression expression, const Expression& task) {
   return expression;
 }
 
-// The ids that a process has for itself mean the same to the kernel from any pid namespace.
-std::pair<int64_t, int64_t> own_pid_and_namespace(pid_t process) {
-  const std::string status = read_file(fmt::format("/proc/{}/status", process)).value_or("");
-  struct stat pid_namespace {};
-  const size_t line = status.find("\nNSpid:");
-  if (line == std::string::npos ||
-      stat(fmt::format("/proc/{}/ns/pid", process).c_str(), &pid_namespace) != 0) {
-    fail("cannot follow process {}: it is not in /proc", process);
-  }
-  return {std::stoll(status.substr(status.rfind('\t', status.find('\n', line + 1)))),
-          pid_namespace.st_ino};
-}
-
 }  // namespace
 
 Scope::Scope(const kernel::Btf& btf, Detacher& detacher, pid_t command)
     : command_(command),
       modes_("tracer_modes", 8, 1),
       threads_("tracer_threads", thread_id_limit, 1),
-      listed_(create_set("tracer_tracked", sizeof(Key), 2 * most_listed)),
+      listed_(create_set("tracer_tracked", sizeof(Key), 2 * TRACER_MAX_TRACKED)),
       tid_(kernel::task_attribute(btf, Expression::current_task(), "tid")) {
   for (const auto& [tracker, attribute] : kernel::tracked_attributes) {
     attributes_.push_back(kernel::task_attribute(btf, Expression::current_task(), attribute));
@@ -76,7 +60,7 @@ void Scope::follow_command(const kernel::Btf& btf, Detacher& detacher) {
     code.store(1, {r1}, cursor);
   });
 
-  const auto command = own_pid_and_namespace(command_);
+  const tracer_follow command = kernel::identify(command_);
   const auto is = [&](const char* attribute, int64_t value) {
     return Expression::of(Kind::equal,
                           {kernel::task_attribute(btf, Expression::current_task(), attribute),
@@ -86,7 +70,7 @@ void Scope::follow_command(const kernel::Btf& btf, Detacher& detacher) {
   programs_.emplace_back(detacher, btf.raw_tracepoint("sched_process_exec"), [&](Generator& code) {
     const Label other = code.new_label();
     code.evaluate(
-        Expression::of(Kind::bit_and, {is("vpid", command.first), is("pid_ns", command.second)}));
+        Expression::of(Kind::bit_and, {is("vpid", command.vpid), is("pid_ns", command.pid_ns)}));
     code.jump_if(r0, BPF_JEQ, 0, other);
     find_thread_byte(code);
     code.store(1, {r1}, followed);
@@ -102,17 +86,11 @@ bool Scope::follows(uint64_t tid) const {
 void Scope::set_trackers(const Settings& settings) {
   std::set<Key> keys;
   uint64_t modes = 0;
-  for (size_t index = 0; index < kernel::tracked_attributes.size(); ++index) {
-    const Tracker& tracker =
-        settings.tracker(Domain::kernel, kernel::tracked_attributes[index].first);
-    if (!tracker.restricts()) continue;
-    const TrackerSpec spec = tracker.spec(Domain::kernel, "");
-    const uint64_t mode = spec.all ? all_but_listed : only_listed;
-    modes |= mode << (8 * index);
-    for (const uint64_t value : spec.values) keys.insert({list_of(index, mode), value});
+  const std::vector<kernel::TrackedList> lists = kernel::tracked_lists(settings);
+  for (size_t index = 0; index < lists.size(); ++index) {
+    modes |= uint64_t{lists[index].mode} << (8 * index);
+    for (const uint64_t value : lists[index].values) keys.insert({list_of(index, lists[index].mode), value});
   }
-  if (keys.size() > most_listed)
-    fail("a session tracks at most {} values in the kernel", most_listed);
   const uint8_t present = 1;
   for (const Key& key : keys) {
     if (!keys_.contains(key) && bpf_map_update_elem(listed_.get(), &key, &present, BPF_ANY) != 0) {
@@ -133,16 +111,16 @@ void Scope::check_trackers(Generator& code, const Expression& task, Address key,
     const Label absent = code.new_label();
     code.map_value(r1, modes_.fd());
     code.load(1, cursor, {r1, static_cast<int64_t>(index)});
-    code.jump_if(cursor, BPF_JEQ, everyone, passed);
+    code.jump_if(cursor, BPF_JEQ, TRACER_TRACK_ALL, passed);
     code.address_of(r0, {cursor, static_cast<int64_t>(list_of(index, 0))});
     code.store(8, key, r0);
     code.evaluate(of_task(attributes_[index], task));
     code.store(8, {frame, key.offset + 8}, r0);
     code.look_up(listed_.get(), key, absent);
-    code.jump_if(cursor, BPF_JEQ, only_listed, passed);
+    code.jump_if(cursor, BPF_JEQ, TRACER_TRACK_LISTED, passed);
     code.jump(if_rejected);
     code.place(absent);
-    code.jump_if(cursor, BPF_JEQ, only_listed, if_rejected);
+    code.jump_if(cursor, BPF_JEQ, TRACER_TRACK_LISTED, if_rejected);
     code.place(passed);
   }
 }

@@ -63,7 +63,7 @@ void SyscallCode::find_row(const Expression& number) {
   code_.look_up(table_, row_, done_);
   code_.store(8, row_, r0);
   code_.load(1, r0, {r0, offsetof(SyscallRow, kind)});
-  code_.jump_if(r0, BPF_JEQ, SyscallRow::off, done_);
+  code_.jump_if(r0, BPF_JEQ, TRACER_SYSCALL_OFF, done_);
   scope_.check(code_, {}, done_);
   rings_.enter(done_);
 }
@@ -98,11 +98,11 @@ void SyscallCode::on_entry() {
   load_row(r0, offsetof(SyscallRow, entry_id), 4);
   code_.store(8, rings_.id, r0);
   load_row(r0, offsetof(SyscallRow, kind));
-  code_.jump_if(r0, BPF_JEQ, SyscallRow::unnamed, unnamed);
+  code_.jump_if(r0, BPF_JEQ, TRACER_SYSCALL_UNNAMED, unnamed);
   load_arguments();
   if (record_.may_be_direct()) {
     load_row(r0, offsetof(SyscallRow, kind));
-    code_.jump_if(r0, BPF_JNE, SyscallRow::scalars, staged);
+    code_.jump_if(r0, BPF_JNE, TRACER_SYSCALL_SCALARS, staged);
     write_scalars();
     code_.jump(done_);
   }
@@ -188,7 +188,7 @@ void SyscallCode::on_exit(uint32_t path_id) {
   load_row(r0, offsetof(SyscallRow, exit_id), 4);
   code_.store(8, rings_.id, r0);
   load_row(r0, offsetof(SyscallRow, kind));
-  code_.jump_if(r0, BPF_JEQ, SyscallRow::unnamed, unnamed);
+  code_.jump_if(r0, BPF_JEQ, TRACER_SYSCALL_UNNAMED, unnamed);
   record_.write(std::array{scalar(result)});
   code_.jump(done_);
   code_.place(unnamed);

@@ -5,28 +5,9 @@
 
 namespace tracer::sessiond::bpf {
 
-constexpr int most_arguments = 6;
-
-// A row of the table of system calls.
-struct alignas(32) SyscallRow {
-  enum Kind : uint8_t { off, scalars, with_strings, unnamed };
-
-  uint32_t entry_id;
-  uint32_t exit_id;
-  uint8_t kind;  // written last
-  uint8_t count;
-  uint8_t strings;  // a bit for each argument
-  uint8_t size;     // of all arguments, if they are scalars
-  std::array<uint8_t, most_arguments> widths;
-  // Where each half of a scalar goes. A narrow one's low half is stored over its high one, so that
-  // no width needs a branch.
-  std::array<uint8_t, most_arguments> low_offsets;
-  std::array<uint8_t, most_arguments> high_offsets;
-};
-
-// The machine's own calls, then those of 32-bit programs. The last row of each is for all numbers
-// from there up.
-constexpr uint32_t rows_per_table = 1024;
+using SyscallRow = tracer_syscall_row;
+constexpr int most_arguments = TRACER_SYSCALL_ARGUMENTS;
+constexpr uint32_t rows_per_table = TRACER_SYSCALL_ROWS;
 
 // The bodies of the programs on sys_enter and sys_exit.
 class SyscallCode {

@@ -6,30 +6,10 @@
 namespace tracer::sessiond::bpf {
 namespace {
 
-SyscallRow row_for(const kernel::SyscallSelection::Call& call) {
-  SyscallRow row{};
-  if (!call.wanted) return row;
-  row.entry_id = call.ids.entry;
-  row.exit_id = call.ids.exit;
-  for (const Field& argument : call.syscall.arguments) {
-    const size_t index = row.count++;
-    if (argument.shape == TRACER_SHAPE_STRING) {
-      row.strings |= 1U << index;
-      continue;
-    }
-    row.widths.at(index) = argument.element_size();
-    row.low_offsets[index] = row.size;
-    row.size += row.widths[index];
-    row.high_offsets[index] = row.size - sizeof(uint32_t);
-  }
-  row.kind = row.strings != 0 ? SyscallRow::with_strings : SyscallRow::scalars;
-  return row;
-}
-
 // A program may be reading the row. Once written, only its kind ever changes.
 void publish(SyscallRow& shared, SyscallRow row) {
-  const uint8_t kind = std::exchange(row.kind, SyscallRow::off);
-  if (kind != SyscallRow::off && shared.kind == SyscallRow::off) shared = row;
+  const uint8_t kind = std::exchange(row.kind, TRACER_SYSCALL_OFF);
+  if (kind != TRACER_SYSCALL_OFF && shared.kind == TRACER_SYSCALL_OFF) shared = row;
   store_release(shared.kind, kind);
 }
 
@@ -49,20 +29,9 @@ Syscalls::~Syscalls() {
   }
 }
 
-void Syscalls::select(const kernel::Btf& btf, const kernel::SyscallSelection& selection) {
-  std::vector<SyscallRow> rows;
-  for (const auto& ids : selection.unknown) {
-    const SyscallRow row =
-        ids ? SyscallRow{ids->entry, ids->exit, SyscallRow::unnamed, 0, 0, 0, {}, {}, {}}
-            : SyscallRow{};
-    rows.insert(rows.end(), rows_per_table, row);
-  }
-  for (const auto& call : selection.calls) {
-    if (call.syscall.number >= rows_per_table - 1) continue;
-    rows[(call.compat ? rows_per_table : 0) + call.syscall.number] = row_for(call);
-  }
+void Syscalls::select(const kernel::Btf& btf, const std::vector<SyscallRow>& rows, uint32_t path_id) {
   if (programs_.empty()) {
-    attach(btf, selection.path_id,
+    attach(btf, path_id,
            std::ranges::any_of(rows, [](auto& row) { return row.strings != 0; }));
   }
   for (size_t index = 0; index < rows.size(); ++index) {

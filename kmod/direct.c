@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/*
+ * Probes for the hottest tracepoints. Each writes the same fields as the daemon's recipe for it,
+ * which is used instead on a kernel where the tracepoint has another signature.
+ */
+#include <linux/interrupt.h>
+#include <trace/events/irq.h>
+#include <trace/events/sched.h>
+
+#include "event.h"
+#include "record.h"
+
+struct task_fields {
+	char comm[TASK_COMM_LEN];
+	s32 tid;
+	s32 prio;
+};
+
+#define SWITCH_SIZE (2 * sizeof(struct task_fields) + sizeof(s64))
+#define WAKEUP_SIZE (sizeof(struct task_fields) + sizeof(s32))
+
+static __always_inline void *put_task(void *at, const struct task_struct *task)
+{
+	__builtin_memcpy(at, task->comm, TASK_COMM_LEN);
+	at = tracer_put(at + TASK_COMM_LEN, s32, task->pid);
+	return tracer_put(at, s32, task->prio - MAX_RT_PRIO);
+}
+
+struct writing {
+	struct tracer_kernel_control *control;
+	struct tracer_record record;
+};
+
+/* Returns where the fields go, to be followed by finish(), or NULL. */
+static __always_inline void *begin(struct tracer_hooked *event, const struct task_struct *other,
+				   size_t size, struct writing *writing)
+{
+	struct tracer_scope *scope = event->channel->scope;
+	void *at = NULL;
+
+	writing->control = tracer_event_enter(event);
+	if (!writing->control)
+		return NULL;
+	if (tracer_scope_admits(scope, current) || (other && tracer_scope_admits(scope, other)))
+		at = tracer_begin(event->channel, writing->control, event->id, size,
+				  &writing->record);
+	if (!at)
+		tracer_leave();
+	return at;
+}
+
+static __always_inline void finish(struct tracer_hooked *event, struct writing *writing, void *end)
+{
+	tracer_end(event->channel, writing->control, event->id, &writing->record, end);
+	tracer_leave();
+}
+
+static s64 switched_out_state(bool preempted, unsigned int state, const struct task_struct *task)
+{
+	if (preempted)
+		return TASK_REPORT_MAX;
+	if (task->exit_state)
+		return task->exit_state & EXIT_ZOMBIE ? EXIT_ZOMBIE : EXIT_DEAD;
+	if ((state & TASK_IDLE) == TASK_IDLE)
+		return TASK_REPORT_IDLE;
+	return state & (TASK_RTLOCK_WAIT | TASK_FROZEN) ? TASK_UNINTERRUPTIBLE
+							: state & TASK_REPORT;
+}
+
+static void on_switch(void *event, bool preempted, struct task_struct *previous,
+		      struct task_struct *next, unsigned int state)
+{
+	struct writing writing;
+	void *at = begin(event, next, SWITCH_SIZE, &writing);
+
+	if (!at)
+		return;
+	at = put_task(at, previous);
+	at = tracer_put(at, s64, switched_out_state(preempted, state, previous));
+	finish(event, &writing, put_task(at, next));
+}
+
+static void on_wakeup(void *event, struct task_struct *task)
+{
+	struct writing writing;
+	void *at = begin(event, task, WAKEUP_SIZE, &writing);
+
+	if (!at)
+		return;
+	at = put_task(at, task);
+	finish(event, &writing, tracer_put(at, s32, task_cpu(task)));
+}
+
+static void on_softirq(void *event, unsigned int vector)
+{
+	struct writing writing;
+	void *at = begin(event, NULL, sizeof(u32), &writing);
+
+	if (at)
+		finish(event, &writing, tracer_put(at, u32, vector));
+}
+
+static void on_irq_exit(void *event, int irq, struct irqaction *action, int result)
+{
+	struct writing writing;
+	void *at = begin(event, NULL, 2 * sizeof(s32), &writing);
+
+	if (!at)
+		return;
+	at = tracer_put(at, s32, irq);
+	finish(event, &writing, tracer_put(at, s32, result));
+}
+
+/* Each tracepoint declares a function that takes a probe of its type, for just this purpose. */
+#define DIRECT(name, probe, size)                                                                  \
+	{                                                                                          \
+#name,                                                                             \
+			__builtin_types_compatible_p(typeof(&check_trace_callback_type_##name),    \
+						     void (*)(typeof(&probe)))                     \
+			? (void *)probe : NULL,                                                    \
+			size                                                                       \
+	}
+
+static const struct {
+	const char *name;
+	void *probe;
+	u32 size;
+} probes[] = {
+	DIRECT(sched_switch, on_switch, SWITCH_SIZE),
+	DIRECT(sched_waking, on_wakeup, WAKEUP_SIZE),
+	DIRECT(sched_wakeup, on_wakeup, WAKEUP_SIZE),
+	DIRECT(sched_wakeup_new, on_wakeup, WAKEUP_SIZE),
+	DIRECT(softirq_entry, on_softirq, sizeof(u32)),
+	DIRECT(softirq_exit, on_softirq, sizeof(u32)),
+	DIRECT(softirq_raise, on_softirq, sizeof(u32)),
+	DIRECT(irq_handler_exit, on_irq_exit, 2 * sizeof(s32)),
+};
+
+void *tracer_find_direct_probe(const char *name, u32 fixed_size)
+{
+	size_t index;
+
+	for (index = 0; index < ARRAY_SIZE(probes); index++) {
+		if (!strcmp(probes[index].name, name) && probes[index].size == fixed_size)
+			return probes[index].probe;
+	}
+	return NULL;
+}

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+#include <linux/slab.h>
+#include <linux/string.h>
+
+#include "event.h"
+#include "tracepoints.h"
+
+/* A recipe reads only the arguments that its tracepoint has; the rest are whatever was there. */
+static void on_any_tracepoint(void *event, u64 first, u64 second, u64 third, u64 fourth, u64 fifth,
+			      u64 sixth)
+{
+	const u64 arguments[] = { first, second, third, fourth, fifth, sixth };
+
+	tracer_run_recipe(event, arguments, sizeof(arguments));
+}
+
+static void unhook_tracepoint(struct tracer_hooked *event)
+{
+	tracer_unhook(event->name, event->probe, event);
+}
+
+static int hook_tracepoint(struct tracer_hooked *event, struct tracer_attach *request)
+{
+	int error;
+
+	event->probe = tracer_find_direct_probe(event->name, request->fixed_size);
+	request->is_direct = event->probe != NULL;
+	if (!event->probe)
+		event->probe = on_any_tracepoint;
+	error = tracer_hook(event->name, event->probe, event);
+	if (!error)
+		event->unhook = unhook_tracepoint;
+	return error;
+}
+
+static void destroy(struct work_struct *work)
+{
+	struct tracer_hooked *event = container_of(work, struct tracer_hooked, release);
+
+	if (event->perf)
+		event->unhook(event);
+	tracer_wait_for_probes();
+	kvfree(event->steps);
+	kfree(event);
+}
+
+void tracer_event_detach(struct tracer_hooked *event)
+{
+	WRITE_ONCE(event->enabled, false);
+	/* Closing a perf event waits for grace periods; the other hooks do not. */
+	if (event->unhook && !event->perf)
+		event->unhook(event);
+	queue_work(tracer_cleanup, &event->release);
+}
+
+static int hook(struct tracer_hooked *event, struct tracer_attach *request)
+{
+	struct tracer_step *steps =
+		vmemdup_user(u64_to_user_ptr(request->steps), request->step_count * sizeof(*steps));
+
+	if (IS_ERR(steps))
+		return PTR_ERR(steps);
+	event->steps = steps;
+	event->step_count = request->step_count;
+	if (!tracer_recipe_is_valid(steps, request->step_count))
+		return -EINVAL;
+	request->is_direct = false;
+	switch (request->hook) {
+	case TRACER_HOOK_ARGUMENTS:
+		return hook_tracepoint(event, request);
+	case TRACER_HOOK_PERF:
+		return tracer_perf_hook(event, u64_to_user_ptr(request->perf_attributes));
+	case TRACER_HOOK_DECLARED:
+		return tracer_declared_hook(event);
+	default:
+		return -EINVAL;
+	}
+}
+
+struct tracer_hooked *tracer_event_attach(struct tracer_channel *channel,
+					  struct tracer_attach *request)
+{
+	struct tracer_hooked *event;
+	int error;
+
+	if (request->id >= TRACER_ID_LIMIT || !request->step_count ||
+	    request->step_count > TRACER_MAX_STEPS ||
+	    !memchr(request->name, '\0', sizeof(request->name)))
+		return ERR_PTR(-EINVAL);
+	event = kzalloc(sizeof(*event), GFP_KERNEL_ACCOUNT);
+	if (!event)
+		return ERR_PTR(-ENOMEM);
+	event->channel = channel;
+	event->id = request->id;
+	memcpy(event->name, request->name, sizeof(event->name));
+	INIT_WORK(&event->release, destroy);
+	error = hook(event, request);
+	if (!error)
+		return event;
+	tracer_event_detach(event);
+	return ERR_PTR(error);
+}

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+#include <linux/ptrace.h>
+#include <linux/sched/task_stack.h>
+#include <linux/slab.h>
+#include <linux/stacktrace.h>
+#include <linux/uaccess.h>
+
+#include "record.h"
+
+#define DEEPEST_STACK 127
+#define SCRATCH_SIZE (TRACER_KERNEL_MAX_RECORD + 1 + 2 * TRACER_KERNEL_MAX_PART)
+#define STRING_STRIDE 64
+
+static DEFINE_PER_CPU(void *, scratch_buffers);
+
+int tracer_scratch_init(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		per_cpu(scratch_buffers, cpu) = kvzalloc_node(TRACER_MAX_NESTING * SCRATCH_SIZE,
+							      GFP_KERNEL, cpu_to_node(cpu));
+		if (!per_cpu(scratch_buffers, cpu))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+void tracer_scratch_destroy(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		kvfree(per_cpu(scratch_buffers, cpu));
+}
+
+void *tracer_scratch(void)
+{
+	return __this_cpu_read(scratch_buffers) +
+	       (__this_cpu_read(tracer_nesting) - 1) * SCRATCH_SIZE;
+}
+
+void tracer_write_staged(struct tracer_channel *channel, struct tracer_kernel_control *control,
+			 u32 id, void *scratch, void *end)
+{
+	struct tracer_slot slot;
+
+	if (end - scratch > TRACER_KERNEL_MAX_RECORD) {
+		tracer_count_loss(control, true);
+	} else if (tracer_reserve(&channel->rings, control, id, end - scratch, &slot)) {
+		memcpy(slot.body, scratch, end - scratch);
+		tracer_commit(&slot);
+	}
+}
+
+int tracer_set_contexts(struct tracer_channel *channel, const struct tracer_new_channel *request)
+{
+	unsigned long seen = 0;
+	int index;
+
+	if (request->context_count > TRACER_TASK_VALUES)
+		return -EINVAL;
+	for (index = 0; index < request->context_count; index++) {
+		u8 which = request->contexts[index];
+
+		if (which >= TRACER_TASK_VALUES || __test_and_set_bit(which, &seen))
+			return -EINVAL;
+		channel->contexts[channel->context_count++] = which;
+		if (which == TRACER_TASK_KERNEL_STACK || which == TRACER_TASK_USER_STACK)
+			channel->has_stacks = true;
+		else if (which == TRACER_TASK_PROCNAME)
+			channel->context_size += TASK_COMM_LEN;
+		else
+			channel->context_size +=
+				which == TRACER_TASK_CGROUP_ID ? sizeof(u64) : sizeof(u32);
+	}
+	return 0;
+}
+
+static noinline void *put_rare_context(void *at, u8 which)
+{
+	if (which == TRACER_TASK_KERNEL_STACK || which == TRACER_TASK_USER_STACK)
+		return tracer_put_stack(at, which == TRACER_TASK_USER_STACK);
+	if (which == TRACER_TASK_CGROUP_ID)
+		return tracer_put(at, u64, tracer_task_value(current, which));
+	return tracer_put(at, u32, tracer_task_value(current, which));
+}
+
+void *tracer_put_contexts(struct tracer_channel *channel, void *at)
+{
+	const u8 *end = channel->contexts + channel->context_count;
+	const struct task_struct *task = current;
+	const u8 *which;
+
+	for (which = channel->contexts; which != end; which++) {
+		if (*which == TRACER_TASK_TID)
+			at = tracer_put(at, u32, task->pid);
+		else if (*which == TRACER_TASK_PID)
+			at = tracer_put(at, u32, task->tgid);
+		else if (*which == TRACER_TASK_PROCNAME)
+			at = __builtin_memcpy(at, task->comm, TASK_COMM_LEN) + TASK_COMM_LEN;
+		else
+			at = put_rare_context(at, *which);
+	}
+	return at;
+}
+
+static bool read_memory(void *to, u64 address, size_t size, bool from_user)
+{
+	return !(from_user ? copy_from_user_nofault(to, (const void __user *)address, size)
+			   : copy_from_kernel_nofault(to, (const void *)address, size));
+}
+
+void *tracer_put_bytes(void *at, u64 address, size_t size, bool from_user)
+{
+	if (!read_memory(at, address, size, from_user))
+		memset(at, 0, size);
+	return at + size;
+}
+
+/* In aligned strides, so that no read crosses into a page that the text does not reach. */
+void *tracer_try_put_string(void *at, u64 address, bool from_user)
+{
+	size_t length = 0;
+	char *text = at;
+
+	while (length < TRACER_KERNEL_MAX_PART) {
+		size_t stride = STRING_STRIDE - (address + length) % STRING_STRIDE;
+		size_t end = length + stride;
+
+		if (!read_memory(text + length, address + length, stride, from_user)) {
+			*text = '\0';
+			return NULL;
+		}
+		while (length < end && text[length])
+			length++;
+		if (length < end)
+			break;
+	}
+	length = min_t(size_t, length, TRACER_KERNEL_MAX_PART - 1);
+	text[length] = '\0';
+	return text + length + 1;
+}
+
+/* By frame pointers, as perf does. */
+static u32 save_user_stack(unsigned long *addresses)
+{
+	const struct pt_regs *registers = task_pt_regs(current);
+	struct {
+		u64 next;
+		u64 returns_to;
+	} frame = { registers->bp, registers->ip };
+	u32 depth = 0;
+
+	if (!current->mm || current->flags & PF_KTHREAD || !user_mode((struct pt_regs *)registers))
+		return 0;
+	do {
+		addresses[depth++] = frame.returns_to;
+	} while (depth < DEEPEST_STACK && read_memory(&frame, frame.next, sizeof(frame), true));
+	return depth;
+}
+
+void *tracer_put_stack(void *at, bool from_user)
+{
+	unsigned long *addresses = at + sizeof(u32);
+	u32 depth = from_user ? save_user_stack(addresses)
+			      : stack_trace_save(addresses, DEEPEST_STACK, 1);
+
+	return tracer_put(at, u32, depth) + depth * sizeof(*addresses);
+}

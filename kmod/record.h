@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+#ifndef TRACER_RECORD_H
+#define TRACER_RECORD_H
+
+#include "channel.h"
+
+/*
+ * A record being written. One of a fixed size goes straight into the ring. Any other is staged in
+ * this CPU's scratch buffer for the present depth of nesting, since text may change between
+ * measuring and copying it. The buffer has room for one part past the largest record, so the size
+ * is checked once after each.
+ */
+struct tracer_record {
+	struct tracer_slot slot;
+	void *scratch; /* NULL if it is not staged */
+};
+
+int tracer_scratch_init(void);
+void tracer_scratch_destroy(void);
+int tracer_set_contexts(struct tracer_channel *channel, const struct tracer_new_channel *request);
+
+/* Each of these writes at `at` and returns the end. */
+void *tracer_put_contexts(struct tracer_channel *channel, void *at);
+void *tracer_put_bytes(void *at, u64 address, size_t size, bool from_user);
+void *tracer_put_stack(void *at, bool from_user);
+/* Returns NULL, after an empty string, if it cannot be read. */
+void *tracer_try_put_string(void *at, u64 address, bool from_user);
+
+static inline void *tracer_put_string(void *at, u64 address, bool from_user)
+{
+	return tracer_try_put_string(at, address, from_user) ?: at + 1;
+}
+
+#define tracer_put(at, type, value)                                                                \
+	({                                                                                         \
+		type stored = (value);                                                             \
+		__builtin_memcpy(at, &stored, sizeof(stored));                                     \
+		(at) + sizeof(stored);                                                             \
+	})
+
+void *tracer_scratch(void);
+void tracer_write_staged(struct tracer_channel *channel, struct tracer_kernel_control *control,
+			 u32 id, void *scratch, void *end);
+
+/* Returns where fields of exactly `size` bytes go, or NULL if the record is lost. */
+static __always_inline void *tracer_begin(struct tracer_channel *channel,
+					  struct tracer_kernel_control *control, u32 id,
+					  size_t size, struct tracer_record *record)
+{
+	if (unlikely(channel->has_stacks)) {
+		*record = (struct tracer_record){ .scratch = tracer_scratch() };
+		return tracer_put_contexts(channel, record->scratch);
+	}
+	record->scratch = NULL;
+	if (!tracer_reserve(&channel->rings, control, id, channel->context_size + size,
+			    &record->slot))
+		return NULL;
+	return channel->context_count ? tracer_put_contexts(channel, record->slot.body)
+				      : record->slot.body;
+}
+
+static __always_inline void tracer_end(struct tracer_channel *channel,
+				       struct tracer_kernel_control *control, u32 id,
+				       struct tracer_record *record, void *end)
+{
+	if (unlikely(record->scratch))
+		tracer_write_staged(channel, control, id, record->scratch, end);
+	else
+		tracer_commit(&record->slot);
+}
+
+#endif

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+#include <linux/mm.h>
+#include <linux/vmalloc.h>
+
+#include "ring.h"
+
+/* A swap fails only if an interrupt wrote an event within a few instructions. */
+#define MOST_ATTEMPTS 16
+
+static void wake_consumers(struct irq_work *work)
+{
+	struct tracer_rings *rings = container_of(work, struct tracer_rings, doorbell);
+
+	WRITE_ONCE(rings->rung, true);
+	wake_up_interruptible(&rings->consumers);
+}
+
+static bool is_valid(const struct tracer_ring_geometry *geometry)
+{
+	return geometry->cpu_count == nr_cpu_ids && is_power_of_2(geometry->subbuffer_size) &&
+	       geometry->subbuffer_size >= PAGE_SIZE && is_power_of_2(geometry->subbuffer_count) &&
+	       geometry->subbuffer_count >= 2 &&
+	       geometry->subbuffer_count <= TRACER_KERNEL_MAX_SUBBUFFERS &&
+	       (u64)geometry->subbuffer_size * geometry->subbuffer_count <=
+		       TRACER_KERNEL_MAX_RING_SIZE;
+}
+
+/* Offline CPUs get their rings too, so hotplug needs no work here. */
+int tracer_rings_init(struct tracer_rings *rings, const struct tracer_ring_geometry *geometry,
+		      bool wakes)
+{
+	size_t ring_size = (size_t)geometry->subbuffer_size * geometry->subbuffer_count;
+	size_t stride = TRACER_KERNEL_DATA_OFFSET + ring_size + TRACER_KERNEL_SLACK;
+	int cpu;
+
+	init_irq_work(&rings->doorbell, wake_consumers);
+	init_waitqueue_head(&rings->consumers);
+	if (!is_valid(geometry))
+		return -EINVAL;
+	rings->subbuffer_mask = geometry->subbuffer_size - 1;
+	rings->subbuffer_shift = ilog2(geometry->subbuffer_size);
+	rings->ring_mask = ring_size - 1;
+	rings->size_limit = geometry->subbuffer_size - TRACER_SUBBUFFER_OVERHEAD;
+	rings->overwrite = geometry->overwrite;
+	rings->wakes = wakes;
+
+	/* Neither the check nor the flags let a large request end in the OOM killer. */
+	rings->memory_size = stride * nr_cpu_ids;
+	if (rings->memory_size >> PAGE_SHIFT > si_mem_available() / 2)
+		return -ENOMEM;
+	rings->memory = __vmalloc(rings->memory_size, GFP_KERNEL_ACCOUNT | __GFP_ZERO |
+							      __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+	rings->controls = alloc_percpu(void *);
+	if (!rings->memory || !rings->controls)
+		return -ENOMEM;
+	for_each_possible_cpu(cpu)
+		*per_cpu_ptr(rings->controls, cpu) = rings->memory + cpu * stride;
+	return 0;
+}
+
+/* Also after a tracer_rings_init that failed. No writer may be left. */
+void tracer_rings_destroy(struct tracer_rings *rings)
+{
+	irq_work_sync(&rings->doorbell);
+	free_percpu(rings->controls);
+	vfree(rings->memory);
+}
+
+int tracer_rings_map(struct tracer_rings *rings, struct vm_area_struct *area)
+{
+	size_t size = area->vm_end - area->vm_start;
+	size_t at;
+	int error = 0;
+
+	if (area->vm_pgoff || size > rings->memory_size || !(area->vm_flags & VM_SHARED))
+		return -EINVAL;
+	for (at = 0; at < size && !error; at += PAGE_SIZE)
+		error = vm_insert_page(area, area->vm_start + at,
+				       vmalloc_to_page(rings->memory + at));
+	return error;
+}
+
+static bool may_enter(struct tracer_rings *rings, struct tracer_kernel_control *control, u64 start)
+{
+	u64 laps = start >> fls64(rings->ring_mask);
+
+	/* An interrupted writer may still be in the sub-buffer's last lap. */
+	if (rings->overwrite)
+		return (u64)local_read(tracer_commit_count(rings, control, start)) >=
+		       laps << rings->subbuffer_shift;
+	/* Pairs with the consumer's releasing store: it has copied what lies below. */
+	return (s64)(start - smp_load_acquire(&control->ring.tail)) <=
+	       (s64)(rings->ring_mask - rings->subbuffer_mask);
+}
+
+/* The wake-up takes locks and is itself traced, so it happens later, in an irq_work. */
+static void close_subbuffer(struct tracer_rings *rings, struct tracer_kernel_control *control,
+			    u64 head, u64 end)
+{
+	struct tracer_slot padding = { tracer_ring_data(rings, control, head),
+				       tracer_commit_count(rings, control, head), end - head };
+
+	*(u32 *)padding.body = TRACER_PADDING;
+	tracer_commit(&padding);
+	if (rings->wakes)
+		irq_work_queue(&rings->doorbell);
+}
+
+static void *write_header(u32 *header, u32 id, u64 now, bool is_compact)
+{
+	if (is_compact) {
+		*header = id | now << TRACER_ID_BITS;
+		return header + 1;
+	}
+	*header = TRACER_EXTENDED | id << TRACER_ID_BITS;
+	memcpy(header + 1, &now, sizeof(now));
+	return (void *)header + TRACER_EXTENDED_SIZE;
+}
+
+bool tracer_reserve_slow(struct tracer_rings *rings, struct tracer_kernel_control *control, u32 id,
+			 size_t size, struct tracer_slot *slot)
+{
+	int attempt;
+
+	for (attempt = 0; attempt < MOST_ATTEMPTS && size <= rings->size_limit; attempt++) {
+		u64 head = local_read(as_local(&control->ring.head));
+		u64 now = tracer_clock();
+		bool is_compact =
+			id < TRACER_EXTENDED &&
+			!((now - READ_ONCE(control->ring.time_floor)) >> TRACER_TIME_BITS);
+		u64 total = size + (is_compact ? TRACER_COMPACT_SIZE : TRACER_EXTENDED_SIZE);
+		bool opens = ((head - 1) & rings->subbuffer_mask) + total + TRACER_COMPACT_SIZE >
+			     rings->subbuffer_mask;
+		u64 start = head;
+		void *at;
+
+		if (opens) {
+			start = (head + rings->subbuffer_mask) & ~rings->subbuffer_mask;
+			total = sizeof(struct tracer_subbuffer_header) + TRACER_EXTENDED_SIZE +
+				size;
+			if (!may_enter(rings, control, start))
+				break;
+		}
+		if (local_cmpxchg(as_local(&control->ring.head), head, start + total) != head)
+			continue;
+
+		WRITE_ONCE(control->ring.time_floor, now);
+		at = tracer_ring_data(rings, control, start);
+		if (opens) {
+			*(struct tracer_subbuffer_header *)at =
+				(struct tracer_subbuffer_header){ start,
+								  READ_ONCE(control->ring.lost) };
+			at += sizeof(struct tracer_subbuffer_header);
+		}
+		slot->body = write_header(at, id, now, is_compact && !opens);
+		slot->commit = tracer_commit_count(rings, control, start);
+		slot->size = total;
+		if (start != head)
+			close_subbuffer(rings, control, head, start);
+		return true;
+	}
+	tracer_count_loss(control, size > rings->size_limit);
+	return false;
+}

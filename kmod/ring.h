@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+#ifndef TRACER_RING_H
+#define TRACER_RING_H
+
+#include <linux/irq_work.h>
+#include <linux/wait.h>
+#include <asm/local.h>
+
+#include <tracer/abi/module.h>
+
+#include "clock.h"
+
+/* User space can write all of the mapped memory, so the geometry is kept here. */
+struct tracer_rings {
+	void *__percpu *controls;
+	u64 subbuffer_mask;
+	u64 ring_mask;
+	u32 subbuffer_shift;
+	u32 size_limit;
+	bool overwrite;
+	bool wakes;
+	bool rung;
+	void *memory;
+	size_t memory_size;
+	struct irq_work doorbell;
+	wait_queue_head_t consumers;
+};
+
+struct tracer_slot {
+	void *body;
+	local_t *commit;
+	long size;
+};
+
+int tracer_rings_init(struct tracer_rings *rings, const struct tracer_ring_geometry *geometry,
+		      bool wakes);
+void tracer_rings_destroy(struct tracer_rings *rings);
+int tracer_rings_map(struct tracer_rings *rings, struct vm_area_struct *area);
+
+bool tracer_reserve_slow(struct tracer_rings *rings, struct tracer_kernel_control *control, u32 id,
+			 size_t size, struct tracer_slot *slot);
+
+/* Only this CPU writes these words, so it needs no lock prefix to be safe against its interrupts.
+ */
+static __always_inline local_t *as_local(u64 *word)
+{
+	return (local_t *)word;
+}
+
+static __always_inline void *tracer_ring_data(struct tracer_rings *rings,
+					      struct tracer_kernel_control *control, u64 position)
+{
+	return (void *)control + TRACER_KERNEL_DATA_OFFSET + (position & rings->ring_mask);
+}
+
+static __always_inline local_t *
+tracer_commit_count(struct tracer_rings *rings, struct tracer_kernel_control *control, u64 position)
+{
+	return as_local(&control->commits[(position & rings->ring_mask) >> rings->subbuffer_shift]);
+}
+
+/*
+ * Reserves a record with a body of `size` bytes and writes its header, or counts it as lost.
+ * Preemption is off and interrupts are on. The clock is read between the load of `head` and the
+ * swap, so a nested writer that comes between makes the swap fail, and times rise with positions.
+ */
+static __always_inline bool tracer_reserve(struct tracer_rings *rings,
+					   struct tracer_kernel_control *control, u32 id,
+					   size_t size, struct tracer_slot *slot)
+{
+	u64 head = local_read(as_local(&control->ring.head));
+	u64 total = TRACER_COMPACT_SIZE + size;
+	u64 now = tracer_clock();
+	u32 *header;
+
+	/* At the very start of a sub-buffer this takes the whole of it as used. */
+	if (unlikely(((head - 1) & rings->subbuffer_mask) + total + TRACER_COMPACT_SIZE >
+			     rings->subbuffer_mask ||
+		     (now - READ_ONCE(control->ring.time_floor)) >> TRACER_TIME_BITS ||
+		     id >= TRACER_EXTENDED ||
+		     local_cmpxchg(as_local(&control->ring.head), head, head + total) != head)) {
+		/* A copy, so that the caller's slot can stay in registers. */
+		struct tracer_slot reserved;
+
+		if (!tracer_reserve_slow(rings, control, id, size, &reserved))
+			return false;
+		*slot = reserved;
+		return true;
+	}
+
+	WRITE_ONCE(control->ring.time_floor, now);
+	header = tracer_ring_data(rings, control, head);
+	*header = id | now << TRACER_ID_BITS;
+	slot->body = header + 1;
+	slot->commit = tracer_commit_count(rings, control, head);
+	slot->size = total;
+	return true;
+}
+
+static __always_inline void tracer_commit(const struct tracer_slot *slot)
+{
+	/* Pairs with the consumer's acquiring load of the count. */
+	smp_wmb();
+	local_add(slot->size, slot->commit);
+}
+
+/* The daemon adds to these from other CPUs too. */
+static inline void tracer_count_loss(struct tracer_kernel_control *control, bool oversized)
+{
+	atomic64_inc((atomic64_t *)&control->ring.lost);
+	if (oversized)
+		atomic64_inc((atomic64_t *)&control->ring.oversized);
+}
+
+#endif

@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+#include <linux/binfmts.h>
+#include <linux/bsearch.h>
+#include <linux/cgroup.h>
+#include <linux/cred.h>
+#include <linux/pid_namespace.h>
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+#include <linux/vmalloc.h>
+
+#include "scope.h"
+#include "tracepoints.h"
+
+struct tracer_tracked {
+	struct tracer_trackers lists;
+	u64 values[];
+};
+
+#define PEEK(place)                                                                                \
+	({                                                                                         \
+		union {                                                                            \
+			typeof(place) value;                                                       \
+			u8 bytes[sizeof(place)];                                                   \
+		} copy = {};                                                                       \
+		copy_from_kernel_nofault(copy.bytes, (__force const void *)&(place),               \
+					 sizeof(copy));                                            \
+		copy.value;                                                                        \
+	})
+
+static const struct upid *own_ids(const struct task_struct *task)
+{
+	const struct pid *pid = PEEK(task->thread_pid);
+
+	return &pid->numbers[PEEK(pid->level)];
+}
+
+static u64 cgroup_of(const struct task_struct *task)
+{
+#ifdef CONFIG_CGROUPS
+	const struct css_set *set = (__force const struct css_set *)PEEK(task->cgroups);
+	const struct cgroup *cgroup = PEEK(set->dfl_cgrp);
+	const struct kernfs_node *node = PEEK(cgroup->kn);
+
+	return PEEK(node->id);
+#else
+	return 0;
+#endif
+}
+
+u64 tracer_task_value(const struct task_struct *task, enum tracer_task_value which)
+{
+	const struct pid_namespace *pid_ns;
+	const struct cred *credentials;
+	const struct upid *ids;
+
+	switch (which) {
+	case TRACER_TASK_PID:
+		return PEEK(task->tgid);
+	case TRACER_TASK_VPID:
+	case TRACER_TASK_VTID:
+		ids = own_ids(which == TRACER_TASK_VPID ? PEEK(task->group_leader) : task);
+		return PEEK(ids->nr);
+	case TRACER_TASK_UID:
+	case TRACER_TASK_GID:
+		credentials = (__force const struct cred *)PEEK(task->real_cred);
+		return which == TRACER_TASK_UID ? PEEK(credentials->uid.val)
+						: PEEK(credentials->gid.val);
+	case TRACER_TASK_CGROUP_ID:
+		return cgroup_of(task);
+	case TRACER_TASK_PID_NS:
+		ids = own_ids(task);
+		pid_ns = PEEK(ids->ns);
+		return PEEK(pid_ns->ns.inum);
+	default:
+		return PEEK(task->pid);
+	}
+}
+
+static int compare(const void *left, const void *right)
+{
+	return (*(const u64 *)left > *(const u64 *)right) -
+	       (*(const u64 *)left < *(const u64 *)right);
+}
+
+bool tracer_scope_check(struct tracer_scope *scope, const struct task_struct *task)
+{
+	const struct tracer_tracked *tracked = rcu_dereference_raw(scope->tracked);
+	const u64 *list;
+	int which;
+
+	if (scope->follows_command &&
+	    !(*tracer_thread_byte(scope, PEEK(task->pid)) & TRACER_FOLLOWED))
+		return false;
+	if (!tracked)
+		return true;
+	list = tracked->values;
+	for (which = 0; which < TRACER_TRACKED_VALUES; list += tracked->lists.counts[which++]) {
+		u32 mode = tracked->lists.modes[which];
+		u64 value;
+
+		if (mode == TRACER_TRACK_ALL)
+			continue;
+		value = tracer_task_value(task, which);
+		if (!__inline_bsearch(&value, list, tracked->lists.counts[which], sizeof(value),
+				      compare) == (mode == TRACER_TRACK_LISTED))
+			return false;
+	}
+	return true;
+}
+
+int tracer_scope_track(struct tracer_scope *scope, const struct tracer_trackers *trackers)
+{
+	struct tracer_tracked *tracked = NULL;
+	bool restricts = false;
+	u64 count = 0;
+	int which;
+
+	for (which = 0; which < TRACER_TRACKED_VALUES; which++) {
+		count += trackers->counts[which];
+		restricts |= trackers->modes[which] != TRACER_TRACK_ALL;
+		if (trackers->modes[which] > TRACER_TRACK_UNLISTED || count > TRACER_MAX_TRACKED)
+			return -EINVAL;
+	}
+	if (restricts) {
+		tracked = kvmalloc(struct_size(tracked, values, count), GFP_KERNEL_ACCOUNT);
+		if (!tracked)
+			return -ENOMEM;
+		tracked->lists = *trackers;
+		if (copy_from_user(tracked->values, u64_to_user_ptr(trackers->values),
+				   count * sizeof(u64))) {
+			kvfree(tracked);
+			return -EFAULT;
+		}
+	}
+	mutex_lock(&scope->lock);
+	tracked = rcu_replace_pointer(scope->tracked, tracked, lockdep_is_held(&scope->lock));
+	WRITE_ONCE(scope->is_narrow, restricts || scope->follows_command);
+	mutex_unlock(&scope->lock);
+	if (tracked)
+		tracer_wait_for_probes();
+	kvfree(tracked);
+	return 0;
+}
+
+/* Every new thread's byte is written, so an id that is used again needs no clean-up at exit. */
+static void on_fork(void *data, struct task_struct *parent, struct task_struct *child)
+{
+	*tracer_thread_byte(data, child->pid) =
+		*tracer_thread_byte(data, parent->pid) & TRACER_FOLLOWED;
+}
+
+static void on_exec(void *data)
+{
+	struct tracer_scope *scope = data;
+
+	if (tracer_task_value(current, TRACER_TASK_VPID) == scope->command.vpid &&
+	    tracer_task_value(current, TRACER_TASK_PID_NS) == scope->command.pid_ns)
+		*tracer_thread_byte(scope, current->pid) = TRACER_FOLLOWED;
+}
+
+int tracer_scope_follow(struct tracer_scope *scope, const struct tracer_follow *command)
+{
+	int error = -EBUSY;
+
+	mutex_lock(&scope->lock);
+	if (scope->follows_command)
+		goto out;
+	scope->command = *command;
+	error = tracer_hook("sched_process_fork", on_fork, scope);
+	if (error)
+		goto out;
+	/* From here on the last put unhooks, and waits. */
+	scope->follows_command = true;
+	WRITE_ONCE(scope->is_narrow, true);
+	error = tracer_hook("sched_process_exec", on_exec, scope);
+out:
+	mutex_unlock(&scope->lock);
+	return error;
+}
+
+struct tracer_scope *tracer_scope_create(void)
+{
+	struct tracer_scope *scope = kzalloc(sizeof(*scope), GFP_KERNEL_ACCOUNT);
+
+	if (!scope)
+		return NULL;
+	scope->threads = __vmalloc(PID_MAX_LIMIT, GFP_KERNEL_ACCOUNT | __GFP_ZERO |
+							  __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+	if (!scope->threads) {
+		kfree(scope);
+		return NULL;
+	}
+	mutex_init(&scope->lock);
+	kref_init(&scope->users);
+	return scope;
+}
+
+static void destroy(struct kref *users)
+{
+	struct tracer_scope *scope = container_of(users, struct tracer_scope, users);
+
+	if (scope->follows_command) {
+		tracer_unhook("sched_process_fork", on_fork, scope);
+		tracer_unhook("sched_process_exec", on_exec, scope);
+		tracer_wait_for_probes();
+	}
+	kvfree(rcu_dereference_raw(scope->tracked));
+	vfree(scope->threads);
+	kfree(scope);
+}
+
+void tracer_scope_put(struct tracer_scope *scope)
+{
+	kref_put(&scope->users, destroy);
+}

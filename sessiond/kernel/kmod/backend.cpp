@@ -1,0 +1,141 @@
+#include "sessiond/kernel/kmod/backend.h"
+
+#include <sys/ioctl.h>
+
+#include <algorithm>
+
+#include "lib/base/error.h"
+#include "lib/ctf/metadata_writer.h"
+#include "sessiond/kernel/kmod/recipe.h"
+#include "sessiond/kernel/perf_attributes.h"
+#include "sessiond/kernel/syscall_rows.h"
+#include "sessiond/trace_handle.h"
+
+namespace tracer::sessiond::kmod {
+namespace {
+
+// By enum tracer_task_value.
+constexpr std::array<std::string_view, TRACER_TASK_VALUES> context_fields{
+    "pid", "vpid", "uid", "gid", "cgroup_id", "tid", "vtid", "pid_ns", "procname", "callstack_kernel", "callstack_user"};
+
+class Hooks final : public kernel::Attachment {
+ public:
+  explicit Hooks(int channel) : channel_(channel) {}
+  Hooks(const Hooks&) = delete;
+  Hooks& operator=(const Hooks&) = delete;
+  ~Hooks() override { to_each(TRACER_DETACH); }
+
+  void add(const Schema& schema, const kernel::Site& site, uint32_t id) {
+    const std::vector<tracer_step> steps = compile_recipe(schema, site);
+    const ring::RecordShape shape = ctf::shape_of(id, {}, schema);
+    tracer_attach request{};
+    request.steps = reinterpret_cast<uintptr_t>(steps.data());
+    request.step_count = steps.size();
+    request.id = id;
+    request.fixed_size = shape.steps.empty() && !site.condition ? shape.trailing : 0;
+    perf_event_attr attributes{};
+    if (const auto* raw = std::get_if<kernel::RawTracepoint>(&site.hook)) {
+      request.hook = TRACER_HOOK_ARGUMENTS;
+      raw->name.copy(request.name, sizeof request.name - 1);
+    } else if (const auto* declared = std::get_if<kernel::Declared>(&site.hook)) {
+      request.hook = TRACER_HOOK_DECLARED;
+      declared->name.copy(request.name, sizeof request.name - 1);
+    } else {
+      request.hook = TRACER_HOOK_PERF;
+      attributes = kernel::perf_attributes(site.hook);
+      request.perf_attributes = reinterpret_cast<uintptr_t>(&attributes);
+    }
+    if (ioctl(channel_, TRACER_ATTACH, &request) != 0) fail_errno("the module cannot attach");
+    handles_.push_back(request.handle);
+  }
+
+  void enable() override { to_each(TRACER_ENABLE); }
+
+ private:
+  void to_each(unsigned long command) const {
+    for (const unsigned long handle : handles_) ioctl(channel_, command, handle);
+  }
+
+  int channel_;
+  std::vector<uint32_t> handles_;
+};
+
+class ModuleChannel final : public kernel::BackendChannel {
+ public:
+  explicit ModuleChannel(Fd channel) : channel_(std::move(channel)) {}
+
+  [[nodiscard]] std::vector<int> descriptors() const override { return {channel_.get()}; }
+
+  std::unique_ptr<kernel::Attachment> attach(const kernel::Event& event, uint32_t id) override {
+    auto hooks = std::make_unique<Hooks>(channel_.get());
+    for (const kernel::Site& site : event.sites) hooks->add(event.schema, site, id);
+    return hooks;
+  }
+
+  void select_syscalls(const kernel::Btf& /*btf*/, const kernel::SyscallSelection& selection) override {
+    const std::vector<tracer_syscall_row> rows = kernel::syscall_rows(selection);
+    const tracer_syscalls request{rows.empty() ? 0 : reinterpret_cast<uintptr_t>(rows.data()), selection.path_id};
+    if (ioctl(channel_.get(), TRACER_SET_SYSCALLS, &request) != 0) fail_errno("the module cannot record system calls");
+  }
+
+  // The module has already counted these as lost.
+  uint64_t settle_skipped(bool /*forget*/) override {
+    return std::max(ioctl(channel_.get(), TRACER_TAKE_TOO_DEEP), 0);
+  }
+
+ private:
+  Fd channel_;
+};
+
+class ModuleBackend final : public kernel::Backend {
+ public:
+  ModuleBackend(Fd session, pid_t command) : session_(std::move(session)), command_(command) {
+    if (command == 0) return;
+    const tracer_follow request = kernel::identify(command);
+    if (ioctl(session_.get(), TRACER_FOLLOW, &request) != 0) fail_errno("the module cannot follow process {}", command);
+  }
+
+  [[nodiscard]] std::string name() const override { return "kmod"; }
+
+  std::unique_ptr<kernel::BackendChannel> open_channel(const ChannelSpec& spec, std::vector<kernel::FieldAndSource> contexts) override {
+    tracer_new_channel request{geometry_of(spec), spec.read_timer_ns == 0 ? 1U : 0U, 0, {}};
+    for (const kernel::FieldAndSource& context : contexts) {
+      request.contexts[request.context_count++] = std::ranges::find(context_fields, context.field.name) - context_fields.begin();
+    }
+    Fd channel(ioctl(session_.get(), TRACER_NEW_CHANNEL, &request));
+    if (!channel) fail_errno("the module refuses buffers of {} a CPU", format_size(ring::ring_size(request.geometry)));
+    return std::make_unique<ModuleChannel>(std::move(channel));
+  }
+
+  void set_trackers(const Settings& settings) override {
+    tracer_trackers request{};
+    std::vector<uint64_t> values;
+    size_t index = 0;
+    for (const kernel::TrackedList& list : kernel::tracked_lists(settings)) {
+      request.modes[index] = list.mode;
+      request.counts[index++] = list.values.size();
+      values.insert(values.end(), list.values.begin(), list.values.end());
+    }
+    request.values = reinterpret_cast<uintptr_t>(values.data());
+    if (ioctl(session_.get(), TRACER_SET_TRACKERS, &request) != 0) fail_errno("the module cannot track those processes");
+  }
+
+  [[nodiscard]] bool follows(uint64_t tid) const override {
+    return command_ == 0 || tid == static_cast<uint64_t>(command_) || ioctl(session_.get(), TRACER_IS_FOLLOWED, tid) == 1;
+  }
+
+  // The module does that in the background by itself.
+  void release_detached() override {}
+
+ private:
+  Fd session_;
+  pid_t command_;
+};
+
+}  // namespace
+
+std::unique_ptr<kernel::Backend> make_backend(Fd session, pid_t command) {
+  return std::make_unique<ModuleBackend>(std::move(session), command);
+}
+
+}  // namespace tracer::sessiond::kmod
