@@ -8,6 +8,8 @@ add_executable(tracer_bench ${sources} ${PROJECT_SOURCE_DIR}/tests/support/proce
 target_link_libraries(tracer_bench PRIVATE tracer_base nlohmann_json::nlohmann_json)
 target_compile_definitions(tracer_bench PRIVATE TRACER_BUILD_FOLDER="${PROJECT_BINARY_DIR}"
                            TRACER_BUILD_TYPE="$<CONFIG>")
+set_source_files_properties(measures/module.cpp PROPERTIES
+  COMPILE_DEFINITIONS TRACER_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 # The driver only starts programs and waits, so the time to compile it matters more.
 target_compile_options(tracer_bench PRIVATE -O0)
 set_target_properties(tracer_bench PROPERTIES

@@ -48,7 +48,8 @@ void KernelRings::prepare_to_sleep() {
   eventfd_t ignored = 0;
   eventfd_read(interruption_.get(), &ignored);
   if (heard_ && rung_) {
-    __atomic_store_n(&heard_->at<unsigned long>(0), load_acquire(rung_->at<unsigned long>(0)), __ATOMIC_SEQ_CST);
+    __atomic_store_n(&heard_->at<unsigned long>(0), load_acquire(rung_->at<unsigned long>(0)),
+                     __ATOMIC_SEQ_CST);
   } else {
     eventfd_read(doorbell_.get(), &ignored);
   }

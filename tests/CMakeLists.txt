@@ -83,3 +83,7 @@ endif()
 
 # Detaching hundreds of events holds up all other attaching, so this runs alone.
 register_tests(kernel ManyEvents.* TIMEOUT 600 RUN_SERIAL ON COST -1)
+
+if(NOT TRACER_SANITIZE AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_subdirectory(module)
+endif()

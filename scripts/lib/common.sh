@@ -7,9 +7,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 {
   build_packages=(g++ cmake ninja-build pkg-config liburcu-dev libfmt-dev nlohmann-json3-dev
     libboost-program-options-dev libbpf-dev libelf-dev libtraceevent-dev babeltrace2)
-  test_packages=(libgtest-dev libgmock-dev systemtap-sdt-dev clang ccache kmod xz-utils zstd)
+  test_packages=(systemtap-sdt-dev libgtest-dev libgmock-dev clang ccache kmod xz-utils zstd make sparse)
   lint_packages=(clang-format clang-tidy shellcheck jq git)
-  bench_packages=(lttng-tools liblttng-ust-dev linux-perf)
+  bench_packages=(lttng-tools liblttng-ust-dev linux-perf kmod xz-utils zstd make sparse)
 }
 
 # Lets checkouts in different folders, and precompiled headers, share one compiler cache.

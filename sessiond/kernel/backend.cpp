@@ -10,11 +10,13 @@
 
 namespace tracer::sessiond::kernel {
 
-std::unique_ptr<Backend> choose_backend(tracer::Backend wanted, const Btf& btf, pid_t command, Notes& notes) {
+std::unique_ptr<Backend> choose_backend(tracer::Backend wanted, const Btf& btf, pid_t command,
+                                        Notes& notes) {
   if (wanted == tracer::Backend::bpf) return bpf::make_backend(btf, command);
   try {
     auto backend = kmod::make_backend(kmod::load_and_open(), command);
-    if (wanted == tracer::Backend::automatic) notes.emplace_back("recording the kernel with the tracer module");
+    if (wanted == tracer::Backend::automatic)
+      notes.emplace_back("recording the kernel with the tracer module");
     return backend;
   } catch (const Error& error) {
     if (wanted == tracer::Backend::kmod) fail("{}; --backend bpf needs no module", error.what());
@@ -27,11 +29,13 @@ tracer_follow identify(pid_t process) {
   const std::string status = read_file(fmt::format("/proc/{}/status", process)).value_or("");
   struct stat pid_namespace {};
   const size_t line = status.find("\nNSpid:");
-  if (line == std::string::npos || stat(fmt::format("/proc/{}/ns/pid", process).c_str(), &pid_namespace) != 0) {
+  if (line == std::string::npos ||
+      stat(fmt::format("/proc/{}/ns/pid", process).c_str(), &pid_namespace) != 0) {
     fail("cannot follow process {}: it is not in /proc", process);
   }
   const std::string innermost = status.substr(status.rfind('\t', status.find('\n', line + 1)));
-  return {static_cast<uint32_t>(std::stoul(innermost)), static_cast<uint32_t>(pid_namespace.st_ino)};
+  return {static_cast<uint32_t>(std::stoul(innermost)),
+          static_cast<uint32_t>(pid_namespace.st_ino)};
 }
 
 std::vector<TrackedList> tracked_lists(const Settings& settings) {
@@ -44,7 +48,8 @@ std::vector<TrackedList> tracked_lists(const Settings& settings) {
     const tracer_track_mode mode = spec.all ? TRACER_TRACK_UNLISTED : TRACER_TRACK_LISTED;
     lists.push_back({tracker.restricts() ? mode : TRACER_TRACK_ALL, std::move(spec.values)});
   }
-  if (total > TRACER_MAX_TRACKED) fail("a session tracks at most {} values in the kernel", TRACER_MAX_TRACKED);
+  if (total > TRACER_MAX_TRACKED)
+    fail("a session tracks at most {} values in the kernel", TRACER_MAX_TRACKED);
   return lists;
 }
 

@@ -71,9 +71,11 @@ class Backend {
   virtual void release_detached() = 0;
 };
 
-// The module if it is loaded or loadable, and otherwise eBPF, unless one is wanted. A note says which.
-// If `command` is not 0, the session follows that process from its next exec, and its descendants.
-std::unique_ptr<Backend> choose_backend(tracer::Backend wanted, const Btf& btf, pid_t command, Notes& notes);
+// The module if it is loaded or loadable, and otherwise eBPF, unless one is wanted. A note says
+// which. If `command` is not 0, the session follows that process from its next exec, and its
+// descendants.
+std::unique_ptr<Backend> choose_backend(tracer::Backend wanted, const Btf& btf, pid_t command,
+                                        Notes& notes);
 
 // The ids that a process has for itself, which mean the same to the kernel from any pid namespace.
 tracer_follow identify(pid_t process);

@@ -39,7 +39,8 @@ void Recording::choose(const Settings& settings, Notes& notes) {
   }
   if (backend_ && settings.backend != tracer::Backend::automatic &&
       (settings.backend == tracer::Backend::kmod) != (backend_->name() == "kmod")) {
-    fail("the session already records the kernel with the back end {}; use a new session", backend_->name());
+    fail("the session already records the kernel with the back end {}; use a new session",
+         backend_->name());
   }
 }
 
@@ -60,7 +61,6 @@ void Recording::check_new_rules(Settings& settings, Notes& notes) {
 }
 
 void Recording::attach(Settings& settings) {
-  
   if (!trace_) trace_ = std::make_unique<TraceHandle>(consumer_, origin_, Domain::kernel);
   backend_->set_trackers(settings);
   for (Channel& channel : settings.channels) {

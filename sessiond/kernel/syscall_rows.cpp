@@ -42,7 +42,8 @@ std::vector<tracer_syscall_row> syscall_rows(const SyscallSelection& selection) 
     rows[(call.compat ? TRACER_SYSCALL_ROWS : 0) + call.syscall.number] =
         call.wanted ? row_for(call.syscall.arguments, call.ids) : tracer_syscall_row{};
   }
-  if (std::ranges::all_of(rows, [](auto& row) { return row.kind == TRACER_SYSCALL_OFF; })) rows.clear();
+  if (std::ranges::all_of(rows, [](auto& row) { return row.kind == TRACER_SYSCALL_OFF; }))
+    rows.clear();
   return rows;
 }
 

@@ -180,6 +180,8 @@ struct tracer_declared {
 #define TRACER_ENABLE _IO(TRACER_IOCTL, 17)
 #define TRACER_DETACH _IO(TRACER_IOCTL, 18)
 #define TRACER_SET_SYSCALLS _IOW(TRACER_IOCTL, 19, struct tracer_syscalls)
-#define TRACER_TAKE_TOO_DEEP _IO(TRACER_IOCTL, 20) /* events lost to nesting, since the last call */
+#define TRACER_TAKE_TOO_DEEP                                           \
+  _IO(TRACER_IOCTL, 20) /* events lost to nesting, since the last call \
+                         */
 
 #endif

@@ -21,7 +21,9 @@
 #define TRACER_RING_VERSION 1
 #define TRACER_RING_CONTROL_OFFSET 4096
 #define TRACER_RING_ALIGNMENT 65536
-#define TRACER_SUBBUFFER_OVERHEAD 64 /* an event is at least this much smaller than a sub-buffer */
+#define TRACER_SUBBUFFER_OVERHEAD                                \
+  64 /* an event is at least this much smaller than a sub-buffer \
+      */
 
 struct tracer_ring_geometry {
   uint32_t cpu_count;

@@ -52,7 +52,8 @@ Fd load(const Hook& hook, Typed typed, const Program::Body& body, Program::Sleep
 
 Program::Program(Detacher& detacher, const Hook& hook, const Body& body, Sleeps sleeps)
     : detacher_(detacher) {
-  if (std::holds_alternative<kernel::Declared>(hook)) fail("a module's own event needs --backend kmod");
+  if (std::holds_alternative<kernel::Declared>(hook))
+    fail("a module's own event needs --backend kmod");
   const auto* raw = std::get_if<kernel::RawTracepoint>(&hook);
   if (raw != nullptr && raw->btf_id != 0)
     program_ = load(hook, Typed::everything, body, sleeps, nullptr);

@@ -12,8 +12,6 @@ using Kind = Expression::Kind;
 constexpr uint32_t thread_id_limit = 1U << 22U;  // the kernel's PID_MAX_LIMIT
 constexpr int followed = 1;
 
-
-
 // The mode is part of a key, so that one store switches from a list to another.
 constexpr uint64_t list_of(size_t attribute, uint64_t mode) { return 4 * attribute + mode; }
 
@@ -89,7 +87,8 @@ void Scope::set_trackers(const Settings& settings) {
   const std::vector<kernel::TrackedList> lists = kernel::tracked_lists(settings);
   for (size_t index = 0; index < lists.size(); ++index) {
     modes |= uint64_t{lists[index].mode} << (8 * index);
-    for (const uint64_t value : lists[index].values) keys.insert({list_of(index, lists[index].mode), value});
+    for (const uint64_t value : lists[index].values)
+      keys.insert({list_of(index, lists[index].mode), value});
   }
   const uint8_t present = 1;
   for (const Key& key : keys) {

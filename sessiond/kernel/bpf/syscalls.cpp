@@ -29,10 +29,10 @@ Syscalls::~Syscalls() {
   }
 }
 
-void Syscalls::select(const kernel::Btf& btf, const std::vector<SyscallRow>& rows, uint32_t path_id) {
+void Syscalls::select(const kernel::Btf& btf, const std::vector<SyscallRow>& rows,
+                      uint32_t path_id) {
   if (programs_.empty()) {
-    attach(btf, path_id,
-           std::ranges::any_of(rows, [](auto& row) { return row.strings != 0; }));
+    attach(btf, path_id, std::ranges::any_of(rows, [](auto& row) { return row.strings != 0; }));
   }
   for (size_t index = 0; index < rows.size(); ++index) {
     publish(table_.at<SyscallRow>(index * sizeof(SyscallRow)), rows[index]);

@@ -14,7 +14,8 @@ class Syscalls {
   Syscalls& operator=(const Syscalls&) = delete;
   ~Syscalls();
 
-  void select(const kernel::Btf& btf, const std::vector<tracer_syscall_row>& rows, uint32_t path_id);
+  void select(const kernel::Btf& btf, const std::vector<tracer_syscall_row>& rows,
+              uint32_t path_id);
   uint64_t take_misses();
 
  private:

@@ -16,7 +16,9 @@ namespace {
 
 // By enum tracer_task_value.
 constexpr std::array<std::string_view, TRACER_TASK_VALUES> context_fields{
-    "pid", "vpid", "uid", "gid", "cgroup_id", "tid", "vtid", "pid_ns", "procname", "callstack_kernel", "callstack_user"};
+    "pid",           "vpid", "uid",    "gid",      "cgroup_id",
+    "tid",           "vtid", "pid_ns", "procname", "callstack_kernel",
+    "callstack_user"};
 
 class Hooks final : public kernel::Attachment {
  public:
@@ -72,10 +74,13 @@ class ModuleChannel final : public kernel::BackendChannel {
     return hooks;
   }
 
-  void select_syscalls(const kernel::Btf& /*btf*/, const kernel::SyscallSelection& selection) override {
+  void select_syscalls(const kernel::Btf& /*btf*/,
+                       const kernel::SyscallSelection& selection) override {
     const std::vector<tracer_syscall_row> rows = kernel::syscall_rows(selection);
-    const tracer_syscalls request{rows.empty() ? 0 : reinterpret_cast<uintptr_t>(rows.data()), selection.path_id};
-    if (ioctl(channel_.get(), TRACER_SET_SYSCALLS, &request) != 0) fail_errno("the module cannot record system calls");
+    const tracer_syscalls request{rows.empty() ? 0 : reinterpret_cast<uintptr_t>(rows.data()),
+                                  selection.path_id};
+    if (ioctl(channel_.get(), TRACER_SET_SYSCALLS, &request) != 0)
+      fail_errno("the module cannot record system calls");
   }
 
   // The module has already counted these as lost.
@@ -92,18 +97,23 @@ class ModuleBackend final : public kernel::Backend {
   ModuleBackend(Fd session, pid_t command) : session_(std::move(session)), command_(command) {
     if (command == 0) return;
     const tracer_follow request = kernel::identify(command);
-    if (ioctl(session_.get(), TRACER_FOLLOW, &request) != 0) fail_errno("the module cannot follow process {}", command);
+    if (ioctl(session_.get(), TRACER_FOLLOW, &request) != 0)
+      fail_errno("the module cannot follow process {}", command);
   }
 
   [[nodiscard]] std::string name() const override { return "kmod"; }
 
-  std::unique_ptr<kernel::BackendChannel> open_channel(const ChannelSpec& spec, std::vector<kernel::FieldAndSource> contexts) override {
+  std::unique_ptr<kernel::BackendChannel> open_channel(
+      const ChannelSpec& spec, std::vector<kernel::FieldAndSource> contexts) override {
     tracer_new_channel request{geometry_of(spec), spec.read_timer_ns == 0 ? 1U : 0U, 0, {}};
     for (const kernel::FieldAndSource& context : contexts) {
-      request.contexts[request.context_count++] = std::ranges::find(context_fields, context.field.name) - context_fields.begin();
+      request.contexts[request.context_count++] =
+          std::ranges::find(context_fields, context.field.name) - context_fields.begin();
     }
     Fd channel(ioctl(session_.get(), TRACER_NEW_CHANNEL, &request));
-    if (!channel) fail_errno("the module refuses buffers of {} a CPU", format_size(ring::ring_size(request.geometry)));
+    if (!channel)
+      fail_errno("the module refuses buffers of {} a CPU",
+                 format_size(ring::ring_size(request.geometry)));
     return std::make_unique<ModuleChannel>(std::move(channel));
   }
 
@@ -117,11 +127,13 @@ class ModuleBackend final : public kernel::Backend {
       values.insert(values.end(), list.values.begin(), list.values.end());
     }
     request.values = reinterpret_cast<uintptr_t>(values.data());
-    if (ioctl(session_.get(), TRACER_SET_TRACKERS, &request) != 0) fail_errno("the module cannot track those processes");
+    if (ioctl(session_.get(), TRACER_SET_TRACKERS, &request) != 0)
+      fail_errno("the module cannot track those processes");
   }
 
   [[nodiscard]] bool follows(uint64_t tid) const override {
-    return command_ == 0 || tid == static_cast<uint64_t>(command_) || ioctl(session_.get(), TRACER_IS_FOLLOWED, tid) == 1;
+    return command_ == 0 || tid == static_cast<uint64_t>(command_) ||
+           ioctl(session_.get(), TRACER_IS_FOLLOWED, tid) == 1;
   }
 
   // The module does that in the background by itself.

@@ -10,21 +10,34 @@ using Kind = Expression::Kind;
 using From = kernel::Source::From;
 using Steps = std::vector<tracer_step>;
 
-void add(Steps& steps, tracer_operation operation, int64_t number = 0, uint32_t size = 0, bool from_user = false) {
-  steps.push_back({number, static_cast<uint8_t>(operation), static_cast<uint8_t>(size), 0, static_cast<uint8_t>(from_user), 0});
+void add(Steps& steps, tracer_operation operation, int64_t number = 0, uint32_t size = 0,
+         bool from_user = false) {
+  steps.push_back({number, static_cast<uint8_t>(operation), static_cast<uint8_t>(size), 0,
+                   static_cast<uint8_t>(from_user), 0});
 }
 
 void push(Steps& steps, const Expression& expression) {
   static const std::map<Kind, tracer_operation> operations{
-      {Kind::constant, TRACER_PUSH}, {Kind::context, TRACER_PUSH_CONTEXT},
-      {Kind::context_address, TRACER_PUSH_CONTEXT_ADDRESS}, {Kind::current_task, TRACER_PUSH_TASK},
-      {Kind::load, TRACER_LOAD}, {Kind::load_user, TRACER_LOAD}, {Kind::narrow, TRACER_NARROW},
-      {Kind::add, TRACER_ADD}, {Kind::subtract, TRACER_SUBTRACT}, {Kind::multiply, TRACER_MULTIPLY},
-      {Kind::bit_and, TRACER_AND}, {Kind::bit_or, TRACER_OR}, {Kind::shift_left, TRACER_SHIFT_LEFT},
-      {Kind::shift_right, TRACER_SHIFT_RIGHT}, {Kind::equal, TRACER_EQUAL}, {Kind::below, TRACER_BELOW},
+      {Kind::constant, TRACER_PUSH},
+      {Kind::context, TRACER_PUSH_CONTEXT},
+      {Kind::context_address, TRACER_PUSH_CONTEXT_ADDRESS},
+      {Kind::current_task, TRACER_PUSH_TASK},
+      {Kind::load, TRACER_LOAD},
+      {Kind::load_user, TRACER_LOAD},
+      {Kind::narrow, TRACER_NARROW},
+      {Kind::add, TRACER_ADD},
+      {Kind::subtract, TRACER_SUBTRACT},
+      {Kind::multiply, TRACER_MULTIPLY},
+      {Kind::bit_and, TRACER_AND},
+      {Kind::bit_or, TRACER_OR},
+      {Kind::shift_left, TRACER_SHIFT_LEFT},
+      {Kind::shift_right, TRACER_SHIFT_RIGHT},
+      {Kind::equal, TRACER_EQUAL},
+      {Kind::below, TRACER_BELOW},
       {Kind::select, TRACER_SELECT}};
   for (const Expression& operand : expression.operands) push(steps, operand);
-  add(steps, operations.at(expression.kind), expression.number, expression.size, expression.kind == Kind::load_user);
+  add(steps, operations.at(expression.kind), expression.number, expression.size,
+      expression.kind == Kind::load_user);
   steps.back().is_signed = expression.is_signed ? 1 : 0;
 }
 
@@ -60,7 +73,8 @@ Steps compile_recipe(const Schema& schema, const kernel::Site& site) {
     add(steps, TRACER_CONSIDER_TASK);
   }
   add(steps, TRACER_BEGIN);
-  for (size_t index = 0; index < site.sources.size(); ++index) put(steps, schema.fields.at(index), site.sources[index]);
+  for (size_t index = 0; index < site.sources.size(); ++index)
+    put(steps, schema.fields.at(index), site.sources[index]);
   return steps;
 }
 
