@@ -11,6 +11,7 @@ struct perf_event_attr;
 struct tracer_hooked {
 	struct tracer_channel *channel;
 	bool enabled;
+	bool has_registers; /* its context is a struct pt_regs */
 	u32 id;
 	u32 step_count;
 	struct tracer_step *steps;

@@ -99,6 +99,7 @@ int tracer_perf_hook(struct tracer_hooked *event, const struct perf_event_attr _
 	if (!event->perf)
 		return -ENOMEM;
 	error = take_attributes(event->perf, attributes);
+	event->has_registers = !event->perf->attributes.sample_type;
 	event->unhook = unhook;
 	mutex_lock(&hooked_lock);
 	list_add(&event->listed, &hooked);

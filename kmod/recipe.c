@@ -119,11 +119,12 @@ static void *put(void *at, const u64 *values, const struct tracer_step *step)
 	case TRACER_PUT_ARRAY:
 		return tracer_put_bytes(at, values[0], step->number, step->from_user);
 	case TRACER_PUT_STRING:
-		return tracer_put_string(at, values[0], step->from_user);
-	case TRACER_PUT_SEQUENCE:
-		return put_sequence(at, values[0], values[1], step);
+		return tracer_put_string(at, values[0],
+					 step->from_user == TRACER_BY_ADDRESS
+						 ? values[0] < TASK_SIZE_MAX
+						 : step->from_user);
 	default:
-		return tracer_put_stack(at, step->from_user);
+		return put_sequence(at, values[0], values[1], step);
 	}
 }
 
@@ -183,6 +184,10 @@ void tracer_run_recipe(struct tracer_hooked *event, const void *context, size_t 
 			if (!is_admitted)
 				goto out;
 			at = tracer_put_contexts(channel, at);
+			break;
+		case TRACER_PUT_STACK:
+			at = tracer_put_stack(at, step->from_user,
+					      event->has_registers ? context : NULL);
 			break;
 		default:
 			at = put(at, values, step);

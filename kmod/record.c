@@ -80,7 +80,7 @@ int tracer_set_contexts(struct tracer_channel *channel, const struct tracer_new_
 static noinline void *put_rare_context(void *at, u8 which)
 {
 	if (which == TRACER_TASK_KERNEL_STACK || which == TRACER_TASK_USER_STACK)
-		return tracer_put_stack(at, which == TRACER_TASK_USER_STACK);
+		return tracer_put_stack(at, which == TRACER_TASK_USER_STACK, NULL);
 	if (which == TRACER_TASK_CGROUP_ID)
 		return tracer_put(at, u64, tracer_task_value(current, which));
 	return tracer_put(at, u32, tracer_task_value(current, which));
@@ -160,11 +160,27 @@ static u32 save_user_stack(unsigned long *addresses)
 	return depth;
 }
 
-void *tracer_put_stack(void *at, bool from_user)
+static u32 save_kernel_stack(unsigned long *addresses, const struct pt_regs *interrupted)
+{
+	u32 depth, first;
+
+	if (interrupted && user_mode((struct pt_regs *)interrupted))
+		return 0;
+	depth = stack_trace_save(addresses, DEEPEST_STACK, 1);
+	for (first = 0; interrupted && first < depth; first++) {
+		if (addresses[first] != interrupted->ip)
+			continue;
+		memmove(addresses, addresses + first, (depth - first) * sizeof(*addresses));
+		return depth - first;
+	}
+	return depth;
+}
+
+void *tracer_put_stack(void *at, bool from_user, const struct pt_regs *interrupted)
 {
 	unsigned long *addresses = at + sizeof(u32);
-	u32 depth = from_user ? save_user_stack(addresses)
-			      : stack_trace_save(addresses, DEEPEST_STACK, 1);
+	u32 depth =
+		from_user ? save_user_stack(addresses) : save_kernel_stack(addresses, interrupted);
 
 	return tracer_put(at, u32, depth) + depth * sizeof(*addresses);
 }

@@ -22,7 +22,8 @@ int tracer_set_contexts(struct tracer_channel *channel, const struct tracer_new_
 /* Each of these writes at `at` and returns the end. */
 void *tracer_put_contexts(struct tracer_channel *channel, void *at);
 void *tracer_put_bytes(void *at, u64 address, size_t size, bool from_user);
-void *tracer_put_stack(void *at, bool from_user);
+/* A kernel stack begins where `interrupted` was, if that is given. */
+void *tracer_put_stack(void *at, bool from_user, const struct pt_regs *interrupted);
 /* Returns NULL, after an empty string, if it cannot be read. */
 void *tracer_try_put_string(void *at, u64 address, bool from_user);
 

@@ -90,13 +90,14 @@ enum tracer_operation {
 #define TRACER_MAX_STEPS 2048
 #define TRACER_STACK_DEPTH 16
 #define TRACER_MAX_STRIDED 8
+#define TRACER_BY_ADDRESS 2
 
 struct tracer_step {
   int64_t number;
   uint8_t operation;
   uint8_t size;
   uint8_t is_signed;
-  uint8_t from_user;
+  uint8_t from_user; /* 0, 1, or for a string TRACER_BY_ADDRESS */
   uint32_t unused;
 };
 

@@ -54,6 +54,7 @@ void put(Steps& steps, const Field& field, const kernel::Source& source) {
     add(steps, TRACER_PUT_ARRAY, int64_t{field.length} * field.element_size(), 0, from_user);
   } else if (field.shape == TRACER_SHAPE_STRING) {
     add(steps, TRACER_PUT_STRING, 0, 0, from_user);
+    if (source.from == From::either) steps.back().from_user = TRACER_BY_ADDRESS;
   } else {
     push(steps, source.count);
     add(steps, TRACER_PUT_SEQUENCE, source.stride, field.element_size(), from_user);
