@@ -89,23 +89,26 @@ void measure_syscall(const Stage& stage, Report& report) {
   Samples with_tracer;
   Samples with_ftrace;
   Samples with_perf;
-  for (int round = 0; round < rounds; ++round) {
+  // The machine's speed drifts, so each tracer is compared with the untraced runs on either side.
+  plain.push_back(untraced(stage));
+  const auto add = [&](Samples& samples, double traced) {
+    const double before = plain.back();
     plain.push_back(untraced(stage));
-    with_tracer.push_back(under_tracer(stage, tracer));
-    with_ftrace.push_back(under_ftrace(stage));
-    with_perf.push_back(under_perf(stage, tracer));
-  }
-  const auto added = [&](const Samples& traced) {
-    return (median(traced) - median(plain)) / events_in_a_call;
+    samples.push_back((traced - (before + plain.back()) / 2) / events_in_a_call);
   };
+  for (int round = 0; round < rounds; ++round) {
+    add(with_tracer, under_tracer(stage, tracer));
+    add(with_ftrace, under_ftrace(stage));
+    add(with_perf, under_perf(stage, tracer));
+  }
   Report::without_target("syscall: getppid, untraced", "ns", {median(plain)});
-  Report::without_target("syscall: added to an event by tracer", "ns", {added(with_tracer)});
-  Report::without_target("syscall: added to an event by ftrace", "ns", {added(with_ftrace)});
-  Report::without_target("syscall: added to an event by perf record", "ns", {added(with_perf)});
+  Report::without_target("syscall: added to an event by tracer", "ns", {median(with_tracer)});
+  Report::without_target("syscall: added to an event by ftrace", "ns", {median(with_ftrace)});
+  Report::without_target("syscall: added to an event by perf record", "ns", {median(with_perf)});
   report.at_most(0.7, "syscall: tracer's cost over ftrace's", "ratio",
-                 {added(with_tracer) / added(with_ftrace)});
+                 {median(with_tracer) / median(with_ftrace)});
   report.at_most(0.35, "syscall: tracer's cost over perf record's", "ratio",
-                 {added(with_tracer) / added(with_perf)});
+                 {median(with_tracer) / median(with_perf)});
 }
 
 const Measure syscall_cost("syscall", "the cost of a kernel event, beside ftrace and perf (root)",

@@ -27,6 +27,7 @@ Scope::Scope(const kernel::Btf& btf, Detacher& detacher, pid_t command)
     : command_(command),
       modes_("tracer_modes", 8, 1),
       threads_("tracer_threads", thread_id_limit, 1),
+      pids_("tracer_pids", thread_id_limit / 4, 1),
       listed_(create_set("tracer_tracked", sizeof(Key), 2 * TRACER_MAX_TRACKED)),
       tid_(kernel::task_attribute(btf, Expression::current_task(), "tid")) {
   for (const auto& [tracker, attribute] : kernel::tracked_attributes) {
@@ -81,6 +82,35 @@ bool Scope::follows(uint64_t tid) const {
          (tid < thread_id_limit && (load_relaxed(threads_.at<uint8_t>(tid)) & followed) != 0);
 }
 
+void Scope::set_listed(const Key& key, bool is_listed) {
+  const uint8_t present = 1;
+  if (key.list < list_of(TRACER_TASK_PID + 1, 0)) {
+    if (key.value >= thread_id_limit) return;
+    auto& byte = pids_.at<uint8_t>(key.value / 4);
+    const uint64_t bit = key.list << (2 * (key.value % 4));
+    store_relaxed(byte, is_listed ? byte | bit : byte & ~bit);
+  } else if (!is_listed) {
+    bpf_map_delete_elem(listed_.get(), &key);
+  } else if (bpf_map_update_elem(listed_.get(), &key, &present, BPF_ANY) != 0) {
+    fail_errno("cannot track {}", key.value);
+  }
+}
+
+// The pid is in r0, and `cursor` holds the mode, which is also its bit.
+void Scope::find_pid(Generator& code, Label if_absent) const {
+  code.move(r2, r0);
+  code.apply(BPF_AND, r0, thread_id_limit - 1);
+  code.apply(BPF_RSH, r0, 2);
+  code.map_value(r1, pids_.fd());
+  code.apply(BPF_ADD, r1, r0);
+  code.load(1, r0, {r1});
+  code.apply(BPF_AND, r2, 3);
+  code.apply(BPF_LSH, r2, 1);
+  code.apply(BPF_RSH, r0, r2);
+  code.apply(BPF_AND, r0, cursor);
+  code.jump_if(r0, BPF_JEQ, 0, if_absent);
+}
+
 void Scope::set_trackers(const Settings& settings) {
   std::set<Key> keys;
   uint64_t modes = 0;
@@ -90,15 +120,12 @@ void Scope::set_trackers(const Settings& settings) {
     for (const uint64_t value : lists[index].values)
       keys.insert({list_of(index, lists[index].mode), value});
   }
-  const uint8_t present = 1;
   for (const Key& key : keys) {
-    if (!keys_.contains(key) && bpf_map_update_elem(listed_.get(), &key, &present, BPF_ANY) != 0) {
-      fail_errno("cannot track {}", key.value);
-    }
+    if (!keys_.contains(key)) set_listed(key, true);
   }
   store_release(modes_.at<uint64_t>(0), modes);
   for (const Key& key : keys_) {
-    if (!keys.contains(key)) bpf_map_delete_elem(listed_.get(), &key);
+    if (!keys.contains(key)) set_listed(key, false);
   }
   keys_ = std::move(keys);
 }
@@ -111,11 +138,15 @@ void Scope::check_trackers(Generator& code, const Expression& task, Address key,
     code.map_value(r1, modes_.fd());
     code.load(1, cursor, {r1, static_cast<int64_t>(index)});
     code.jump_if(cursor, BPF_JEQ, TRACER_TRACK_ALL, passed);
-    code.address_of(r0, {cursor, static_cast<int64_t>(list_of(index, 0))});
-    code.store(8, key, r0);
     code.evaluate(of_task(attributes_[index], task));
-    code.store(8, {frame, key.offset + 8}, r0);
-    code.look_up(listed_.get(), key, absent);
+    if (index == TRACER_TASK_PID) {
+      find_pid(code, absent);
+    } else {
+      code.store(8, {frame, key.offset + 8}, r0);
+      code.address_of(r0, {cursor, static_cast<int64_t>(list_of(index, 0))});
+      code.store(8, key, r0);
+      code.look_up(listed_.get(), key, absent);
+    }
     code.jump_if(cursor, BPF_JEQ, TRACER_TRACK_LISTED, passed);
     code.jump(if_rejected);
     code.place(absent);

@@ -31,6 +31,8 @@ class Scope {
     auto operator<=>(const Key&) const = default;
   };
 
+  void set_listed(const Key& key, bool is_listed);
+  void find_pid(Generator& code, Label if_absent) const;
   void point_at_byte(Generator& code) const;
   void check_trackers(Generator& code, const Expression& task, Address key,
                       Label if_rejected) const;
@@ -39,6 +41,7 @@ class Scope {
   pid_t command_;
   SharedArray modes_;    // a byte for each tracked attribute
   SharedArray threads_;  // a byte for each thread id
+  SharedArray pids_;     // two bits for each, which spare the commonest tracker a hash look-up
   Fd listed_;
   std::set<Key> keys_;
   Expression tid_;  // these are of the current task
