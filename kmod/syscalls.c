@@ -41,7 +41,7 @@ static noinline void write_entry(struct tracer_channel *channel,
 	int index;
 
 	syscall_get_arguments(current, registers, arguments);
-	if (READ_ONCE(row->kind) == TRACER_SYSCALL_UNNAMED)
+	if (row->kind_when_on == TRACER_SYSCALL_UNNAMED)
 		at = tracer_put(at, s64, number);
 	for (index = 0; index < row->count && at - scratch <= TRACER_KERNEL_MAX_RECORD; index++) {
 		void *end;
