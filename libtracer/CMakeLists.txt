@@ -9,14 +9,12 @@ set_target_properties(tracer_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 # No C++ run time, and thread-local storage that needs neither a call nor an allocation.
 target_compile_options(tracer_objects PRIVATE
-  -fno-exceptions -fno-rtti -fno-threadsafe-statics -ftls-model=initial-exec -fno-plt
+  -fno-exceptions -fno-rtti -ftls-model=initial-exec -fno-plt
   -U_GLIBCXX_ASSERTIONS)
 if(TRACER_SANITIZE)
   # liburcu 0.13 places its reader records below their declared alignment, and its code is inlined.
   target_compile_options(tracer_objects PRIVATE -fno-sanitize=vptr,alignment)
 endif()
-# liburcu's thread-local pointer needs no initialiser, but GCC would look for one at each use.
-target_compile_options(tracer_objects PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-extern-tls-init>)
 # Many Intel cores cannot cache decoded jumps that cross a 32-byte boundary.
 check_cxx_compiler_flag(-Wa,-mbranches-within-32B-boundaries TRACER_CAN_ALIGN_BRANCHES)
 if(TRACER_CAN_ALIGN_BRANCHES)

@@ -8,11 +8,11 @@ namespace {
 
 void plan_contexts(Channel& channel, uint32_t contexts) {
   channel.records_ip = (contexts & ip_context) != 0;
-  uint8_t offset = 0;
+  size_t offset = 0;
   for (uint32_t index = 0; offset < sizeof(ContextValues); offset += user_contexts[index++].size) {
     if ((contexts >> index & 1U) == 0) continue;
     const bool continues_run = index > 0 && (contexts >> (index - 1) & 1U) != 0;
-    if (!continues_run) channel.runs[channel.run_count++] = {offset, 0};
+    if (!continues_run) channel.runs[channel.run_count++] = {static_cast<uint8_t>(offset), 0};
     channel.runs[channel.run_count - 1].size += user_contexts[index].size;
   }
 }

@@ -4,6 +4,9 @@
 // calls synchronize_rcu: that would wait for ever, holding a lock that fork needs, on a thread
 // that left a section by siglongjmp. It watches the readers itself, and leaks what they may hold.
 
+// As liburcu declares it, but with the promise that spares each use a look for an initialiser.
+extern "C" constinit thread_local struct urcu_bp_reader* urcu_bp_reader;
+
 // Inlines the read side, whose functions liburcu keeps small enough for use under any licence.
 #define _LGPL_SOURCE  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
 #include <urcu/urcu-bp.h>

@@ -17,6 +17,7 @@ namespace {
 
 using application::Kind;
 using application::Message;
+using namespace std::string_view_literals;
 
 pthread_mutex_t walk_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -38,7 +39,7 @@ std::string_view find_build_id(const dl_phdr_info& object, const ElfW(Phdr) & se
     const std::string_view owner = notes.take(note.n_namesz);
     skip_padding(sizeof note + note.n_namesz);
     const std::string_view content = notes.take(note.n_descsz);
-    if (note.n_type == NT_GNU_BUILD_ID && owner == std::string_view("GNU", 4)) return content;
+    if (note.n_type == NT_GNU_BUILD_ID && owner == "GNU\0"sv) return content;
     skip_padding(note.n_descsz);
   }
   return {};

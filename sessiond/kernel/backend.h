@@ -4,6 +4,7 @@
 
 #include <tracer/abi/module.h>
 
+#include <array>
 #include <memory>
 
 #include "sessiond/kernel/catalog.h"

@@ -115,6 +115,7 @@ std::vector<std::string> Recording::problems() const {
     for (const auto& [name, reason] : events.problems()) by_reason[reason].insert(name);
   }
   std::vector<std::string> problems;
+  problems.reserve(by_reason.size());
   for (const auto& [reason, names] : by_reason) {
     problems.push_back(
         fmt::format("cannot record {}{}: {}", in_quotes(*names.begin()),

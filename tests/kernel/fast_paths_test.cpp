@@ -136,7 +136,8 @@ TEST_F(FastPaths, FollowAChildFromBirthToDeath) {
               has_fields({{"filename", R"("/bin/true")"}, {"old_tid", id}}));
   EXPECT_THAT(only(where(trace, "sched_process_exit", "tid", child)),
               has_fields({{"comm", R"("true")"}, {"prio", std::to_string(planted_priority)}}));
-  EXPECT_THAT(numbers_of(trace, "sched_process_wait", "tid"), ElementsAre(child, child));
+  // A leak checker in the workload waits for processes of its own.
+  EXPECT_THAT(numbers_of(trace, "sched_process_wait", "tid"), Contains(child).Times(2));
 }
 
 TEST_F(FastPaths, SwitchesTellWhyATaskLeftAndWakeUpsNameIt) {

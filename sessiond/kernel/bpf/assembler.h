@@ -2,7 +2,9 @@
 
 #include <linux/bpf.h>
 
+#include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 namespace tracer::sessiond::bpf {

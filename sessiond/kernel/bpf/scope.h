@@ -28,7 +28,9 @@ class Scope {
   struct Key {
     uint64_t list;
     uint64_t value;
-    auto operator<=>(const Key&) const = default;
+    bool operator<(const Key& other) const {
+      return std::pair(list, value) < std::pair(other.list, other.value);
+    }
   };
 
   void set_listed(const Key& key, bool is_listed);
