@@ -88,7 +88,7 @@ enum tracer_operation {
   TRACER_OPERATIONS
 };
 #define TRACER_MAX_STEPS 2048
-#define TRACER_STACK_DEPTH 16
+#define TRACER_STACK_DEPTH 48
 #define TRACER_MAX_STRIDED 8
 #define TRACER_BY_ADDRESS 2
 
