@@ -10,7 +10,16 @@ add_dependencies(module_tests test_programs tracer_cli tracer-sessiond tracer-co
 set(guest ${PROJECT_SOURCE_DIR}/tests/guest/run)
 set(suite $<TARGET_FILE:module_tests>)
 
+# Emulation is slow, so each kernel runs a share of the entries unless all are asked for.
+option(TRACER_ALL_MODULE_TESTS "Run every test of the kernel module on every kernel" OFF)
+set(share_6.1 Builds KernelSuite StormOn2 Events Life Choice Requests Clock)
+set(share_6.1-rt Builds StormOn4 Events Life)
+set(share_6.12 Builds KernelSuite StormOn4 Events Choice Requests)
+
 function(module_test name)
+  if(NOT TRACER_ALL_MODULE_TESTS AND NOT name IN_LIST share_${kernel})
+    return()
+  endif()
   add_test(NAME Module.${kernel}.${name} COMMAND ${ARGN})
   set_tests_properties(Module.${kernel}.${name} PROPERTIES
     LABELS "guest;module" PROCESSORS 2 SKIP_RETURN_CODE 77 TIMEOUT 1500
