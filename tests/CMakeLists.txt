@@ -75,10 +75,8 @@ if(NOT TRACER_SANITIZE)
     set_tests_properties(Guest.${kernel} PROPERTIES
       LABELS guest PROCESSORS 2 SKIP_RETURN_CODE 77 TIMEOUT 1500)
   endforeach()
-  add_test(NAME Guest.ReportsAKernelWarning COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/run 6.12
-           sh -c "echo '<4>WARNING: on purpose' >/dev/kmsg")
-  set_tests_properties(Guest.ReportsAKernelWarning PROPERTIES LABELS guest SKIP_RETURN_CODE 77
-    TIMEOUT 900 PASS_REGULAR_EXPRESSION "failed: its kernel logged.*on purpose")
+  add_test(NAME Guest.Harness COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/test-run)
+  set_tests_properties(Guest.Harness PROPERTIES LABELS guest SKIP_RETURN_CODE 77 TIMEOUT 900)
 endif()
 
 # Detaching hundreds of events holds up all other attaching, so this runs alone.
