@@ -1,6 +1,7 @@
 #include "cli/catalog.h"
 
 #include <algorithm>
+#include <map>
 #include <string>
 
 #include "lib/base/error.h"
@@ -14,21 +15,26 @@ std::vector<Option> universal_options() {
           {"help", 'h', "", "Show this help"}};
 }
 
+auto& listings() {
+  static std::multimap<std::pair<Topic, int>, Command (*)()> all;
+  return all;
+}
+
 std::vector<Command> describe_commands() {
   std::vector<Command> commands;
-  for (const auto describe :
-       {record_command, create_command, enable_command, disable_event_command,
-        enable_channel_command, disable_channel_command, add_context_command, track_command,
-        untrack_command, start_command, stop_command, status_command, list_command,
-        set_session_command, destroy_command, view_command, daemon_command, help_command}) {
-    Command command = describe();
+  for (const auto& [place, describe] : listings()) {
+    Command& command = commands.emplace_back(describe());
     command.options = command.options + universal_options();
-    commands.push_back(std::move(command));
+    command.topic = place.first;
   }
   return commands;
 }
 
 }  // namespace
+
+Listing::Listing(Topic topic, int place, Command (*describe)()) {
+  listings().insert({{topic, place}, describe});
+}
 
 const std::vector<Command>& all_commands() {
   static const std::vector<Command> commands = describe_commands();

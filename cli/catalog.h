@@ -7,24 +7,10 @@
 
 namespace tracer::cli {
 
-Command record_command();
-Command create_command();
-Command enable_command();
-Command disable_event_command();
-Command enable_channel_command();
-Command disable_channel_command();
-Command add_context_command();
-Command track_command();
-Command untrack_command();
-Command start_command();
-Command stop_command();
-Command status_command();
-Command list_command();
-Command set_session_command();
-Command destroy_command();
-Command view_command();
-Command daemon_command();
-Command help_command();
+// A command's file defines one of these. Help shows a topic's commands by rising `place`.
+struct Listing {
+  Listing(Topic topic, int place, Command (*describe)());
+};
 
 // In the order that help shows them, each with the options that all commands take.
 const std::vector<Command>& all_commands();

@@ -1,12 +1,12 @@
 #include "cli/client.h"
 
+#include "cli/client_call.h"
 #include "cli/daemon_process.h"
 #include "cli/output.h"
 #include "lib/base/text.h"
 #include "lib/base/time.h"
 #include "lib/base/unix_socket.h"
 #include "lib/protocol/commands_json.h"
-#include "lib/protocol/connection.h"
 
 namespace tracer::cli {
 
@@ -29,11 +29,6 @@ Client::~Client() {
   }
 }
 
-template <typename Request>
-typename Request::Reply Client::call(const Request& request) {
-  return connection_->call(request);
-}
-
 template SessionStatus Client::call(const command::Create&);
 template command::Done Client::call(const command::EnableChannel&);
 template command::Done Client::call(const command::DisableChannel&);
@@ -41,6 +36,7 @@ template command::Done Client::call(const command::EnableRules&);
 template command::Done Client::call(const command::DisableRules&);
 template command::Done Client::call(const command::AddContext&);
 template command::Done Client::call(const command::Track&);
+template command::Done Client::call(const command::SetVariables&);
 template command::Done Client::call(const command::Start&);
 template SessionStatus Client::call(const command::Stop&);
 template SessionStatus Client::call(const command::Destroy&);

@@ -29,7 +29,7 @@ class Client {
   Client& operator=(const Client&) = delete;
   ~Client();
 
-  // Instantiated in client.cpp, which spares every command the compilation of the JSON library.
+  // Defined in client_call.h, which spares every command the compilation of the JSON library.
   template <typename Request>
   typename Request::Reply call(const Request& request);
 

@@ -31,6 +31,8 @@ struct Example {
   std::string_view line;
 };
 
+enum class Topic { recording, tuning, production, triggers, reading, other };
+
 struct Command {
   std::string_view name;
   std::vector<std::string_view> aliases;
@@ -42,6 +44,7 @@ struct Command {
   std::vector<Example> examples;
   bool ends_with_command_line = false;     // options stop at the first operand
   int (*run)(const Arguments&) = nullptr;  // returns the exit status
+  Topic topic = Topic::other;              // from its Listing
 };
 
 // Joins groups of options that several commands share.

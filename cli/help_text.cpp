@@ -2,6 +2,10 @@
 
 #include <string>
 
+#include <array>
+#include <optional>
+#include <utility>
+
 #include "cli/catalog.h"
 #include "cli/output.h"
 #include "lib/base/text.h"
@@ -50,8 +54,12 @@ void print_introduction(const Command& command) {
 
 void print_options_and_examples(const Command& command) {
   print_heading("Options");
-  for (const Option& option : command.options)
-    print_wrapped(fmt::format("  {:<25} ", spelling(option)), option.help);
+  for (const Option& option : command.options) {
+    constexpr size_t column = 25;
+    std::string name = spelling(option);
+    if (name.size() > column) print("  {}", std::exchange(name, ""));
+    print_wrapped(fmt::format("  {:<{}} ", name, column), option.help);
+  }
   print_heading(command.examples.size() == 1 ? "Example" : "Examples");
   for (const Example& example : command.examples) {
     print("  # {}", example.purpose);
@@ -68,9 +76,15 @@ void print_help(const Command& command) {
 
 void print_overview() {
   print_introduction(program_description());
-  print_heading("Commands");
-  for (const Command& command : all_commands())
+  constexpr std::array topics{"Commands that record",       "Commands that tune a session",
+                              "Commands for long captures", "Commands for triggers",
+                              "Commands that read traces",  "Other commands"};
+  std::optional<Topic> topic;
+  for (const Command& command : all_commands()) {
+    if (std::exchange(topic, command.topic) != command.topic)
+      print_heading(topics.at(static_cast<size_t>(command.topic)));
     print_wrapped(fmt::format("  {:<16} ", command.name), command.summary);
+  }
   print_options_and_examples(program_description());
 }
 

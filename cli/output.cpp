@@ -11,6 +11,15 @@ bool& quiet_setting() {
   return quiet;
 }
 
+// Indented further lines show a filter, and the place of its flaw.
+void write_message(std::string_view message) {
+  for (size_t end = 0; (end = message.find("\n  ")) != std::string_view::npos;) {
+    write_line(stderr, message.substr(0, end));
+    message.remove_prefix(end + 1);
+  }
+  write_line(stderr, message);
+}
+
 }  // namespace
 
 void set_quiet(bool quiet) { quiet_setting() = quiet; }
@@ -24,7 +33,7 @@ void write_line(FILE* stream, std::string_view line) {
 }
 
 void tell(std::string_view message) {
-  if (!is_quiet()) write_line(stderr, message);
+  if (!is_quiet()) write_message(message);
 }
 
 void warn(std::string_view message) { tell(fmt::format("Warning: {}", message)); }
@@ -38,9 +47,7 @@ void confirm(const command::Done& done, std::string_view what) {
   print_notes(done);
 }
 
-void print_error(std::string_view message) {
-  write_line(stderr, fmt::format("tracer: {}", message));
-}
+void print_error(std::string_view message) { write_message(fmt::format("tracer: {}", message)); }
 
 void flush_results() {
   if ((fflush(stdout) != 0 || ferror(stdout) != 0) && errno != EPIPE) {

@@ -32,8 +32,10 @@ class Service {
  public:
   Service() {
     using Descriptors = Connection::Descriptors;
-    on<consumer::OpenTrace>([this](const consumer::OpenTrace& request, Descriptors& folder) {
-      auto trace = std::make_shared<Trace>(request, folder.empty() ? Fd() : std::move(folder[0]));
+    on<consumer::OpenTrace>([this](const consumer::OpenTrace& request, Descriptors& files) {
+      files.resize(2);
+      if (request.is_tap) std::swap(files[0], files[1]);
+      auto trace = std::make_shared<Trace>(request, std::move(files[0]), std::move(files[1]));
       const std::lock_guard lock(mutex_);
       traces_[request.trace] = std::move(trace);
       return Done{};

@@ -1,8 +1,10 @@
 #include "consumerd/stream.h"
 
 #include <endian.h>
+#include <sys/socket.h>
 
 #include "lib/base/error.h"
+#include "lib/protocol/tap.h"
 
 namespace tracer::consumerd {
 namespace {
@@ -32,6 +34,7 @@ void Stream::write(const ring::Batch& batch) {
   totals_.lost_packets += batch.lost_packets;
   totals_.oversized_events += batch.oversized_events;
   totals_.damaged_regions += batch.damaged_regions;
+  if (trace_.tap()) return send_to_tap(batch);
   if (batch.events == 0) return;
   if (try_packet(batch.records, batch.first_time, batch.last_time)) {
     totals_.events += batch.events;
@@ -39,6 +42,23 @@ void Stream::write(const ring::Batch& batch) {
     totals_.lost_events += batch.events;
     totals_.unwritten_events += batch.events;
   }
+}
+
+void Stream::send_to_tap(const ring::Batch& batch) {
+  TapHeader header{static_cast<uint32_t>(header_.stream_id), header_.cpu_id, batch.events,
+                   totals_.lost_events - tapped_losses_, batch.first_time};
+  if (header.events == 0 && header.lost_events == 0) return;
+  std::array<iovec, 2> parts{
+      {{&header, sizeof header}, {const_cast<char*>(batch.records.data()), batch.records.size()}}};
+  msghdr message{};
+  message.msg_iov = parts.data();
+  message.msg_iovlen = parts.size();
+  if (sendmsg(trace_.tap().get(), &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
+    totals_.lost_events += batch.events;
+    return;
+  }
+  totals_.events += batch.events;
+  tapped_losses_ = totals_.lost_events;
 }
 
 // It ends at the last event's time, never at "now": an older record may yet be committed.

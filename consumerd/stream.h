@@ -20,6 +20,7 @@ class Stream {
   [[nodiscard]] const Totals& totals() const { return totals_; }
 
  private:
+  void send_to_tap(const ring::Batch& batch);
   bool try_packet(std::string_view records, uint64_t begin, uint64_t end);
   void write_packet(std::string_view records, uint64_t begin, uint64_t end, bool with_losses);
   [[nodiscard]] uint64_t losses() const { return totals_.lost_events + missing_packets(); }
@@ -35,6 +36,7 @@ class Stream {
   uint64_t packets_ = 0;
   uint64_t last_time_;
   uint64_t recorded_losses_ = 0;
+  uint64_t tapped_losses_ = 0;
   Totals totals_;
 };
 

@@ -4,8 +4,8 @@
 
 namespace tracer::consumerd {
 
-Trace::Trace(const consumer::OpenTrace& request, Fd folder)
-    : output_({std::move(folder), request.owner}, request.uuid),
+Trace::Trace(const consumer::OpenTrace& request, Fd folder, Fd tap)
+    : output_({std::move(folder), request.owner}, request.uuid, std::move(tap)),
       state_(output_, consumer::state_stream_class, "state", 0, trace_time()) {
   output_.add_metadata(request.metadata);
 }

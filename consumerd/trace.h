@@ -8,7 +8,7 @@ namespace tracer::consumerd {
 // One CTF trace being written: its stream classes and their rings.
 class Trace {
  public:
-  Trace(const consumer::OpenTrace& request, Fd folder);
+  Trace(const consumer::OpenTrace& request, Fd folder, Fd tap);
 
   void declare(const consumer::Declare& request);
   void add_rings(const consumer::AddRings& request, std::unique_ptr<RingSource> source);

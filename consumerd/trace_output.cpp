@@ -5,8 +5,8 @@
 
 namespace tracer::consumerd {
 
-TraceOutput::TraceOutput(OutputFolder folder, const ctf::Uuid& uuid)
-    : folder_(std::move(folder)), uuid_(uuid) {}
+TraceOutput::TraceOutput(OutputFolder folder, const ctf::Uuid& uuid, Fd tap)
+    : folder_(std::move(folder)), uuid_(uuid), tap_(std::move(tap)) {}
 
 void TraceOutput::add_metadata(std::string_view text) {
   {

@@ -11,7 +11,9 @@ namespace tracer::consumerd {
 // What the streams of one trace share. Any thread may call it.
 class TraceOutput {
  public:
-  TraceOutput(OutputFolder folder, const ctf::Uuid& uuid);
+  TraceOutput(OutputFolder folder, const ctf::Uuid& uuid, Fd tap);
+
+  [[nodiscard]] const Fd& tap() const { return tap_; }
 
   [[nodiscard]] const OutputFolder& folder() const { return folder_; }
   [[nodiscard]] const ctf::Uuid& uuid() const { return uuid_; }
@@ -29,6 +31,7 @@ class TraceOutput {
  private:
   OutputFolder folder_;
   ctf::Uuid uuid_;
+  Fd tap_;
   std::atomic<uint64_t> next_stream_instance_ = 0;
   mutable std::mutex mutex_;
   OutputFile metadata_{folder_, ".", "metadata"};

@@ -13,4 +13,5 @@ target_include_directories(tracer_base PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SO
 target_compile_definitions(tracer_base PUBLIC TRACER_VERSION="${PROJECT_VERSION}")
 tracer_library(protocol tracer_base nlohmann_json::nlohmann_json)
 tracer_library(ring tracer_base)
+tracer_library(filter tracer_protocol)
 tracer_library(ctf tracer_protocol tracer_ring)

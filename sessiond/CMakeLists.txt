@@ -1,7 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tracer-sessiond ${sources})
 pkg_check_modules(KERNEL_LIBRARIES REQUIRED IMPORTED_TARGET libbpf libelf libtraceevent)
-target_link_libraries(tracer-sessiond PRIVATE tracer_ctf PkgConfig::KERNEL_LIBRARIES)
+target_link_libraries(tracer-sessiond PRIVATE tracer_ctf tracer_filter PkgConfig::KERNEL_LIBRARIES)
 include(${PROJECT_SOURCE_DIR}/cmake/syscall_names.cmake)
 generate_syscall_names(${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_include_directories(tracer-sessiond PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

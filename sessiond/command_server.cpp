@@ -9,7 +9,7 @@
 #include "lib/protocol/commands_json.h"
 #include "lib/protocol/connection.h"
 #include "sessiond/run_folder.h"
-#include "sessiond/session_commands.h"
+#include "sessiond/session_handlers.h"
 
 namespace tracer::sessiond {
 namespace {
@@ -17,42 +17,6 @@ namespace {
 constexpr size_t most_clients = 512;
 constexpr size_t largest_request = 4 * mebibyte;
 constexpr uint64_t client_patience = 10 * second;
-
-template <typename Request>
-void handle_change(Connection::Handlers& handlers, SessionCommands& commands) {
-  Connection::handle<Request>(handlers,
-                              [&](const Request& request) { return commands.change(request); });
-}
-
-template <typename Request, typename Reply>
-void handle_named(Connection::Handlers& handlers, SessionCommands& commands,
-                  Reply (SessionCommands::*method)(const std::string&)) {
-  Connection::handle<Request>(handlers, [&commands, method](const Request& request) {
-    return (commands.*method)(request.session);
-  });
-}
-
-Connection::Handlers session_handlers(SessionCommands& commands) {
-  Connection::Handlers handlers;
-  handle_change<command::EnableChannel>(handlers, commands);
-  handle_change<command::DisableChannel>(handlers, commands);
-  handle_change<command::EnableRules>(handlers, commands);
-  handle_change<command::DisableRules>(handlers, commands);
-  handle_change<command::AddContext>(handlers, commands);
-  handle_change<command::Track>(handlers, commands);
-  handle_named<command::Start>(handlers, commands, &SessionCommands::start);
-  handle_named<command::Stop, SessionStatus>(handlers, commands, &SessionCommands::stop);
-  handle_named<command::Destroy>(handlers, commands, &SessionCommands::destroy);
-  handle_named<command::SetSession>(handlers, commands, &SessionCommands::set_current);
-  handle_named<command::Status>(handlers, commands, &SessionCommands::status);
-  Connection::handle<command::ListSessions>(
-      handlers, [&](const command::ListSessions& /*request*/) { return commands.list(); });
-  Connection::handle<command::ListApplications>(
-      handlers,
-      [&](const command::ListApplications& /*request*/) { return commands.list_applications(); });
-  Connection::handle<command::ListKernelEvents>(handlers, SessionCommands::list_kernel_events);
-  return handlers;
-}
 
 }  // namespace
 
@@ -120,7 +84,7 @@ void CommandServer::serve(Client& client) {
     handler = [&, inner = std::move(handler)](const nlohmann::json& body, auto& descriptors) {
       if (!may_command(user)) fail("this daemon takes commands only from {}", who_may_command());
       has_asked = true;
-      const std::lock_guard one_at_a_time(command_mutex_);
+      const std::lock_guard one_at_a_time(state_.command_mutex);
       return inner(body, descriptors);
     };
   }
@@ -132,7 +96,7 @@ void CommandServer::serve(Client& client) {
   }
   try {
     if (has_tied_session) {
-      const std::lock_guard one_at_a_time(command_mutex_);
+      const std::lock_guard one_at_a_time(state_.command_mutex);
       commands.destroy_tied();
     }
   } catch (const std::exception& error) {

@@ -39,7 +39,6 @@ class CommandServer {
   void destroy_all_sessions();
 
   State& state_;
-  std::mutex command_mutex_;  // one command at a time; taken before the state's lock
   Fd exit_event_;
   // The state's lock guards these.
   std::list<Client> clients_;

@@ -92,13 +92,15 @@ SessionStatus Session::status() const {
     ChannelStatus& shown = status.channels.emplace_back(ChannelStatus{
         channel.spec, channel.enabled, channel.contexts, {}, report.totals[channel.stream_class]});
     for (const Rule& rule : channel.rules)
-      shown.rules.push_back({rule.spec, rule.enabled, rule.matched});
+      shown.rules.push_back({rule.spec, rule.enabled, rule.matched, rule.filter_engine});
     if (kernel_) shown.totals.skipped_events = kernel_->skipped(channel.stream_class);
     status.totals += shown.totals;
   }
   for (const auto& [key, tracker] : settings_.trackers) {
     if (tracker.restricts()) status.trackers.push_back(tracker.spec(key.first, key.second));
   }
+  status.variables = origin_.variables->status();
+  status.variable_writers = origin_.variables->writers();
   if (has_started_) {
     status.warnings =
         diagnose({status, settings_, kernel_ ? kernel_->problems() : Notes(),

@@ -15,9 +15,12 @@ class Session {
 
   [[nodiscard]] const std::string& name() const { return origin_.session; }
   [[nodiscard]] uint32_t owner() const { return origin_.owner.uid; }
+  // It serves a trigger, and no command on sessions sees it. Its name is none that a user can give.
+  [[nodiscard]] bool is_trigger() const { return static_cast<bool>(origin_.tap); }
   [[nodiscard]] bool is_active() const { return active_; }
   [[nodiscard]] bool has_started() const { return has_started_; }
   [[nodiscard]] pid_t ancestor() const { return ancestor_; }
+  [[nodiscard]] const std::shared_ptr<Variables>& variables() const { return origin_.variables; }
   [[nodiscard]] const Settings& settings() const { return settings_; }
 
   // After each of these, applications need new plans. They let go of the state's lock while the

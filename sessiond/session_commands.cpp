@@ -36,7 +36,7 @@ SessionCommands::SessionCommands(State& state, Credentials user, pid_t pid)
     : state_(state), user_(std::move(user)), pid_(pid) {}
 
 bool SessionCommands::may_see(const Session& session) const {
-  return user_.uid == 0 || session.owner() == user_.uid;
+  return !session.is_trigger() && (user_.uid == 0 || session.owner() == user_.uid);
 }
 
 bool SessionCommands::is_taken(const std::string& name) const {

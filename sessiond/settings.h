@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "lib/filter/filter.h"
 #include "lib/protocol/commands.h"
 #include "lib/protocol/schema.h"
 #include "sessiond/tracker.h"
@@ -15,8 +16,12 @@ struct Rule {
   RuleSpec spec;
   bool enabled = true;
   bool matched = false;
-  bool is_checked = false;     // a kernel rule is, against what the kernel has
-  std::string why_empty = {};  // if that found nothing
+  bool is_checked = false;                    // a kernel rule is, against what the kernel has
+  std::string why_empty = {};                 // if that found nothing
+  std::optional<filter::Filter> filter = {};  // `spec.filter`, parsed
+  std::string filter_engine = {};
+  std::string filter_problem = {};  // with a matching event, the first that cannot take the filter
+  bool filter_fits = false;         // some matching event can
 
   [[nodiscard]] bool matches_name(const Schema& event) const;
   [[nodiscard]] bool excludes(const Schema& event) const;

@@ -27,6 +27,7 @@ class State {
   void attend(uint64_t application_number);
   void add_application(Fd socket);
 
+  std::mutex command_mutex;  // one command at a time; taken before `mutex`
   std::mutex mutex;
   std::condition_variable application_changed;
   Fd poller;  // an epoll; applications are in it under their numbers

@@ -64,13 +64,14 @@ ring::Geometry geometry_of(const ChannelSpec& spec) {
 }
 
 TraceHandle::TraceHandle(ConsumerProcess& consumer, const TraceOrigin& origin, Domain domain)
-    : consumer_(consumer), number_(next_trace_number++), domain_(domain) {
+    : consumer_(consumer), number_(next_trace_number++), domain_(domain), is_tap_(origin.tap) {
   const Fd folder = origin.output ? origin.output->make_subfolder(folder_of(domain)) : Fd();
   const ctf::TraceDescription trace = describe(origin, domain);
   const std::string metadata =
       ctf::describe_trace(trace) + ctf::describe_stream_class(consumer::state_stream_class, {});
-  consumer_.quick()->call(consumer::OpenTrace{number_, trace.uuid, origin.owner, metadata},
-                          folder ? std::vector{folder.get()} : std::vector<int>());
+  const Fd& output = is_tap_ ? origin.tap : folder;
+  consumer_.quick()->call(consumer::OpenTrace{number_, trace.uuid, origin.owner, metadata, is_tap_},
+                          output ? std::vector{output.get()} : std::vector<int>());
   classes_[consumer::state_stream_class];
 }
 
@@ -81,6 +82,7 @@ void TraceHandle::declare_channel(const Channel& channel, std::vector<Field> con
                         channel.stream_class,
                         ctf::describe_stream_class(channel.stream_class, contexts),
                         {}});
+  const std::lock_guard lock(layouts_mutex_);
   classes_[channel.stream_class].contexts = std::move(contexts);
 }
 
@@ -97,6 +99,7 @@ void TraceHandle::declare_events(uint32_t stream_class, std::span<const Schema* 
   }
   if (added.empty()) return;
   consumer_.quick()->call(request);
+  const std::lock_guard lock(layouts_mutex_);
   known.ids.merge(added);
 }
 
@@ -104,6 +107,17 @@ uint32_t TraceHandle::id_of(uint32_t stream_class, const Schema* event) const {
   const auto& ids = classes_.at(stream_class).ids;
   const auto found = ids.find(event);
   return found != ids.end() ? found->second : ids.size();
+}
+
+std::optional<TraceHandle::Layout> TraceHandle::layout_of(uint32_t stream_class,
+                                                          uint32_t id) const {
+  const std::lock_guard lock(layouts_mutex_);
+  const auto known = classes_.find(stream_class);
+  if (known == classes_.end()) return std::nullopt;
+  for (const auto& [event, its_id] : known->second.ids) {
+    if (its_id == id) return Layout{known->second.contexts, event};
+  }
+  return std::nullopt;
 }
 
 void TraceHandle::add_rings(const Channel& channel, const std::string& file_prefix,
@@ -122,7 +136,7 @@ void TraceHandle::set_active(uint32_t stream_class, bool active) {
 }
 
 void TraceHandle::write_state(std::span<const StateEvent> events) {
-  if (events.empty()) return;
+  if (events.empty() || is_tap_) return;
   std::vector<const Schema*> schemas;
   for (const StateEvent& event : events) schemas.push_back(event.schema);
   declare_events(consumer::state_stream_class, schemas);

@@ -9,6 +9,7 @@
 #include "sessiond/output_folder.h"
 #include "sessiond/settings.h"
 #include "sessiond/state_event.h"
+#include "sessiond/variables.h"
 
 namespace tracer::sessiond {
 
@@ -18,6 +19,8 @@ struct TraceOrigin {
   Credentials owner;
   std::unique_ptr<OutputFolder> output;  // null for a session without output
   int64_t clock_offset_ns = 0;
+  std::shared_ptr<Variables> variables = std::make_shared<Variables>();
+  Fd tap = {};  // a trigger's recording has this in place of an output, and no state events
 };
 
 struct TraceReport {
@@ -37,6 +40,13 @@ class TraceHandle {
   void declare_events(uint32_t stream_class, std::span<const Schema* const> events);
   // For one that has none, the id that the next event to be declared will get.
   [[nodiscard]] uint32_t id_of(uint32_t stream_class, const Schema* event) const;
+
+  // What the records with this id hold. Any thread may ask. Nothing if there is no such id.
+  struct Layout {
+    std::vector<Field> contexts;
+    const Schema* event;
+  };
+  [[nodiscard]] std::optional<Layout> layout_of(uint32_t stream_class, uint32_t id) const;
 
   void add_rings(const Channel& channel, const std::string& file_prefix,
                  const ring::Geometry& geometry, const std::vector<int>& files);
@@ -58,6 +68,8 @@ class TraceHandle {
   ConsumerProcess& consumer_;
   uint64_t number_;
   Domain domain_;
+  bool is_tap_;
+  mutable std::mutex layouts_mutex_;  // held by layout_of, and to add a class or an id
   std::map<uint32_t, StreamClass> classes_;
 };
 

@@ -36,8 +36,6 @@ int add_context(const Arguments& arguments) {
   return 0;
 }
 
-}  // namespace
-
 Command add_context_command() {
   return {
       .name = "add-context",
@@ -61,4 +59,7 @@ Command add_context_command() {
   };
 }
 
+const Listing add_context_listing(Topic::tuning, 4, add_context_command);
+
+}  // namespace
 }  // namespace tracer::cli

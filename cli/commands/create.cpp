@@ -41,8 +41,6 @@ int create(const Arguments& arguments) {
   return 0;
 }
 
-}  // namespace
-
 Command create_command() {
   constexpr std::string_view local_only = "write the trace to a local folder with --output";
   return {
@@ -66,4 +64,7 @@ Command create_command() {
   };
 }
 
+const Listing create_listing(Topic::recording, 2, create_command);
+
+}  // namespace
 }  // namespace tracer::cli

@@ -53,8 +53,6 @@ int control_daemon(const Arguments& arguments) {
   return 0;
 }
 
-}  // namespace
-
 Command daemon_command() {
   return {
       .name = "daemon",
@@ -70,4 +68,7 @@ Command daemon_command() {
   };
 }
 
+const Listing daemon_listing(Topic::other, 1, daemon_command);
+
+}  // namespace
 }  // namespace tracer::cli

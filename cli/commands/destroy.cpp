@@ -48,8 +48,6 @@ int destroy(const Arguments& arguments) {
   return 0;
 }
 
-}  // namespace
-
 Command destroy_command() {
   return {
       .name = "destroy",
@@ -64,4 +62,7 @@ Command destroy_command() {
   };
 }
 
+const Listing destroy_listing(Topic::recording, 8, destroy_command);
+
+}  // namespace
 }  // namespace tracer::cli

@@ -16,8 +16,6 @@ int disable_channel(const Arguments& arguments) {
   return 0;
 }
 
-}  // namespace
-
 Command disable_channel_command() {
   return {
       .name = "disable-channel",
@@ -32,4 +30,7 @@ Command disable_channel_command() {
   };
 }
 
+const Listing disable_channel_listing(Topic::tuning, 3, disable_channel_command);
+
+}  // namespace
 }  // namespace tracer::cli

@@ -23,8 +23,6 @@ int disable_event(const Arguments& arguments) {
   return 0;
 }
 
-}  // namespace
-
 Command disable_event_command() {
   return {
       .name = "disable-event",
@@ -52,4 +50,7 @@ Command disable_event_command() {
   };
 }
 
+const Listing disable_event_listing(Topic::tuning, 1, disable_event_command);
+
+}  // namespace
 }  // namespace tracer::cli

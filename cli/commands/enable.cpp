@@ -62,8 +62,6 @@ int enable(const Arguments& arguments) {
   return 0;
 }
 
-}  // namespace
-
 Command enable_command() {
   return {
       .name = "enable",
@@ -99,4 +97,7 @@ Command enable_command() {
   };
 }
 
+const Listing enable_listing(Topic::recording, 3, enable_command);
+
+}  // namespace
 }  // namespace tracer::cli

@@ -34,8 +34,6 @@ int enable_channel(const Arguments& arguments) {
   return 0;
 }
 
-}  // namespace
-
 Command enable_channel_command() {
   return {
       .name = "enable-channel",
@@ -58,4 +56,7 @@ Command enable_channel_command() {
   };
 }
 
+const Listing enable_channel_listing(Topic::tuning, 2, enable_channel_command);
+
+}  // namespace
 }  // namespace tracer::cli

@@ -15,8 +15,6 @@ int help(const Arguments& arguments) {
   return 0;
 }
 
-}  // namespace
-
 Command help_command() {
   return {
       .name = "help",
@@ -28,4 +26,7 @@ Command help_command() {
   };
 }
 
+const Listing help_listing(Topic::other, 2, help_command);
+
+}  // namespace
 }  // namespace tracer::cli

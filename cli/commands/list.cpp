@@ -119,8 +119,6 @@ int list(const Arguments& arguments) {
   return 0;
 }
 
-}  // namespace
-
 Command list_command() {
   return {
       .name = "list",
@@ -145,4 +143,7 @@ Command list_command() {
   };
 }
 
+const Listing list_listing(Topic::recording, 7, list_command);
+
+}  // namespace
 }  // namespace tracer::cli

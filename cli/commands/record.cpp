@@ -158,8 +158,6 @@ int record(const Arguments& arguments) {
   return status;
 }
 
-}  // namespace
-
 Command record_command() {
   constexpr auto repeatable = Option::Use::repeatable;
   return {
@@ -196,4 +194,7 @@ Command record_command() {
   };
 }
 
+const Listing record_listing(Topic::recording, 1, record_command);
+
+}  // namespace
 }  // namespace tracer::cli

@@ -13,8 +13,6 @@ int set_session(const Arguments& arguments) {
   return 0;
 }
 
-}  // namespace
-
 Command set_session_command() {
   return {
       .name = "set-session",
@@ -27,4 +25,7 @@ Command set_session_command() {
   };
 }
 
+const Listing set_session_listing(Topic::tuning, 8, set_session_command);
+
+}  // namespace
 }  // namespace tracer::cli

@@ -11,8 +11,6 @@ int start(const Arguments& arguments) {
   return 0;
 }
 
-}  // namespace
-
 Command start_command() {
   return {
       .name = "start",
@@ -26,4 +24,7 @@ Command start_command() {
   };
 }
 
+const Listing start_listing(Topic::recording, 4, start_command);
+
+}  // namespace
 }  // namespace tracer::cli

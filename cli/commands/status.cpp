@@ -18,8 +18,6 @@ int status(const Arguments& arguments) {
   return 0;
 }
 
-}  // namespace
-
 Command status_command() {
   return {
       .name = "status",
@@ -34,4 +32,7 @@ Command status_command() {
   };
 }
 
+const Listing status_listing(Topic::recording, 6, status_command);
+
+}  // namespace
 }  // namespace tracer::cli

@@ -18,8 +18,6 @@ int stop(const Arguments& arguments) {
   return 0;
 }
 
-}  // namespace
-
 Command stop_command() {
   return {
       .name = "stop",
@@ -34,4 +32,7 @@ Command stop_command() {
   };
 }
 
+const Listing stop_listing(Topic::recording, 5, stop_command);
+
+}  // namespace
 }  // namespace tracer::cli

@@ -81,8 +81,6 @@ std::vector<std::string_view> tracker_usages() {
           "(-u | -k) --all --ATTRIBUTE... [-s SESSION]"};
 }
 
-}  // namespace
-
 Command track_command() {
   return {
       .name = "track",
@@ -116,4 +114,8 @@ Command untrack_command() {
   };
 }
 
+const Listing track_listing(Topic::tuning, 5, track_command);
+const Listing untrack_listing(Topic::tuning, 6, untrack_command);
+
+}  // namespace
 }  // namespace tracer::cli

@@ -103,8 +103,6 @@ int view(const Arguments& arguments) {
   fail_to_run_reader(errno);
 }
 
-}  // namespace
-
 Command view_command() {
   constexpr std::string_view use_reader = "run babeltrace2 on the trace's folder";
   return {
@@ -126,4 +124,7 @@ Command view_command() {
   };
 }
 
+const Listing view_listing(Topic::reading, 1, view_command);
+
+}  // namespace
 }  // namespace tracer::cli

@@ -102,6 +102,14 @@ struct Track {
   std::vector<TrackerSpec> trackers;
 };
 
+struct SetVariables {
+  static constexpr std::string_view id = "set";
+  using Reply = Done;
+  std::string session;
+  std::vector<VariableStatus> values;
+  std::vector<uint32_t> writers;  // whose applications may set them too; UINT32_MAX is everyone
+};
+
 struct Start {
   static constexpr std::string_view id = "start";
   using Reply = Done;

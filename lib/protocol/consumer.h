@@ -37,7 +37,7 @@ struct Report {
 };
 TRACER_SERIALIZE(Report, totals, write_error)
 
-// With the descriptor of an empty folder, unless the session has no output.
+// With the descriptor of an empty folder or of a tap, unless the session has no output.
 struct OpenTrace {
   static constexpr std::string_view id = "open-trace";
   using Reply = Done;
@@ -45,8 +45,9 @@ struct OpenTrace {
   std::array<uint8_t, 16> uuid{};
   Credentials owner;
   std::string metadata;
+  bool is_tap = false;
 };
-TRACER_SERIALIZE(OpenTrace, trace, uuid, owner, metadata)
+TRACER_SERIALIZE(OpenTrace, trace, uuid, owner, metadata, is_tap)
 
 struct Declare {
   static constexpr std::string_view id = "declare";

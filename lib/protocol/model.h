@@ -27,6 +27,8 @@ enum class RuleKind {
 
 enum class Backend { automatic, bpf, kmod };
 
+enum class SyscallSide { both, entry, exit };
+
 struct RuleSpec {
   Domain domain = Domain::user;
   std::string pattern;
@@ -37,6 +39,8 @@ struct RuleSpec {
   std::string location = {};  // of a probe, as the user wrote it but with an absolute path
   std::vector<uint32_t> string_arguments = {};  // a probe's arguments, from 1, that point to text
   uint64_t period_ns = 0;                       // between samples
+  std::string filter = {};
+  SyscallSide side = SyscallSide::both;
 
   bool operator==(const RuleSpec&) const = default;
 };
@@ -78,7 +82,8 @@ struct Totals {
 struct RuleStatus {
   RuleSpec spec;
   bool enabled = true;
-  bool matched = false;  // it has matched some event type
+  bool matched = false;            // it has matched some event type
+  std::string filter_engine = {};  // once its filter runs: "native", "interpreted", both, or "eBPF"
 };
 
 struct ChannelStatus {
@@ -89,6 +94,11 @@ struct ChannelStatus {
   Totals totals;
 };
 
+struct VariableStatus {
+  std::string name;
+  int64_t value = 0;
+};
+
 struct SessionStatus {
   std::string name;
   std::string output;  // empty for a session without output
@@ -96,6 +106,8 @@ struct SessionStatus {
   std::string backend;  // of its kernel channels, if it has any
   std::vector<ChannelStatus> channels;
   std::vector<TrackerSpec> trackers;  // those that restrict anything
+  std::vector<VariableStatus> variables;
+  std::vector<uint32_t> variable_writers;  // users; UINT32_MAX is everyone
   Totals totals;
   // One finished sentence each: a rule that matched nothing and why, loss and what to do about it.
   std::vector<std::string> warnings;

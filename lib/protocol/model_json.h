@@ -21,16 +21,21 @@ NLOHMANN_JSON_SERIALIZE_ENUM(RuleKind, {{RuleKind::tracepoint, "tracepoint"},
 NLOHMANN_JSON_SERIALIZE_ENUM(Backend, {{Backend::automatic, "automatic"},
                                        {Backend::bpf, "bpf"},
                                        {Backend::kmod, "kmod"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(SyscallSide, {{SyscallSide::both, "both"},
+                                           {SyscallSide::entry, "entry"},
+                                           {SyscallSide::exit, "exit"}})
 TRACER_SERIALIZE(RuleSpec, domain, pattern, exclusions, level_match, level, kind, location,
-                 string_arguments, period_ns)
+                 string_arguments, period_ns, filter, side)
 TRACER_SERIALIZE(ChannelSpec, name, domain, overwrite, subbuffer_size, subbuffer_count,
                  read_timer_ns, switch_timer_ns)
 TRACER_SERIALIZE(TrackerSpec, domain, attribute, all, values)
 TRACER_SERIALIZE(Totals, events, bytes, lost_events, lost_packets, oversized_events,
                  unwritten_events, skipped_events, damaged_regions)
-TRACER_SERIALIZE(RuleStatus, spec, enabled, matched)
+TRACER_SERIALIZE(RuleStatus, spec, enabled, matched, filter_engine)
 TRACER_SERIALIZE(ChannelStatus, spec, enabled, contexts, rules, totals)
-TRACER_SERIALIZE(SessionStatus, name, output, active, backend, channels, trackers, totals, warnings)
+TRACER_SERIALIZE(VariableStatus, name, value)
+TRACER_SERIALIZE(SessionStatus, name, output, active, backend, channels, trackers, variables,
+                 variable_writers, totals, warnings)
 TRACER_SERIALIZE(FieldInfo, name, type)
 TRACER_SERIALIZE(EventInfo, name, level, fields)
 TRACER_SERIALIZE(ApplicationInfo, pid, uid, name, events)

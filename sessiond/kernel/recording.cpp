@@ -70,7 +70,7 @@ void Recording::attach(Settings& settings) {
       ChannelEvents& events =
           channels_.try_emplace(channel.stream_class, *backend_, catalog().btf(), *trace_, channel)
               .first->second;
-      if (channels_.size() == 1) events.record_thread_ids(catalog().btf());
+      if (channels_.size() == 1 && !origin_.tap) events.record_thread_ids(catalog().btf());
     }
     channel.has_started = true;
     ChannelEvents& events = channels_.at(channel.stream_class);
@@ -90,7 +90,7 @@ void Recording::update(Settings& settings, bool active, Notes& notes) {
     if (events != channels_.end()) events->second.set_active(active && channel.enabled);
   }
   // After the events have begun, so that no change falls between the two.
-  if (!std::exchange(active_, active) && active) dump(settings);
+  if (!std::exchange(active_, active) && active && !origin_.tap) dump(settings);
 }
 
 void Recording::dump(const Settings& settings) {

@@ -18,6 +18,9 @@ class Recording {
   // session runs, brings what is attached in line.
   void update(Settings& settings, bool active, Notes& notes);
 
+  // Writes the state dump. Only once there is a trace.
+  void dump(const Settings& settings);
+
   [[nodiscard]] const TraceHandle* trace() const { return trace_.get(); }
   [[nodiscard]] std::string backend_name() const { return backend_ ? backend_->name() : ""; }
   [[nodiscard]] uint64_t skipped(uint32_t stream_class) const;
@@ -29,7 +32,6 @@ class Recording {
   void choose(const Settings& settings, Notes& notes);
   void check_new_rules(Settings& settings, Notes& notes);
   void attach(Settings& settings);
-  void dump(const Settings& settings);
 
   ConsumerProcess& consumer_;
   const TraceOrigin& origin_;
