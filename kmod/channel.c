@@ -12,6 +12,24 @@
 
 DEFINE_PER_CPU(unsigned int, tracer_nesting);
 
+static unsigned int max_nesting = TRACER_MAX_NESTING;
+module_param(max_nesting, uint, 0444);
+MODULE_PARM_DESC(max_nesting, "How deep probes may nest, from 1 to 5");
+
+/* A lower bound starts the count higher, which costs a probe nothing. */
+int tracer_nesting_init(void)
+{
+	int cpu;
+
+	if (max_nesting < 1 || max_nesting > TRACER_MAX_NESTING) {
+		pr_err("tracer: max_nesting must be 1 to %d\n", TRACER_MAX_NESTING);
+		return -EINVAL;
+	}
+	for_each_possible_cpu(cpu)
+		per_cpu(tracer_nesting, cpu) = TRACER_MAX_NESTING - max_nesting;
+	return 0;
+}
+
 static void destroy(struct work_struct *work)
 {
 	struct tracer_channel *channel = container_of(work, struct tracer_channel, release);

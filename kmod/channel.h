@@ -32,6 +32,7 @@ struct tracer_channel {
 extern struct workqueue_struct *tracer_cleanup;
 
 DECLARE_PER_CPU(unsigned int, tracer_nesting);
+int tracer_nesting_init(void);
 
 /* Returns a descriptor. */
 int tracer_channel_open(struct tracer_scope *scope, const struct tracer_new_channel *request);

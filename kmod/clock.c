@@ -14,9 +14,10 @@
 #include "clock.h"
 
 DEFINE_PER_CPU(u64, tracer_last_time);
+DEFINE_STATIC_KEY_FALSE(tracer_has_narrow_counter);
 
-unsigned int tracer_counter_bits __read_mostly;
-module_param_named(counter_bits, tracer_counter_bits, uint, 0444);
+static unsigned int counter_bits __read_mostly;
+module_param(counter_bits, uint, 0444);
 MODULE_PARM_DESC(counter_bits, "Extend a counter of 28 to 32 bits; 0 reads the 64-bit clock");
 
 static u32 half_periods;
@@ -25,7 +26,7 @@ static struct hrtimer timer;
 /* In nanoseconds. A port to other hardware replaces this one function. */
 static u32 read_counter(void)
 {
-	return ktime_get_mono_fast_ns() & GENMASK_ULL(tracer_counter_bits - 1, 0);
+	return ktime_get_mono_fast_ns() & GENMASK_ULL(counter_bits - 1, 0);
 }
 
 u64 tracer_read_counter_clock(void)
@@ -34,31 +35,31 @@ u64 tracer_read_counter_clock(void)
 	u32 halves = smp_load_acquire(&half_periods);
 	u32 counter = read_counter();
 
-	halves += (halves ^ counter >> (tracer_counter_bits - 1)) & 1;
-	return (u64)(halves >> 1) << tracer_counter_bits | counter;
+	halves += (halves ^ counter >> (counter_bits - 1)) & 1;
+	return (u64)(halves >> 1) << counter_bits | counter;
 }
 
 static ktime_t timer_period(void)
 {
-	return BIT_ULL(tracer_counter_bits) / 16;
+	return BIT_ULL(counter_bits) / 16;
 }
 
 static enum hrtimer_restart advance(struct hrtimer *unused)
 {
-	smp_store_release(&half_periods, tracer_read_counter_clock() >> (tracer_counter_bits - 1));
+	smp_store_release(&half_periods, tracer_read_counter_clock() >> (counter_bits - 1));
 	hrtimer_forward_now(&timer, timer_period());
 	return HRTIMER_RESTART;
 }
 
 int tracer_clock_start(void)
 {
-	if (!tracer_counter_bits)
+	if (!counter_bits)
 		return 0;
-	if (tracer_counter_bits < 28 || tracer_counter_bits > 32) {
+	if (counter_bits < 28 || counter_bits > 32) {
 		pr_err("tracer: counter_bits must be 0, or 28 to 32\n");
 		return -EINVAL;
 	}
-	half_periods = ktime_get_ns() >> (tracer_counter_bits - 1);
+	half_periods = ktime_get_ns() >> (counter_bits - 1);
 #if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 13, 0)
 	hrtimer_setup(&timer, advance, CLOCK_MONOTONIC, HRTIMER_MODE_REL_HARD);
 #else
@@ -66,11 +67,12 @@ int tracer_clock_start(void)
 	timer.function = advance;
 #endif
 	hrtimer_start(&timer, timer_period(), HRTIMER_MODE_REL_HARD);
+	static_branch_enable(&tracer_has_narrow_counter);
 	return 0;
 }
 
 void tracer_clock_stop(void)
 {
-	if (tracer_counter_bits)
+	if (counter_bits)
 		hrtimer_cancel(&timer);
 }

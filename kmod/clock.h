@@ -2,11 +2,12 @@
 #ifndef TRACER_CLOCK_H
 #define TRACER_CLOCK_H
 
+#include <linux/jump_label.h>
 #include <linux/percpu.h>
 #include <linux/timekeeping.h>
 
 DECLARE_PER_CPU(u64, tracer_last_time);
-extern unsigned int tracer_counter_bits;
+DECLARE_STATIC_KEY_FALSE(tracer_has_narrow_counter);
 
 u64 tracer_read_counter_clock(void);
 int tracer_clock_start(void);
@@ -15,18 +16,19 @@ void tracer_clock_stop(void);
 /*
  * CLOCK_MONOTONIC, from any context with preemption off. The kernel's NMI-safe clock may step back
  * while it is being adjusted; this one never does on a CPU. If the swap fails, an interrupt has
- * stored a time that is at least the one loaded here.
+ * stored a time meanwhile. That one serves, since this one might lie above the next.
  */
 static __always_inline u64 tracer_clock(void)
 {
+	u64 now = static_branch_unlikely(&tracer_has_narrow_counter) ? tracer_read_counter_clock()
+								     : ktime_get_mono_fast_ns();
 	u64 last = this_cpu_read(tracer_last_time);
-	u64 now = unlikely(tracer_counter_bits) ? tracer_read_counter_clock()
-						: ktime_get_mono_fast_ns();
+	u64 found;
 
 	if (unlikely(now < last))
 		return last;
-	this_cpu_cmpxchg(tracer_last_time, last, now);
-	return now;
+	found = this_cpu_cmpxchg(tracer_last_time, last, now);
+	return likely(found == last) ? now : found;
 }
 
 #endif

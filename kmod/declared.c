@@ -18,9 +18,18 @@ static bool is_name(const char *name, size_t size)
 	return length && length < size && !name[length];
 }
 
+static u32 longest_array(enum tracer_type type)
+{
+	static const u8 sizes[TRACER_TYPE_CHAR + 1] = {
+		1, 2, 4, 8, 1, 2, 4, 8, 4, 8, 1, 8, 8, 1, 1
+	};
+
+	return TRACER_KERNEL_MAX_PART / sizes[type];
+}
+
 static bool is_valid(const struct tracer_kernel_event *event)
 {
-	const struct tracer_field *field;
+	const struct tracer_field *field, *earlier;
 
 	if (!is_name(event->name, TRACER_NAME_SIZE) || event->field_count > TRACER_MAX_FIELDS)
 		return false;
@@ -28,8 +37,12 @@ static bool is_valid(const struct tracer_kernel_event *event)
 		if (!is_name(field->name, TRACER_FIELD_NAME_SIZE) || field->labels ||
 		    field->type > TRACER_TYPE_CHAR || field->shape > TRACER_SHAPE_SEQUENCE ||
 		    (field->shape == TRACER_SHAPE_ARRAY &&
-		     (!field->length || field->length > TRACER_KERNEL_MAX_PART)))
+		     (!field->length || field->length > longest_array(field->type))))
 			return false;
+		for (earlier = event->fields; earlier != field; earlier++) {
+			if (!strcmp(earlier->name, field->name))
+				return false;
+		}
 	}
 	return true;
 }
@@ -73,8 +86,7 @@ void tracer_emit_event(struct tracer_kernel_event *event, const void *arguments,
 {
 	struct tracer_hooked *hooked;
 
-	/* With preemption off this is an RCU read section, which lockdep need not be asked about.
-	 */
+	/* With preemption off this is an RCU read section, so lockdep need not be asked. */
 	preempt_disable_notrace();
 	list_for_each_entry_rcu(hooked, &event->hooked, listed, true)
 		tracer_run_recipe(hooked, arguments, size);

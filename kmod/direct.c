@@ -9,6 +9,7 @@
 
 #include "event.h"
 #include "record.h"
+#include "tracepoints.h"
 
 struct task_fields {
 	char comm[TASK_COMM_LEN];
@@ -28,30 +29,37 @@ static __always_inline void *put_task(void *at, const struct task_struct *task)
 
 struct writing {
 	struct tracer_kernel_control *control;
-	struct tracer_record record;
+	struct tracer_slot slot;
+	void *scratch; /* NULL unless the record is staged */
 };
 
 /* Returns where the fields go, to be followed by finish(), or NULL. */
 static __always_inline void *begin(struct tracer_hooked *event, const struct task_struct *other,
 				   size_t size, struct writing *writing)
 {
-	struct tracer_scope *scope = event->channel->scope;
-	void *at = NULL;
+	struct tracer_channel *channel = event->channel;
 
-	writing->control = tracer_event_enter(event);
+	*writing = (struct writing){ .control = tracer_event_enter(event) };
 	if (!writing->control)
 		return NULL;
-	if (tracer_scope_admits(scope, current) || (other && tracer_scope_admits(scope, other)))
-		at = tracer_begin(event->channel, writing->control, event->id, size,
-				  &writing->record);
-	if (!at)
+	if (!tracer_scope_admits(channel->scope, current) &&
+	    !(other && tracer_scope_admits(channel->scope, other))) {
 		tracer_leave();
-	return at;
+		return NULL;
+	}
+	if (tracer_try_begin(channel, writing->control, event->id, size, &writing->slot))
+		return writing->slot.body;
+	writing->scratch = tracer_scratch();
+	return tracer_put_contexts(channel, writing->scratch);
 }
 
 static __always_inline void finish(struct tracer_hooked *event, struct writing *writing, void *end)
 {
-	tracer_end(event->channel, writing->control, event->id, &writing->record, end);
+	if (writing->scratch)
+		tracer_write_staged(event->channel, writing->control, event->id, writing->scratch,
+				    end);
+	else
+		tracer_commit(&writing->slot);
 	tracer_leave();
 }
 
@@ -111,14 +119,9 @@ static void on_irq_exit(void *event, int irq, struct irqaction *action, int resu
 	finish(event, &writing, tracer_put(at, s32, result));
 }
 
-/* Each tracepoint declares a function that takes a probe of its type, for just this purpose. */
 #define DIRECT(name, probe, size)                                                                  \
 	{                                                                                          \
-#name,                                                                             \
-			__builtin_types_compatible_p(typeof(&check_trace_callback_type_##name),    \
-						     void (*)(typeof(&probe)))                     \
-			? (void *)probe : NULL,                                                    \
-			size                                                                       \
+		__stringify(name), TRACER_FITS(name, probe) ? (void *)probe : NULL, size           \
 	}
 
 static const struct {

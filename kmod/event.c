@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
+#include <linux/perf_event.h>
 #include <linux/slab.h>
 #include <linux/string.h>
 
@@ -37,9 +38,10 @@ static void destroy(struct work_struct *work)
 {
 	struct tracer_hooked *event = container_of(work, struct tracer_hooked, release);
 
-	if (event->perf)
+	if (event->unhook && event->unhooks_slowly)
 		event->unhook(event);
 	tracer_wait_for_probes();
+	kfree(event->state);
 	kvfree(event->steps);
 	kfree(event);
 }
@@ -47,10 +49,31 @@ static void destroy(struct work_struct *work)
 void tracer_event_detach(struct tracer_hooked *event)
 {
 	WRITE_ONCE(event->enabled, false);
-	/* Closing a perf event waits for grace periods; the other hooks do not. */
-	if (event->unhook && !event->perf)
+	if (event->unhook && !event->unhooks_slowly)
 		event->unhook(event);
 	queue_work(tracer_cleanup, &event->release);
+}
+
+/* Only these members are taken, so the caller can ask perf for nothing else. */
+static int hook_by_attributes(struct tracer_hooked *event, const struct tracer_attach *request)
+{
+	struct perf_event_attr given = {}, taken = { .size = sizeof(taken) };
+
+	if (copy_from_user(&given, u64_to_user_ptr(request->perf_attributes), PERF_ATTR_SIZE_VER1))
+		return -EFAULT;
+	taken.type = given.type;
+	taken.config = given.config;
+	taken.config1 = given.config1;
+	taken.config2 = given.config2;
+	taken.sample_period = given.sample_period;
+	event->unhooks_slowly = true;
+	event->has_registers =
+		request->hook != TRACER_HOOK_PERF || given.type != PERF_TYPE_TRACEPOINT;
+	if (request->hook == TRACER_HOOK_KPROBE)
+		return tracer_kprobe_hook(event, &taken);
+	if (request->hook == TRACER_HOOK_UPROBE)
+		return tracer_uprobe_hook(event, &taken);
+	return tracer_perf_hook(event, &taken);
 }
 
 static int hook(struct tracer_hooked *event, struct tracer_attach *request)
@@ -69,7 +92,9 @@ static int hook(struct tracer_hooked *event, struct tracer_attach *request)
 	case TRACER_HOOK_ARGUMENTS:
 		return hook_tracepoint(event, request);
 	case TRACER_HOOK_PERF:
-		return tracer_perf_hook(event, u64_to_user_ptr(request->perf_attributes));
+	case TRACER_HOOK_KPROBE:
+	case TRACER_HOOK_UPROBE:
+		return hook_by_attributes(event, request);
 	case TRACER_HOOK_DECLARED:
 		return tracer_declared_hook(event);
 	default:

@@ -17,10 +17,11 @@ struct tracer_hooked {
 	struct tracer_step *steps;
 
 	void (*unhook)(struct tracer_hooked *event);
+	bool unhooks_slowly; /* it waits for grace periods */
 	char name[TRACER_NAME_SIZE];
 	void *probe;
 	struct tracer_kernel_event *declared;
-	struct tracer_perf *perf;
+	void *state; /* the hook's own, freed with the event */
 	struct list_head listed; /* with its declared event, or with the others that use perf */
 	struct work_struct release;
 };
@@ -47,7 +48,11 @@ void *tracer_find_direct_probe(const char *name, u32 fixed_size);
 /* perf.c */
 int tracer_perf_start(void);
 void tracer_perf_stop(void);
-int tracer_perf_hook(struct tracer_hooked *event, const struct perf_event_attr __user *attributes);
+int tracer_perf_hook(struct tracer_hooked *event, const struct perf_event_attr *attributes);
+
+/* probes.c */
+int tracer_kprobe_hook(struct tracer_hooked *event, const struct perf_event_attr *attributes);
+int tracer_uprobe_hook(struct tracer_hooked *event, const struct perf_event_attr *attributes);
 
 /* declared.c */
 int tracer_declared_hook(struct tracer_hooked *event);

@@ -96,7 +96,9 @@ static int __init tracer_init(void)
 	tracer_cleanup = alloc_ordered_workqueue("tracer-cleanup", 0);
 	if (!tracer_cleanup)
 		return -ENOMEM;
-	error = tracer_scratch_init();
+	error = tracer_nesting_init();
+	if (!error)
+		error = tracer_scratch_init();
 	if (!error)
 		error = tracer_clock_start();
 	if (error)

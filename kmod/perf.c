@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Tracepoints by their records, probes and timers, through a perf event on each CPU. */
+/* Tracepoints by their records, and timers, through a perf event on each CPU. */
 #include <linux/cpu.h>
 #include <linux/cpuhotplug.h>
 #include <linux/perf_event.h>
@@ -11,8 +11,6 @@
 
 struct tracer_perf {
 	struct perf_event_attr attributes;
-	/* A probe's attributes point into the caller's memory, so it cannot be made again later. */
-	bool follows_hotplug;
 	struct perf_event *counters[];
 };
 
@@ -34,13 +32,14 @@ static void on_sample(struct perf_event *counter, struct perf_sample_data *sampl
 
 static int open_counter(struct tracer_hooked *event, unsigned int cpu)
 {
-	struct perf_event_attr attributes = event->perf->attributes;
+	struct tracer_perf *perf = event->state;
+	struct perf_event_attr attributes = perf->attributes;
 	struct perf_event *counter =
 		perf_event_create_kernel_counter(&attributes, cpu, NULL, on_sample, event);
 
 	if (IS_ERR(counter))
 		return PTR_ERR(counter);
-	event->perf->counters[cpu] = counter;
+	perf->counters[cpu] = counter;
 	return 0;
 }
 
@@ -59,47 +58,36 @@ static void unhook(struct tracer_hooked *event)
 	list_del(&event->listed);
 	mutex_unlock(&hooked_lock);
 	for_each_possible_cpu(cpu)
-		close_counter(event->perf, cpu);
-	kfree(event->perf);
+		close_counter(event->state, cpu);
 }
 
-/* Only these members are taken, so the caller can ask perf for nothing else. */
-static int take_attributes(struct tracer_perf *perf, const struct perf_event_attr __user *from)
+static bool is_valid(const struct perf_event_attr *attributes)
 {
-	struct perf_event_attr given = {};
-	bool is_timer;
-
-	if (copy_from_user(&given, from, PERF_ATTR_SIZE_VER1))
-		return -EFAULT;
-	is_timer = given.type == PERF_TYPE_SOFTWARE;
-	if (is_timer ? given.config != PERF_COUNT_SW_CPU_CLOCK ||
-			       given.sample_period < SHORTEST_PERIOD_NS ||
-			       given.sample_period > S64_MAX
-		     : given.type != PERF_TYPE_TRACEPOINT && given.type < PERF_TYPE_MAX)
-		return -EINVAL;
-	perf->attributes = (struct perf_event_attr){
-		.size = sizeof(given),
-		.type = given.type,
-		.config = given.config,
-		.config1 = given.config1,
-		.config2 = given.config2,
-		.sample_period = is_timer ? given.sample_period : 1,
-		.sample_type = given.type == PERF_TYPE_TRACEPOINT ? PERF_SAMPLE_RAW : 0,
-	};
-	perf->follows_hotplug = given.type < PERF_TYPE_MAX;
-	return 0;
+	return attributes->type == PERF_TYPE_TRACEPOINT ||
+	       (attributes->type == PERF_TYPE_SOFTWARE &&
+		attributes->config == PERF_COUNT_SW_CPU_CLOCK &&
+		attributes->sample_period >= SHORTEST_PERIOD_NS &&
+		attributes->sample_period <= S64_MAX);
 }
 
-int tracer_perf_hook(struct tracer_hooked *event, const struct perf_event_attr __user *attributes)
+int tracer_perf_hook(struct tracer_hooked *event, const struct perf_event_attr *attributes)
 {
+	struct tracer_perf *perf;
 	unsigned int cpu;
-	int error;
+	int error = 0;
 
-	event->perf = kzalloc(struct_size(event->perf, counters, nr_cpu_ids), GFP_KERNEL_ACCOUNT);
-	if (!event->perf)
+	if (!is_valid(attributes))
+		return -EINVAL;
+	perf = kzalloc(struct_size(perf, counters, nr_cpu_ids), GFP_KERNEL_ACCOUNT);
+	if (!perf)
 		return -ENOMEM;
-	error = take_attributes(event->perf, attributes);
-	event->has_registers = !event->perf->attributes.sample_type;
+	perf->attributes = *attributes;
+	if (attributes->type == PERF_TYPE_TRACEPOINT) {
+		perf->attributes.sample_period = 1;
+		/* Without the period, an event that has a weight comes once for each unit of it. */
+		perf->attributes.sample_type = PERF_SAMPLE_RAW | PERF_SAMPLE_PERIOD;
+	}
+	event->state = perf;
 	event->unhook = unhook;
 	mutex_lock(&hooked_lock);
 	list_add(&event->listed, &hooked);
@@ -109,14 +97,11 @@ int tracer_perf_hook(struct tracer_hooked *event, const struct perf_event_attr _
 		if (error == -ENODEV && !cpu_online(cpu))
 			error = 0;
 	}
-	if (error)
-		event->perf->follows_hotplug = false;
 	mutex_unlock(&hooked_lock);
 	return error;
 }
 
-/* A counter dies with its CPU. Making one takes the hotplug lock, so this is not in the callback.
- */
+/* A counter dies with its CPU. Making one takes the hotplug lock, which the callback is under. */
 static void reopen_counters(struct work_struct *unused)
 {
 	struct tracer_hooked *event;
@@ -127,9 +112,7 @@ static void reopen_counters(struct work_struct *unused)
 		if (!cpumask_test_and_clear_cpu(cpu, &returned_cpus))
 			continue;
 		list_for_each_entry(event, &hooked, listed) {
-			if (!event->perf->follows_hotplug)
-				continue;
-			close_counter(event->perf, cpu);
+			close_counter(event->state, cpu);
 			open_counter(event, cpu);
 		}
 	}

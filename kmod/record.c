@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
+#include <linux/module.h>
 #include <linux/ptrace.h>
 #include <linux/sched/task_stack.h>
 #include <linux/slab.h>
@@ -107,6 +108,9 @@ void *tracer_put_contexts(struct tracer_channel *channel, void *at)
 
 static bool read_memory(void *to, u64 address, size_t size, bool from_user)
 {
+	/* Null pointers are common, and a fault is slow and is itself an event. */
+	if (address < PAGE_SIZE)
+		return false;
 	return !(from_user ? copy_from_user_nofault(to, (const void __user *)address, size)
 			   : copy_from_kernel_nofault(to, (const void *)address, size));
 }
@@ -162,18 +166,20 @@ static u32 save_user_stack(unsigned long *addresses)
 
 static u32 save_kernel_stack(unsigned long *addresses, const struct pt_regs *interrupted)
 {
-	u32 depth, first;
+	u32 depth, first = 0;
 
 	if (interrupted && user_mode((struct pt_regs *)interrupted))
 		return 0;
 	depth = stack_trace_save(addresses, DEEPEST_STACK, 1);
-	for (first = 0; interrupted && first < depth; first++) {
-		if (addresses[first] != interrupted->ip)
-			continue;
-		memmove(addresses, addresses + first, (depth - first) * sizeof(*addresses));
-		return depth - first;
+	while (interrupted && first < depth && addresses[first] != interrupted->ip)
+		first++;
+	if (!interrupted || first == depth) {
+		first = 0;
+		while (first < depth && within_module(addresses[first], THIS_MODULE))
+			first++;
 	}
-	return depth;
+	memmove(addresses, addresses + first, (depth - first) * sizeof(*addresses));
+	return depth - first;
 }
 
 void *tracer_put_stack(void *at, bool from_user, const struct pt_regs *interrupted)

@@ -5,16 +5,11 @@
 #include "channel.h"
 
 /*
- * A record being written. One of a fixed size goes straight into the ring. Any other is staged in
- * this CPU's scratch buffer for the present depth of nesting, since text may change between
- * measuring and copying it. The buffer has room for one part past the largest record, so the size
- * is checked once after each.
+ * A record of a fixed size usually goes straight into the ring. Any other is staged in this CPU's
+ * scratch buffer for the present depth of nesting, since text may change between measuring and
+ * copying it. The buffer has room for one part past the largest record, so the size is checked
+ * once after each.
  */
-struct tracer_record {
-	struct tracer_slot slot;
-	void *scratch; /* NULL if it is not staged */
-};
-
 int tracer_scratch_init(void);
 void tracer_scratch_destroy(void);
 int tracer_set_contexts(struct tracer_channel *channel, const struct tracer_new_channel *request);
@@ -22,7 +17,7 @@ int tracer_set_contexts(struct tracer_channel *channel, const struct tracer_new_
 /* Each of these writes at `at` and returns the end. */
 void *tracer_put_contexts(struct tracer_channel *channel, void *at);
 void *tracer_put_bytes(void *at, u64 address, size_t size, bool from_user);
-/* A kernel stack begins where `interrupted` was, if that is given. */
+/* A kernel stack begins where `interrupted` was, if that is given, or else outside this module. */
 void *tracer_put_stack(void *at, bool from_user, const struct pt_regs *interrupted);
 /* Returns NULL, after an empty string, if it cannot be read. */
 void *tracer_try_put_string(void *at, u64 address, bool from_user);
@@ -43,31 +38,20 @@ void *tracer_scratch(void);
 void tracer_write_staged(struct tracer_channel *channel, struct tracer_kernel_control *control,
 			 u32 id, void *scratch, void *end);
 
-/* Returns where fields of exactly `size` bytes go, or NULL if the record is lost. */
-static __always_inline void *tracer_begin(struct tracer_channel *channel,
-					  struct tracer_kernel_control *control, u32 id,
-					  size_t size, struct tracer_record *record)
+/*
+ * Reserves a record with fields of exactly `size` bytes, which go to the slot's body before
+ * tracer_commit(). If it returns false, the record must be staged instead.
+ */
+static __always_inline bool tracer_try_begin(struct tracer_channel *channel,
+					     struct tracer_kernel_control *control, u32 id,
+					     size_t size, struct tracer_slot *slot)
 {
-	if (unlikely(channel->has_stacks)) {
-		*record = (struct tracer_record){ .scratch = tracer_scratch() };
-		return tracer_put_contexts(channel, record->scratch);
-	}
-	record->scratch = NULL;
-	if (!tracer_reserve(&channel->rings, control, id, channel->context_size + size,
-			    &record->slot))
-		return NULL;
-	return channel->context_count ? tracer_put_contexts(channel, record->slot.body)
-				      : record->slot.body;
-}
-
-static __always_inline void tracer_end(struct tracer_channel *channel,
-				       struct tracer_kernel_control *control, u32 id,
-				       struct tracer_record *record, void *end)
-{
-	if (unlikely(record->scratch))
-		tracer_write_staged(channel, control, id, record->scratch, end);
-	else
-		tracer_commit(&record->slot);
+	if (unlikely(channel->has_stacks) ||
+	    !tracer_try_reserve(&channel->rings, control, id, channel->context_size + size, slot))
+		return false;
+	if (channel->context_count)
+		slot->body = tracer_put_contexts(channel, slot->body);
+	return true;
 }
 
 #endif

@@ -11,7 +11,6 @@ static void wake_consumers(struct irq_work *work)
 {
 	struct tracer_rings *rings = container_of(work, struct tracer_rings, doorbell);
 
-	WRITE_ONCE(rings->rung, true);
 	wake_up_interruptible(&rings->consumers);
 }
 
@@ -93,7 +92,11 @@ static bool may_enter(struct tracer_rings *rings, struct tracer_kernel_control *
 	       (s64)(rings->ring_mask - rings->subbuffer_mask);
 }
 
-/* The wake-up takes locks and is itself traced, so it happens later, in an irq_work. */
+/*
+ * The wake-up takes locks and is itself traced, so it happens later, in an irq_work. A CPU on its
+ * way out might never run that, which would then stay pending and silence the other CPUs too.
+ * It rings once until the consumer answers, or the wake-up's own events could keep it ringing.
+ */
 static void close_subbuffer(struct tracer_rings *rings, struct tracer_kernel_control *control,
 			    u64 head, u64 end)
 {
@@ -102,7 +105,8 @@ static void close_subbuffer(struct tracer_rings *rings, struct tracer_kernel_con
 
 	*(u32 *)padding.body = TRACER_PADDING;
 	tracer_commit(&padding);
-	if (rings->wakes)
+	/* The exchange pairs with the barrier in channel_read(). */
+	if (rings->wakes && cpu_active(smp_processor_id()) && !xchg(&rings->rung, true))
 		irq_work_queue(&rings->doorbell);
 }
 
@@ -117,8 +121,8 @@ static void *write_header(u32 *header, u32 id, u64 now, bool is_compact)
 	return (void *)header + TRACER_EXTENDED_SIZE;
 }
 
-bool tracer_reserve_slow(struct tracer_rings *rings, struct tracer_kernel_control *control, u32 id,
-			 size_t size, struct tracer_slot *slot)
+bool tracer_reserve(struct tracer_rings *rings, struct tracer_kernel_control *control, u32 id,
+		    size_t size, struct tracer_slot *slot)
 {
 	int attempt;
 

@@ -37,11 +37,15 @@ int tracer_rings_init(struct tracer_rings *rings, const struct tracer_ring_geome
 void tracer_rings_destroy(struct tracer_rings *rings);
 int tracer_rings_map(struct tracer_rings *rings, struct vm_area_struct *area);
 
-bool tracer_reserve_slow(struct tracer_rings *rings, struct tracer_kernel_control *control, u32 id,
-			 size_t size, struct tracer_slot *slot);
-
-/* Only this CPU writes these words, so it needs no lock prefix to be safe against its interrupts.
+/*
+ * Reserves a record with a body of `size` bytes and writes its header, or counts it as lost.
+ * Preemption is off and interrupts are on. The clock is read between the load of `head` and the
+ * swap, so a nested writer that comes between makes the swap fail, and times rise with positions.
  */
+bool tracer_reserve(struct tracer_rings *rings, struct tracer_kernel_control *control, u32 id,
+		    size_t size, struct tracer_slot *slot);
+
+/* Only this CPU writes these words, so its interrupts are kept out without a lock prefix. */
 static __always_inline local_t *as_local(u64 *word)
 {
 	return (local_t *)word;
@@ -59,14 +63,10 @@ tracer_commit_count(struct tracer_rings *rings, struct tracer_kernel_control *co
 	return as_local(&control->commits[(position & rings->ring_mask) >> rings->subbuffer_shift]);
 }
 
-/*
- * Reserves a record with a body of `size` bytes and writes its header, or counts it as lost.
- * Preemption is off and interrupts are on. The clock is read between the load of `head` and the
- * swap, so a nested writer that comes between makes the swap fail, and times rise with positions.
- */
-static __always_inline bool tracer_reserve(struct tracer_rings *rings,
-					   struct tracer_kernel_control *control, u32 id,
-					   size_t size, struct tracer_slot *slot)
+/* The usual case of tracer_reserve(). In any other it does nothing, and returns false. */
+static __always_inline bool tracer_try_reserve(struct tracer_rings *rings,
+					       struct tracer_kernel_control *control, u32 id,
+					       size_t size, struct tracer_slot *slot)
 {
 	u64 head = local_read(as_local(&control->ring.head));
 	u64 total = TRACER_COMPACT_SIZE + size;
@@ -78,22 +78,14 @@ static __always_inline bool tracer_reserve(struct tracer_rings *rings,
 			     rings->subbuffer_mask ||
 		     (now - READ_ONCE(control->ring.time_floor)) >> TRACER_TIME_BITS ||
 		     id >= TRACER_EXTENDED ||
-		     local_cmpxchg(as_local(&control->ring.head), head, head + total) != head)) {
-		/* A copy, so that the caller's slot can stay in registers. */
-		struct tracer_slot reserved;
+		     local_cmpxchg(as_local(&control->ring.head), head, head + total) != head))
+		return false;
 
-		if (!tracer_reserve_slow(rings, control, id, size, &reserved))
-			return false;
-		*slot = reserved;
-		return true;
-	}
-
-	WRITE_ONCE(control->ring.time_floor, now);
 	header = tracer_ring_data(rings, control, head);
+	*slot = (struct tracer_slot){ header + 1, tracer_commit_count(rings, control, head),
+				      total };
+	WRITE_ONCE(control->ring.time_floor, now);
 	*header = id | now << TRACER_ID_BITS;
-	slot->body = header + 1;
-	slot->commit = tracer_commit_count(rings, control, head);
-	slot->size = total;
 	return true;
 }
 

@@ -5,6 +5,7 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 #include <asm/syscall.h>
+#include <trace/events/syscalls.h>
 
 #include "record.h"
 #include "syscalls.h"
@@ -12,7 +13,7 @@
 
 #define ROWS (2 * TRACER_SYSCALL_ROWS)
 
-/* A thread's byte has these bits set between an entry that could not read a path and its exit. */
+/* In a thread's byte: the paths that its last entry could not read. Every channel's exit looks. */
 #define FAULT_BIT(argument) (2 << (argument))
 
 struct tracer_syscall_probes {
@@ -24,10 +25,14 @@ struct tracer_syscall_probes {
 };
 
 static __always_inline const struct tracer_syscall_row *
-find_row(const struct tracer_syscall_probes *probes, unsigned long number)
+find_row(const struct tracer_syscall_probes *probes, unsigned long number, bool is_32_bit)
 {
-	return &probes->rows[min_t(unsigned long, number, TRACER_SYSCALL_ROWS - 1) +
-			     (in_ia32_syscall() ? TRACER_SYSCALL_ROWS : 0)];
+	const struct tracer_syscall_row *row =
+		&probes->rows[min_t(unsigned long, number, TRACER_SYSCALL_ROWS - 1)];
+
+	/* The compiler would otherwise work the address out again at each use. */
+	OPTIMIZER_HIDE_VAR(row);
+	return unlikely(is_32_bit) ? row + TRACER_SYSCALL_ROWS : row;
 }
 
 static noinline void write_entry(struct tracer_channel *channel,
@@ -38,6 +43,8 @@ static noinline void write_entry(struct tracer_channel *channel,
 	unsigned long arguments[TRACER_SYSCALL_ARGUMENTS];
 	void *scratch = tracer_scratch();
 	void *at = tracer_put_contexts(channel, scratch);
+	u8 *thread = tracer_thread_byte(channel->scope, current->pid);
+	u8 faults = 0;
 	int index;
 
 	syscall_get_arguments(current, registers, arguments);
@@ -53,9 +60,11 @@ static noinline void write_entry(struct tracer_channel *channel,
 		}
 		end = tracer_try_put_string(at, arguments[index], true);
 		if (!end && arguments[index])
-			*tracer_thread_byte(channel->scope, current->pid) |= FAULT_BIT(index);
+			faults |= FAULT_BIT(index);
 		at = end ?: at + 1;
 	}
+	if (row->strings)
+		*thread = (*thread & TRACER_FOLLOWED) | faults;
 	tracer_write_staged(channel, control, row->entry_id, scratch, at);
 }
 
@@ -69,39 +78,37 @@ static __always_inline void put_argument(void *fields, const struct tracer_sysca
 static void on_entry(void *data, struct pt_regs *registers, long number)
 {
 	const struct tracer_syscall_probes *probes = data;
-	const struct tracer_syscall_row *row = find_row(probes, number);
+	bool is_32_bit = in_ia32_syscall();
+	const struct tracer_syscall_row *row = find_row(probes, number, is_32_bit);
 	struct tracer_channel *channel = probes->channel;
 	/* Pairs with the release in publish(). */
 	u8 kind = smp_load_acquire(&row->kind);
 	struct tracer_kernel_control *control;
-	struct tracer_record record;
-	void *fields;
+	struct tracer_slot slot;
 
 	if (kind == TRACER_SYSCALL_OFF || !(control = tracer_enter(channel)))
 		return;
 	if (!tracer_scope_admits(channel->scope, current))
 		goto out;
-	if (unlikely(kind != TRACER_SYSCALL_SCALARS || in_ia32_syscall())) {
+	if (unlikely(kind != TRACER_SYSCALL_SCALARS || is_32_bit) ||
+	    !tracer_try_begin(channel, control, row->entry_id, row->size, &slot)) {
 		write_entry(channel, control, row, registers, number);
 		goto out;
 	}
-	fields = tracer_begin(channel, control, row->entry_id, row->size, &record);
-	if (!fields)
-		goto out;
 	if (row->count > 0)
-		put_argument(fields, row, 0, registers->di);
+		put_argument(slot.body, row, 0, registers->di);
 	if (row->count > 1)
-		put_argument(fields, row, 1, registers->si);
+		put_argument(slot.body, row, 1, registers->si);
 	if (row->count > 2) {
-		put_argument(fields, row, 2, registers->dx);
+		put_argument(slot.body, row, 2, registers->dx);
 		if (row->count > 3)
-			put_argument(fields, row, 3, registers->r10);
+			put_argument(slot.body, row, 3, registers->r10);
 		if (row->count > 4)
-			put_argument(fields, row, 4, registers->r8);
+			put_argument(slot.body, row, 4, registers->r8);
 		if (row->count > 5)
-			put_argument(fields, row, 5, registers->r9);
+			put_argument(slot.body, row, 5, registers->r9);
 	}
-	tracer_end(channel, control, row->entry_id, &record, fields + row->size);
+	tracer_commit(&slot);
 out:
 	tracer_leave();
 }
@@ -109,9 +116,10 @@ out:
 /* By now the call has touched the pages that its entry could not read. */
 static noinline void write_late_paths(const struct tracer_syscall_probes *probes,
 				      struct tracer_kernel_control *control,
+				      const struct tracer_syscall_row *row,
 				      struct pt_regs *registers)
 {
-	u8 *faults = tracer_thread_byte(probes->channel->scope, current->pid);
+	u8 faults = *tracer_thread_byte(probes->channel->scope, current->pid);
 	unsigned long arguments[TRACER_SYSCALL_ARGUMENTS];
 	void *scratch = tracer_scratch();
 	int index;
@@ -120,7 +128,7 @@ static noinline void write_late_paths(const struct tracer_syscall_probes *probes
 	for (index = 0; index < TRACER_SYSCALL_ARGUMENTS; index++) {
 		void *path, *end;
 
-		if (!(*faults & FAULT_BIT(index)))
+		if (!(faults & FAULT_BIT(index)) || !(row->strings & BIT(index)))
 			continue;
 		path = tracer_put_contexts(probes->channel, scratch);
 		path = tracer_put(path, u8, index + 1);
@@ -129,20 +137,31 @@ static noinline void write_late_paths(const struct tracer_syscall_probes *probes
 			tracer_write_staged(probes->channel, control, probes->path_id, scratch,
 					    end);
 	}
-	*faults &= TRACER_FOLLOWED;
+}
+
+static noinline void write_exit(struct tracer_channel *channel,
+				struct tracer_kernel_control *control,
+				const struct tracer_syscall_row *row, struct pt_regs *registers,
+				long result)
+{
+	void *scratch = tracer_scratch();
+	void *at = tracer_put_contexts(channel, scratch);
+
+	if (row->kind_when_on == TRACER_SYSCALL_UNNAMED)
+		at = tracer_put(at, s64, registers->orig_ax);
+	tracer_write_staged(channel, control, row->exit_id, scratch, tracer_put(at, s64, result));
 }
 
 static void on_exit(void *data, struct pt_regs *registers, long result)
 {
 	const struct tracer_syscall_probes *probes = data;
-	const struct tracer_syscall_row *row = find_row(probes, registers->orig_ax);
+	const struct tracer_syscall_row *row =
+		find_row(probes, registers->orig_ax, in_ia32_syscall());
 	struct tracer_channel *channel = probes->channel;
 	/* Pairs with the release in publish(). */
 	u8 kind = smp_load_acquire(&row->kind);
-	bool is_unnamed = kind == TRACER_SYSCALL_UNNAMED;
 	struct tracer_kernel_control *control;
-	struct tracer_record record;
-	void *at;
+	struct tracer_slot slot;
 
 	if (kind == TRACER_SYSCALL_OFF || !(control = tracer_enter(channel)))
 		return;
@@ -150,13 +169,14 @@ static void on_exit(void *data, struct pt_regs *registers, long result)
 		goto out;
 	if (unlikely(kind == TRACER_SYSCALL_STRINGS) &&
 	    *tracer_thread_byte(channel->scope, current->pid) & ~TRACER_FOLLOWED)
-		write_late_paths(probes, control, registers);
-	at = tracer_begin(channel, control, row->exit_id, sizeof(s64) << is_unnamed, &record);
-	if (!at)
+		write_late_paths(probes, control, row, registers);
+	if (unlikely(kind == TRACER_SYSCALL_UNNAMED) ||
+	    !tracer_try_begin(channel, control, row->exit_id, sizeof(s64), &slot)) {
+		write_exit(channel, control, row, registers, result);
 		goto out;
-	if (unlikely(is_unnamed))
-		at = tracer_put(at, s64, registers->orig_ax);
-	tracer_end(channel, control, row->exit_id, &record, tracer_put(at, s64, result));
+	}
+	tracer_put(slot.body, s64, result);
+	tracer_commit(&slot);
 out:
 	tracer_leave();
 }
@@ -199,8 +219,11 @@ static void publish(struct tracer_syscall_probes *probes, int index,
 
 static int hook(struct tracer_syscall_probes *probes)
 {
-	int error = tracer_hook("sys_enter", on_entry, probes);
+	int error;
 
+	if (!TRACER_FITS(sys_enter, on_entry) || !TRACER_FITS(sys_exit, on_exit))
+		return -EOPNOTSUPP;
+	error = tracer_hook("sys_enter", on_entry, probes);
 	if (error)
 		return error;
 	error = tracer_hook("sys_exit", on_exit, probes);

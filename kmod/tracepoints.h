@@ -9,6 +9,11 @@
 int tracer_hook(const char *name, void *probe, void *data);
 void tracer_unhook(const char *name, void *probe, void *data);
 
+/* Whether the probe has the tracepoint's signature. Its header declares a function for this. */
+#define TRACER_FITS(name, probe)                                                                   \
+	__builtin_types_compatible_p(typeof(&check_trace_callback_type_##name),                    \
+				     void (*)(typeof(&probe)))
+
 /* Returns when every probe that was running, on any kind of hook, has ended. */
 void tracer_wait_for_probes(void);
 

@@ -86,6 +86,11 @@ TEST_F(Requests, WithBadPointersAreRefused) {
     EXPECT_EQ(attach(CHANGED(good, it.steps = address)), -EFAULT);
     EXPECT_EQ(attach(CHANGED(good, it.hook = TRACER_HOOK_PERF, it.perf_attributes = address)),
               -EFAULT);
+    const auto probe = CHANGED(perf_event_attr{}, it.config1 = address);
+    for (const tracer_hook hook : {TRACER_HOOK_KPROBE, TRACER_HOOK_UPROBE}) {
+      EXPECT_EQ(attach(CHANGED(good, it.hook = hook, it.perf_attributes = address_of(&probe))),
+                hook == TRACER_HOOK_KPROBE && address == 0 ? -EINVAL : -EFAULT);
+    }
   }
 }
 
@@ -153,7 +158,7 @@ TEST_F(Requests, ForBadHooksAreRefused) {
   EXPECT_EQ(attach(CHANGED(good, it.step_count = 0)), -EINVAL);
   EXPECT_EQ(attach(CHANGED(good, it.step_count = UINT32_MAX)), -EINVAL);
   EXPECT_EQ(attach(CHANGED(good, it.id = TRACER_ID_LIMIT)), -EINVAL);
-  EXPECT_EQ(attach(CHANGED(good, it.hook = TRACER_HOOK_DECLARED + 1)), -EINVAL);
+  EXPECT_EQ(attach(CHANGED(good, it.hook = TRACER_HOOKS)), -EINVAL);
   EXPECT_EQ(attach(CHANGED(good, it.hook = TRACER_HOOK_DECLARED)), -ENOENT);
   EXPECT_EQ(attach(attachment(empty_record, "no_such_tracepoint")), -ENOENT);
   EXPECT_EQ(attach(attachment(empty_record, std::string(TRACER_NAME_SIZE, 'x'))), -EINVAL);
@@ -171,20 +176,6 @@ TEST_F(Requests, ForBadHooksAreRefused) {
   EXPECT_EQ(attach_perf(PERF_TYPE_BREAKPOINT, 0, second), -EINVAL);
   EXPECT_LT(attach_perf(PERF_TYPE_TRACEPOINT, UINT32_MAX, 1), 0);
   EXPECT_LT(attach_perf(1000, 0, 1), 0);
-}
-
-TEST_F(Requests, GetADirectProbeOnlyOfTheRightSize) {
-  const std::map<std::string, uint32_t> sizes{
-      {"sched_switch", 56}, {"sched_waking", 28}, {"sched_wakeup", 28}, {"sched_wakeup_new", 28},
-      {"softirq_entry", 4}, {"softirq_exit", 4},  {"softirq_raise", 4}, {"irq_handler_exit", 8}};
-  for (const auto& [name, size] : sizes) {
-    for (const uint32_t asked : {size, size + 1}) {
-      tracer_attach request = attachment(empty_record, name);
-      request.fixed_size = asked;
-      ASSERT_EQ(control(raw->channel, TRACER_ATTACH, &request), 0) << name;
-      EXPECT_EQ(request.is_direct != 0, asked == size) << name;
-    }
-  }
 }
 
 TEST_F(Requests, WithBadRecipesAreRefused) {

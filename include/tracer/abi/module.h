@@ -12,7 +12,7 @@
 
 #include "kernel_ring.h"
 
-#define TRACER_MODULE_VERSION 1
+#define TRACER_MODULE_VERSION 2
 #define TRACER_NAME_SIZE 128
 #define TRACER_KERNEL_MAX_RECORD 16383
 #define TRACER_KERNEL_MAX_PART 4096 /* a string or a sequence is cut here */
@@ -104,7 +104,10 @@ struct tracer_step {
 enum tracer_hook {
   TRACER_HOOK_ARGUMENTS, /* tracepoint `name`; the context is its C arguments */
   TRACER_HOOK_PERF,      /* a struct perf_event_attr; a tracepoint's record, or else pt_regs */
-  TRACER_HOOK_DECLARED   /* event `name` of another module; the context is its arguments block */
+  TRACER_HOOK_DECLARED,  /* event `name` of another module; the context is its arguments block */
+  TRACER_HOOK_KPROBE,    /* these two are described as they would be to perf; pt_regs */
+  TRACER_HOOK_UPROBE,
+  TRACER_HOOKS
 };
 
 struct tracer_attach {
@@ -181,8 +184,7 @@ struct tracer_declared {
 #define TRACER_ENABLE _IO(TRACER_IOCTL, 17)
 #define TRACER_DETACH _IO(TRACER_IOCTL, 18)
 #define TRACER_SET_SYSCALLS _IOW(TRACER_IOCTL, 19, struct tracer_syscalls)
-#define TRACER_TAKE_TOO_DEEP                                           \
-  _IO(TRACER_IOCTL, 20) /* events lost to nesting, since the last call \
-                         */
+/* How many events were lost to nesting since the last call. */
+#define TRACER_TAKE_TOO_DEEP _IO(TRACER_IOCTL, 20)
 
 #endif

@@ -44,6 +44,8 @@ class Hooks final : public kernel::Attachment {
       declared->name.copy(request.name, sizeof request.name - 1);
     } else {
       request.hook = TRACER_HOOK_PERF;
+      if (std::holds_alternative<kernel::Kprobe>(site.hook)) request.hook = TRACER_HOOK_KPROBE;
+      if (std::holds_alternative<kernel::Uprobe>(site.hook)) request.hook = TRACER_HOOK_UPROBE;
       attributes = kernel::perf_attributes(site.hook);
       request.perf_attributes = reinterpret_cast<uintptr_t>(&attributes);
     }
