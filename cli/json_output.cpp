@@ -27,6 +27,10 @@ void print_json(const command::Applications& applications) { write_json(applicat
 
 void print_json(const command::KernelEvents& events) { write_json(events); }
 
+void print_json(const command::Archive& archive) { write_json(archive); }
+
+void print_json(const std::vector<SnapshotOutput>& outputs) { write_json({{"outputs", outputs}}); }
+
 void print_json(const command::Daemon& daemon) {
   json object = daemon;
   object.erase("exiting");

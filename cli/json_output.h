@@ -15,6 +15,8 @@ void print_json(const std::vector<SessionStatus>& sessions);
 void print_json(const command::Sessions& sessions);
 void print_json(const command::Applications& applications);
 void print_json(const command::KernelEvents& events);
+void print_json(const command::Archive& archive);
+void print_json(const std::vector<SnapshotOutput>& outputs);
 void print_json(const command::Daemon& daemon);
 void print_json(const std::string& key, const std::vector<std::string>& names);
 

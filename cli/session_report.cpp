@@ -1,5 +1,6 @@
 #include "cli/session_report.h"
 
+#include "cli/json_output.h"
 #include "cli/kernel_options.h"
 #include "cli/log_level.h"
 #include "cli/output.h"
@@ -41,9 +42,33 @@ void print_channel(const ChannelStatus& channel) {
   if (spec.read_timer_ns != 0) print("    Read timer: {}", format_duration(spec.read_timer_ns));
   if (spec.switch_timer_ns != 0)
     print("    Switch timer: {}", format_duration(spec.switch_timer_ns));
+  if (spec.tracefile_size != 0) {
+    print("    Files: at most {} each{}", format_size(spec.tracefile_size),
+          spec.tracefile_count == 0
+              ? ""
+              : fmt::format(", the newest {} of each stream", spec.tracefile_count));
+  }
   if (!channel.contexts.empty()) print("    Contexts: {}", join(channel.contexts, ", "));
   for (const RuleStatus& rule : channel.rules) print("    Rule: {}", describe(rule));
   print("    So far: {}", describe(channel.totals));
+  print("    Fullest ring: {}% ({}); memory: {}", channel.fill_percent,
+        format_size(channel.fill_bytes), format_size(channel.memory_bytes));
+}
+
+void print_rotation(const SessionStatus& session) {
+  const auto& [size, timer_ns, retained_size] = session.rotation;
+  std::vector<std::string> parts;
+  if (size != 0) parts.push_back("at " + format_size(size));
+  if (timer_ns != 0) parts.push_back("every " + format_duration(timer_ns));
+  if (retained_size != 0) parts.push_back("retaining " + format_size(retained_size));
+  if (!parts.empty()) print("  Rotation: {}", join(parts, ", "));
+  const ChunksStatus& chunks = session.chunks;
+  if (parts.empty() && chunks.archived == 0) return;
+  print("  Chunks: {} archived ({}), {} deleted; the current one has {}", chunks.archived,
+        format_size(chunks.archived_bytes), chunks.deleted, format_size(chunks.current_bytes));
+  for (const ChunkInfo& chunk : chunks.latest) {
+    print("    {} ({})", chunk.path, format_size(chunk.bytes));
+  }
 }
 
 void print_tracker(const TrackerSpec& tracker) {
@@ -72,7 +97,13 @@ std::string rule_label(const RuleSpec& rule) {
 
 void print_session(const SessionStatus& session) {
   print("Session {} [{}]", session.name, session.active ? "active" : "inactive");
-  print("  Output: {}", session.output.empty() ? "none" : session.output);
+  if (session.snapshot_mode) {
+    print("  Snapshot mode: {} taken", session.snapshots);
+    print("  Output: {}", snapshot_output_label(session.snapshot_output));
+  } else {
+    print("  Output: {}", session.output.empty() ? "none" : session.output);
+  }
+  print_rotation(session);
   if (!session.backend.empty()) print("  Kernel back end: {}", session.backend);
   for (const TrackerSpec& tracker : session.trackers) print_tracker(tracker);
   for (const ChannelStatus& channel : session.channels) print_channel(channel);
@@ -83,9 +114,29 @@ void print_session(const SessionStatus& session) {
 void print_summary(const SessionStatus& session, FILE* stream) {
   if (is_quiet()) return;
   write_line(stream, fmt::format("Session {}: {}.", session.name, describe(session.totals)));
-  write_line(stream, session.output.empty() ? "The session has no output, so nothing was kept."
-                                            : "Trace: " + session.output);
+  if (session.snapshot_mode) {
+    write_line(stream, fmt::format("Only 'tracer snapshot record' writes its events; {} taken.",
+                                   counted(session.snapshots, "snapshot")));
+  } else {
+    write_line(stream, session.output.empty() ? "The session has no output, so nothing was kept."
+                                              : "Trace: " + session.output);
+  }
   print_warnings(session);
+}
+
+void print_archive(const command::Archive& archive, std::string_view kind, bool as_json) {
+  if (as_json) {
+    print_json(archive);
+  } else if (!is_quiet()) {
+    print("Session {}: {} written.", archive.session, format_size(archive.bytes));
+    print("{}: {}", kind, archive.path);
+  }
+}
+
+std::string snapshot_output_label(const SnapshotOutput& output) {
+  if (output.path.empty()) return "none";
+  return fmt::format("{} (named {}{})", output.path, output.name,
+                     output.max_size == 0 ? "" : ", at most " + format_size(output.max_size));
 }
 
 void print_warnings(const SessionStatus& session) {

@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <string_view>
 
-#include "lib/protocol/model.h"
+#include "lib/protocol/commands.h"
 
 namespace tracer::cli {
 
@@ -17,6 +17,11 @@ void print_session(const SessionStatus& session);
 
 // How much was written and lost, on `stream`, then the daemon's warnings as messages.
 void print_summary(const SessionStatus& session, FILE* stream);
+
+// Its path and size, on standard output.
+void print_archive(const command::Archive& archive, std::string_view kind, bool as_json);
+
+std::string snapshot_output_label(const SnapshotOutput& output);
 
 void print_warnings(const SessionStatus& session);
 

@@ -15,7 +15,7 @@ namespace tracer::cli {
 std::vector<Option> target_options() {
   return {{"userspace", 'u', "", "Act on application events"},
           {"kernel", 'k', "", "Act on kernel events"},
-          {"session", 's', "SESSION", "The session (default: the current one)"}};
+          session_option};
 }
 
 std::vector<RefusedOption> refused_domains() {
@@ -42,6 +42,15 @@ std::string absolute_folder(const std::string& path) {
     if (!part.empty() && part != ".") tidy /= part;
   }
   return tidy;
+}
+
+std::string folder_of_url(const std::string& url, std::string_view what) {
+  constexpr std::string_view scheme = "file://";
+  const std::string folder = url.starts_with(scheme) ? url.substr(scheme.size()) : url;
+  if (!folder.starts_with('/')) {
+    fail_usage("{}: {} is not supported; write file:// and an absolute path", what, in_quotes(url));
+  }
+  return absolute_folder(folder);
 }
 
 std::vector<std::string> read_event_names(const Arguments& arguments, std::string_view all) {
@@ -85,22 +94,22 @@ std::vector<Option> buffer_options() {
   return {
       {"subbuf-size", 0, "SIZE", "The size of a sub-buffer, 4k to 1G (default: 1M)"},
       {"num-subbuf", 0, "COUNT", "Sub-buffers for each CPU, 2 to 1024 (default: 8)"},
-      {"discard", 0, "", "When the buffer is full, drop new events (the default)"},
+      {"discard", 0, "",
+       "When the buffer is full, drop new events (the default, except for snapshots)"},
       {"overwrite", 0, "", "When the buffer is full, drop the oldest sub-buffer"},
       {"read-timer", 0, "PERIOD",
        "Look for full sub-buffers this often, so that writers make no system call; a bare number "
        "is in microseconds"},
       {"switch-timer", 0, "PERIOD", "Also write partly filled sub-buffers this often"},
+      {"tracefile-size", 'C', "SIZE", "Begin a new file when a stream's file has this size"},
+      {"tracefile-count", 'W', "COUNT", "Keep only the newest COUNT files of each stream"},
   };
 }
 
 std::vector<RefusedOption> refused_buffer_options() {
-  constexpr std::string_view one_file = "each stream is written to one file";
   return {{"buffers-pid", 0, "buffers are per user; tell processes apart with the vpid context"},
           {"blocking-timeout", 0, "writers never block; avoid loss with a larger --subbuf-size"},
-          {"monitor-timer", 0, "'tracer status' shows what a channel has written and lost"},
-          {"tracefile-size", 'C', one_file},
-          {"tracefile-count", 'W', one_file}};
+          {"monitor-timer", 0, "'tracer status' shows what a channel has written and lost"}};
 }
 
 bool has_buffer_options(const Arguments& arguments) {
@@ -121,6 +130,8 @@ ChannelSpec read_channel(const Arguments& arguments, Domain domain) {
   read("num-subbuf", channel.subbuffer_count, parse_count);
   read("read-timer", channel.read_timer_ns, parse_period);
   read("switch-timer", channel.switch_timer_ns, parse_period);
+  read("tracefile-size", channel.tracefile_size, parse_size);
+  read("tracefile-count", channel.tracefile_count, parse_count);
   return channel;
 }
 

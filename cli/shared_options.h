@@ -14,6 +14,8 @@ namespace tracer::cli {
 constexpr Option json_option{"json", 0, "", "Print the result as JSON"};
 constexpr Option no_wait_option{
     "no-wait", 'n', "", "Accepted for LTTng scripts; the trace is still complete on return"};
+constexpr Option session_option{"session", 's', "SESSION",
+                                "The session (default: the current one)"};
 constexpr Option channel_option{"channel", 'c', "CHANNEL", "The channel (default: channel0)"};
 
 constexpr RefusedOption refused_filter{"filter", 'f',
@@ -28,6 +30,8 @@ constexpr Option output_option{"output", 'o', "DIR",
                                "Write the trace to DIR (default: a new folder in ~/tracer-traces)"};
 // Absolute, since the daemon has another working folder. Empty stays empty.
 std::string absolute_folder(const std::string& path);
+// Takes file:// and an absolute path, or the path alone. `what` names the option in the complaint.
+std::string folder_of_url(const std::string& url, std::string_view what);
 
 // The names that are operands, or none if the switch `all` stands for them.
 std::vector<std::string> read_event_names(const Arguments& arguments, std::string_view all);

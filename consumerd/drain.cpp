@@ -1,6 +1,7 @@
 #include "consumerd/drain.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "lib/base/trace_clock.h"
 
@@ -15,11 +16,10 @@ uint64_t idle_timeout() { return 4 * second * drain_count; }
 
 }  // namespace
 
-Drain::Drain(std::unique_ptr<RingSource> source, TraceOutput& trace,
-             const ring::SharedShapes& shapes, Options options)
+Drain::Drain(std::unique_ptr<RingSource> source, std::shared_ptr<TraceOutput> trace,
+             Options options)
     : source_(std::move(source)),
-      trace_(trace),
-      shapes_(shapes),
+      trace_(std::move(trace)),
       options_(std::move(options)),
       created_(trace_time() - millisecond) {
   ++drain_count;
@@ -50,8 +50,10 @@ void Drain::set_active(bool active) {
   interrupt(lock);
 }
 
-void Drain::begin_flush() {
+void Drain::begin_flush(std::shared_ptr<TraceOutput> next, bool forgets_totals) {
   std::unique_lock lock(mutex_);
+  next_chunk_ = std::move(next);
+  forgets_totals_ = forgets_totals;
   ++flushes_asked_;
   interrupt(lock);
 }
@@ -82,11 +84,16 @@ void Drain::run() {
     if (source_->set_active(active_) != active_) ++damaged_flags_;
     const uint64_t asked = flushes_asked_;
     const bool must_flush = asked != flushes_done_;
+    std::shared_ptr<TraceOutput> next = std::move(next_chunk_);
+    const bool forgets_totals = std::exchange(forgets_totals_, false);
     lock.unlock();
 
     if (must_flush) {
-      flush();
+      // A record that is unfinished at a rotation is not given up: it belongs to the next chunk.
+      flush(next ? ring::Reach::committed : ring::Reach::everything);
+      if (next) switch_chunk(std::move(next), forgets_totals);
       lock.lock();
+      if (forgets_totals) damaged_flags_ = 0;
       flushes_done_ = asked;
       changed_.notify_all();
       continue;
@@ -101,11 +108,12 @@ void Drain::run() {
 void Drain::open_new_lanes() {
   for (uint32_t ring = 0; ring < source_->ring_count(); ++ring) {
     if (lanes_.contains(ring) || !source_->is_used(ring)) continue;
-    RingSource::Ring opened = source_->open(ring, shapes_, created_);
-    lanes_[ring] = {
-        std::move(opened.reader),
-        std::make_unique<Stream>(trace_, options_.stream_class,
-                                 options_.file_prefix + opened.file_suffix, opened.cpu, created_)};
+    RingSource::Ring opened = source_->open(ring, *options_.stream.shapes, created_);
+    Stream::Options stream = options_.stream;
+    stream.name += opened.file_suffix;
+    stream.cpu = opened.cpu;
+    lanes_[ring] = {std::move(opened.reader),
+                    std::make_unique<Stream>(trace_, std::move(stream), created_)};
     window_.resize(ring::window_size);
   }
 }
@@ -127,11 +135,25 @@ void Drain::pass(ring::Reach reach) {
     });
   }
 
-  Totals totals;
   for (auto& [ring, lane] : lanes_) {
     if (reach != ring::Reach::full_subbuffers) lane.stream->record_losses();
-    totals += lane.stream->totals();
   }
+  publish_totals();
+}
+
+void Drain::switch_chunk(std::shared_ptr<TraceOutput> next, bool forgets_totals) {
+  trace_ = std::move(next);
+  for (auto& [ring, lane] : lanes_) {
+    earlier_chunks_ += lane.stream->totals();
+    lane.stream = lane.stream->sequel(trace_);
+  }
+  if (forgets_totals) earlier_chunks_ = {};
+  publish_totals();
+}
+
+void Drain::publish_totals() {
+  Totals totals = earlier_chunks_;
+  for (auto& [ring, lane] : lanes_) totals += lane.stream->totals();
   const std::lock_guard lock(mutex_);
   totals_ = totals;
 }
@@ -141,13 +163,13 @@ bool Drain::awaits_writer() const {
                              [](auto& lane) { return lane.second.reader->awaits_writer(); });
 }
 
-void Drain::flush() {
-  const uint64_t deadline = trace_time() + 250 * millisecond;
+void Drain::flush(ring::Reach last_reach) {
+  const uint64_t deadline = trace_time() + ring::patience_for_writers;
   pass(ring::Reach::committed);
   while (awaits_writer()) {
     const bool is_last = trace_time() >= deadline;
     sleep_ns(millisecond);
-    pass(is_last ? ring::Reach::everything : ring::Reach::committed);
+    pass(is_last ? last_reach : ring::Reach::committed);
     if (is_last) break;
   }
 }

@@ -14,22 +14,22 @@ namespace tracer::consumerd {
 class Drain {
  public:
   struct Options {
-    uint32_t stream_class = 0;
-    std::string file_prefix;
+    Stream::Options stream;  // each ring adds its CPU, and an ending to the name
     uint64_t read_timer_ns = 0;
     uint64_t switch_timer_ns = 0;
   };
 
-  Drain(std::unique_ptr<RingSource> source, TraceOutput& trace, const ring::SharedShapes& shapes,
-        Options options);
+  Drain(std::unique_ptr<RingSource> source, std::shared_ptr<TraceOutput> trace, Options options);
   Drain(const Drain&) = delete;
   Drain& operator=(const Drain&) = delete;
   // Stops the writers and drains what they left.
   ~Drain();
 
   void set_active(bool active);
-  void begin_flush();
+  // With `next`, the flush ends the chunk, and all that it leaves in the rings goes there.
+  void begin_flush(std::shared_ptr<TraceOutput> next = nullptr, bool forgets_totals = false);
   void await_flush();
+  [[nodiscard]] const RingSource& source() const { return *source_; }
   [[nodiscard]] Totals totals() const;
 
  private:
@@ -40,19 +40,21 @@ class Drain {
 
   void run();
   void pass(ring::Reach reach);
-  void flush();
+  void flush(ring::Reach last_reach);
+  void switch_chunk(std::shared_ptr<TraceOutput> next, bool forgets_totals);
+  void publish_totals();
   void open_new_lanes();
   void sleep(uint64_t switch_at);
   void interrupt(std::unique_lock<std::mutex>& lock);
   [[nodiscard]] bool awaits_writer() const;
 
   const std::unique_ptr<RingSource> source_;
-  TraceOutput& trace_;
-  const ring::SharedShapes& shapes_;
+  std::shared_ptr<TraceOutput> trace_;
   const Options options_;
   const uint64_t created_;
   std::map<uint32_t, Lane> lanes_;
   std::vector<char> window_;
+  Totals earlier_chunks_;
 
   mutable std::mutex mutex_;  // guards what follows
   std::condition_variable changed_;
@@ -61,6 +63,8 @@ class Drain {
   bool ending_ = false;
   uint64_t flushes_asked_ = 0;
   uint64_t flushes_done_ = 0;
+  std::shared_ptr<TraceOutput> next_chunk_;
+  bool forgets_totals_ = false;
   uint64_t damaged_flags_ = 0;
   Totals totals_;
 

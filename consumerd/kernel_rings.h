@@ -20,6 +20,15 @@ class KernelRings final : public RingSource {
   [[nodiscard]] bool is_used(uint32_t ring) const override;
   [[nodiscard]] Ring open(uint32_t ring, const ring::SharedShapes& shapes,
                           uint64_t created) override;
+  [[nodiscard]] const ring::Control& counters(uint32_t ring) const override {
+    return control(ring).ring;
+  }
+  [[nodiscard]] ring::Fill fill(uint32_t ring) const override {
+    return ring::subbuffer_fill(counters(ring), geometry_);
+  }
+  [[nodiscard]] uint64_t memory_bytes() const override {
+    return geometry_.cpu_count * ring::kernel_ring_stride(geometry_);
+  }
   bool set_active(bool active) override;
   void prepare_to_sleep() override;
   void sleep(uint64_t timeout_ns) override;

@@ -1,6 +1,7 @@
 // The consumer daemon. The session daemon starts it; when that one is gone, however it went, this
 // one drains what is left and exits.
 
+#include <malloc.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -24,18 +25,18 @@ std::unique_ptr<RingSource> open_rings(const consumer::AddRings& request,
     fail("the consumer daemon has run out of file descriptors");
   }
   if (request.domain == Domain::user)
-    return std::make_unique<UserRings>(files[0].get(), request.geometry);
+    return std::make_unique<UserRings>(std::move(files[0]), request.geometry);
   return std::make_unique<KernelRings>(std::move(files[0]), std::move(files[1]), request.geometry);
 }
+
+Fd first_of(Connection::Descriptors& files) { return files.empty() ? Fd() : std::move(files[0]); }
 
 class Service {
  public:
   Service() {
     using Descriptors = Connection::Descriptors;
     on<consumer::OpenTrace>([this](const consumer::OpenTrace& request, Descriptors& files) {
-      files.resize(2);
-      if (request.is_tap) std::swap(files[0], files[1]);
-      auto trace = std::make_shared<Trace>(request, std::move(files[0]), std::move(files[1]));
+      auto trace = std::make_shared<Trace>(request, first_of(files));
       const std::lock_guard lock(mutex_);
       traces_[request.trace] = std::move(trace);
       return Done{};
@@ -44,12 +45,26 @@ class Service {
       find(request)->add_rings(request, open_rings(request, files));
       return Done{};
     });
+    on<consumer::SetAlarm>([this](const consumer::SetAlarm& request, Descriptors& files) {
+      find(request)->set_alarm(request.chunk_bytes, first_of(files));
+      return Done{};
+    });
+    on<consumer::NextChunk>([this](const consumer::NextChunk& request, Descriptors& files) {
+      find(request)->next_chunk(request, first_of(files));
+      return Done{};
+    });
+    on<consumer::WriteSnapshot>([this](const consumer::WriteSnapshot& request, Descriptors& files) {
+      snapshot(request, files);
+      return Done{};
+    });
     on_trace<consumer::Declare>([](Trace& trace, const auto& request) { trace.declare(request); });
     on_trace<consumer::SetActive>([](Trace& trace, const auto& request) {
       trace.set_active(request.stream_class, request.active);
     });
     on_trace<consumer::WriteState>(
         [](Trace& trace, const auto& request) { trace.write_state(request.records); });
+    on_trace<consumer::Freeze>(
+        [](Trace& trace, const auto& request) { trace.freeze(request.cancels); });
     on_trace<consumer::Flush>([](Trace& trace, const auto& /*request*/) { trace.flush(); });
     on_trace<consumer::CloseTrace>([this](Trace& trace, const auto& request) {
       trace.flush();
@@ -70,6 +85,19 @@ class Service {
   }
 
  private:
+  void snapshot(const consumer::WriteSnapshot& request, Connection::Descriptors& folders) {
+    if (folders.size() != request.traces.size()) {
+      fail("the consumer daemon has run out of file descriptors");
+    }
+    std::vector<SnapshotPart> parts;
+    for (const auto& [number, identity] : request.traces) {
+      parts.push_back(find_number(number)->take_frozen(identity));
+      parts.back().folder = {std::move(folders[parts.size() - 1]), request.user};
+    }
+    write_snapshot(std::move(parts), request.max_size);
+    malloc_trim(0);
+  }
+
   template <typename Request, typename Function>
   void on(Function function) {
     Connection::handle<Request>(handlers_, function);
@@ -85,8 +113,12 @@ class Service {
 
   template <typename Request>
   std::shared_ptr<Trace> find(const Request& request) {
+    return find_number(request.trace);
+  }
+
+  std::shared_ptr<Trace> find_number(uint64_t number) {
     const std::lock_guard lock(mutex_);
-    return traces_.at(request.trace);
+    return traces_.at(number);
   }
 
   Connection::Handlers handlers_;

@@ -16,11 +16,15 @@ namespace tracer::consumerd {
 OutputFile::OutputFile(const OutputFolder& folder, std::string subfolder, std::string name)
     : folder_(folder), subfolder_(std::move(subfolder)), name_(std::move(name)) {}
 
+Fd OutputFile::open_subfolder() const {
+  return Fd(
+      openat(folder_.fd.get(), subfolder_.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+}
+
 void OutputFile::create() {
   const ActAs owner(folder_.owner);
   mkdirat(folder_.fd.get(), subfolder_.c_str(), 0770);
-  const Fd parent(
-      openat(folder_.fd.get(), subfolder_.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  const Fd parent = open_subfolder();
   if (parent) {
     fd_.reset(openat(parent.get(), name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0660));
   }
@@ -49,6 +53,16 @@ void OutputFile::truncate(uint64_t size) {
   size_ = size;
   // If this fails too, the next append writes over the remains.
   [[maybe_unused]] const int result = ftruncate(fd_.get(), static_cast<off_t>(size));
+}
+
+void OutputFile::switch_to(std::string name, bool replaces) {
+  name_ = std::move(name);
+  fd_.reset();
+  size_ = 0;
+  if (!replaces || !folder_.fd) return;
+  const ActAs owner(folder_.owner);
+  // If this fails, so does create(), which reports it.
+  unlinkat(open_subfolder().get(), name_.c_str(), 0);
 }
 
 }  // namespace tracer::consumerd

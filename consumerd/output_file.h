@@ -25,9 +25,13 @@ class OutputFile {
   void append(std::string_view head, std::string_view body = {});
   void truncate(uint64_t size);
 
+  // Goes on in a new file. If `replaces`, the one that has the name is deleted.
+  void switch_to(std::string name, bool replaces);
+
   [[nodiscard]] uint64_t size() const { return size_; }
 
  private:
+  [[nodiscard]] Fd open_subfolder() const;
   void create();
 
   const OutputFolder& folder_;

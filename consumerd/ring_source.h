@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "lib/ring/fill.h"
 #include "lib/ring/reader.h"
 
 namespace tracer::consumerd {
@@ -22,6 +23,11 @@ class RingSource {
   [[nodiscard]] virtual bool is_used(uint32_t ring) const = 0;
   [[nodiscard]] virtual Ring open(uint32_t ring, const ring::SharedShapes& shapes,
                                   uint64_t created) = 0;
+
+  // Any thread may ask these.
+  [[nodiscard]] virtual const ring::Control& counters(uint32_t ring) const = 0;
+  [[nodiscard]] virtual ring::Fill fill(uint32_t ring) const = 0;
+  [[nodiscard]] virtual uint64_t memory_bytes() const = 0;
 
   // Returns what the flag was.
   virtual bool set_active(bool active) = 0;

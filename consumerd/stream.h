@@ -1,16 +1,32 @@
 #pragma once
 
+#include <memory>
+
 #include "consumerd/trace_output.h"
 #include "lib/protocol/model.h"
 #include "lib/ring/reader.h"
 
 namespace tracer::consumerd {
 
-// One stream file and its index. A batch that cannot be written is counted as lost.
+// One stream of a chunk: its files and their indexes. A batch that cannot be written is counted as
+// lost.
 class Stream {
  public:
-  Stream(TraceOutput& trace, uint32_t stream_class, const std::string& name, uint32_t cpu,
-         uint64_t start_time);
+  struct Options {
+    uint32_t stream_class = 0;
+    std::string name;
+    uint32_t cpu = 0;
+    uint64_t file_size = 0;                      // 0: one file
+    uint64_t file_count = 0;                     // 0: none is deleted
+    const ring::SharedShapes* shapes = nullptr;  // null for the state stream
+  };
+
+  Stream(std::shared_ptr<TraceOutput> trace, Options options, uint64_t start_time);
+
+  // The same stream in the next chunk, where it counts from 0 again.
+  [[nodiscard]] std::unique_ptr<Stream> sequel(std::shared_ptr<TraceOutput> trace) const {
+    return std::make_unique<Stream>(std::move(trace), options_, last_time_);
+  }
 
   void write(const ring::Batch& batch);
 
@@ -21,6 +37,9 @@ class Stream {
 
  private:
   void send_to_tap(const ring::Batch& batch);
+  void write_events(const ring::Batch& batch);
+  void make_room(uint64_t packet_size);
+  [[nodiscard]] std::string file_name() const;
   bool try_packet(std::string_view records, uint64_t begin, uint64_t end);
   void write_packet(std::string_view records, uint64_t begin, uint64_t end, bool with_losses);
   [[nodiscard]] uint64_t losses() const { return totals_.lost_events + missing_packets(); }
@@ -29,7 +48,9 @@ class Stream {
     return totals_.lost_packets + totals_.damaged_regions;
   }
 
-  TraceOutput& trace_;
+  const std::shared_ptr<TraceOutput> trace_;
+  const Options options_;
+  uint64_t file_number_ = 0;
   ctf::PacketHeader header_{};
   OutputFile data_;
   OutputFile index_;

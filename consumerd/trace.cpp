@@ -1,28 +1,77 @@
 #include "consumerd/trace.h"
 
+#include <algorithm>
+
+#include "consumerd/state_stream.h"
+#include "lib/base/error.h"
 #include "lib/base/trace_clock.h"
 
 namespace tracer::consumerd {
+namespace {
 
-Trace::Trace(const consumer::OpenTrace& request, Fd folder, Fd tap)
-    : output_({std::move(folder), request.owner}, request.uuid, std::move(tap)),
-      state_(output_, consumer::state_stream_class, "state", 0, trace_time()) {
-  output_.add_metadata(request.metadata);
+using consumer::Destination;
+
+void add_usage(const RingSource& source, consumer::RingUsage& usage) {
+  usage.memory_bytes += source.memory_bytes();
+  for (uint32_t ring = 0; ring < source.ring_count(); ++ring) {
+    const ring::Fill fill = source.fill(ring);
+    usage.fill_bytes = std::max(usage.fill_bytes, fill.bytes);
+    usage.fill_percent = std::max(usage.fill_percent, fill.percent);
+  }
+}
+
+}  // namespace
+
+Trace::Trace(const consumer::OpenTrace& request, Fd destination)
+    : destination_(request.destination), owner_(request.owner) {
+  require(destination);
+  Fd tap = destination_ == Destination::tap ? Fd(destination.release()) : Fd();
+  chunk_ = std::make_shared<TraceOutput>(OutputFolder{std::move(destination), owner_},
+                                         request.identity.uuid, "", std::move(tap));
+  chunk_->add_metadata(request.identity.metadata);
+  state_ = open_state_stream(chunk_, trace_time());
+}
+
+void Trace::require(const Fd& descriptor) const {
+  if (!descriptor && (destination_ == Destination::folder || destination_ == Destination::tap)) {
+    fail("the consumer daemon has run out of file descriptors");
+  }
+}
+
+template <typename Rings>
+std::vector<Rings*> Trace::all(std::vector<std::unique_ptr<Rings>> StreamClass::*kind) const {
+  std::vector<Rings*> found;
+  for (const auto& [id, stream_class] : classes_) {
+    for (const auto& rings : stream_class.*kind) found.push_back(rings.get());
+  }
+  return found;
 }
 
 void Trace::declare(const consumer::Declare& request) {
-  output_.add_metadata(request.metadata);
-  const std::lock_guard lock(mutex_);
-  classes_[request.stream_class].shapes.add(request.shapes);
+  std::unique_lock lock(mutex_);
+  declarations_ += request.metadata;
+  // The chunk that is being closed may yet get such an event.
+  const std::array chunks{chunk_, closing_chunk_};
+  ring::SharedShapes& shapes = classes_[request.stream_class].shapes;
+  lock.unlock();
+  for (const auto& chunk : chunks) {
+    if (chunk) chunk->add_metadata(request.metadata);
+  }
+  shapes.add(request.shapes);
 }
 
 void Trace::add_rings(const consumer::AddRings& request, std::unique_ptr<RingSource> source) {
   const std::lock_guard lock(mutex_);
   StreamClass& owner = classes_[request.stream_class];
-  const Drain::Options options{request.stream_class, request.file_prefix, request.read_timer_ns,
-                               request.switch_timer_ns};
-  owner.drains.push_back(
-      std::make_unique<Drain>(std::move(source), output_, owner.shapes, options));
+  const Stream::Options stream{request.stream_class,   request.file_prefix,     0,
+                               request.tracefile_size, request.tracefile_count, &owner.shapes};
+  if (destination_ == Destination::snapshots) {
+    owner.held.push_back(std::make_unique<HeldRings>(std::move(source), stream));
+    owner.held.back()->set_active(owner.active);
+    return;
+  }
+  const Drain::Options options{stream, request.read_timer_ns, request.switch_timer_ns};
+  owner.drains.push_back(std::make_unique<Drain>(std::move(source), chunk_, options));
   owner.drains.back()->set_active(owner.active);
 }
 
@@ -31,39 +80,100 @@ void Trace::set_active(uint32_t stream_class, bool active) {
   StreamClass& owner = classes_[stream_class];
   owner.active = active;
   for (const auto& drain : owner.drains) drain->set_active(active);
+  for (const auto& rings : owner.held) rings->set_active(active);
 }
 
-void Trace::write_state(const std::vector<consumer::StateRecord>& records) {
+void Trace::write_state(std::vector<consumer::StateRecord> records) {
   const std::lock_guard lock(mutex_);
+  const bool holds = destination_ == Destination::snapshots;
   const uint64_t now = trace_time();
-  std::string bytes;
-  for (const consumer::StateRecord& record : records) {
-    std::array<char, TRACER_EXTENDED_SIZE> header{};
-    bytes.append(header.data(), ring::encode_header(header.data(), record.id, now, true));
-    bytes += record.fields;
+  for (consumer::StateRecord& record : records) {
+    if (!holds || record.since == 0) record.since = now;
   }
-  state_.write({bytes, records.size(), now, now});
+  if (holds) {
+    held_state_ = std::move(records);
+  } else {
+    write_state_records(*state_, records);
+  }
+}
+
+void Trace::set_alarm(uint64_t chunk_bytes, Fd eventfd) {
+  require(eventfd);
+  const std::lock_guard lock(mutex_);
+  chunk_->set_alarm(chunk_bytes, std::move(eventfd));
 }
 
 void Trace::flush() {
-  output_.add_metadata("");
-  std::vector<Drain*> drains;
-  {
-    const std::lock_guard lock(mutex_);
-    state_.record_losses();
-    for (const auto& [id, stream_class] : classes_) {
-      for (const auto& drain : stream_class.drains) drains.push_back(drain.get());
-    }
-  }
+  std::unique_lock lock(mutex_);
+  state_->record_losses();
+  const std::shared_ptr<TraceOutput> chunk = chunk_;
+  const std::vector<Drain*> drains = all(&StreamClass::drains);
+  lock.unlock();
+  chunk->add_metadata("");
   for (Drain* drain : drains) drain->begin_flush();
   for (Drain* drain : drains) drain->await_flush();
 }
 
+void Trace::next_chunk(const consumer::NextChunk& request, Fd folder) {
+  require(folder);
+  std::unique_lock lock(mutex_);
+  const auto next =
+      std::make_shared<TraceOutput>(OutputFolder{std::move(folder), owner_}, request.identity.uuid,
+                                    request.identity.metadata + declarations_);
+  const std::shared_ptr<TraceOutput> closing = closing_chunk_ = std::exchange(chunk_, next);
+  const std::unique_ptr<Stream> closing_state =
+      std::exchange(state_, open_state_stream(next, trace_time()));
+  const std::vector<Drain*> drains = all(&StreamClass::drains);
+  const std::vector<HeldRings*> held = all(&StreamClass::held);
+  lock.unlock();
+
+  for (Drain* drain : drains) drain->begin_flush(next, request.clears);
+  for (Drain* drain : drains) drain->await_flush();
+  for (HeldRings* rings : held) rings->clear();
+  closing_state->record_losses();
+  closing->add_metadata("");
+  next->add_metadata("");
+
+  lock.lock();
+  closing_chunk_.reset();
+  if (!closing->latest_error().empty()) earlier_error_ = closing->latest_error();
+  if (request.clears) earlier_error_.clear();
+}
+
+void Trace::freeze(bool cancels) {
+  frozen_.clear();
+  if (cancels) return;
+  std::unique_lock lock(mutex_);
+  const std::vector<HeldRings*> held = all(&StreamClass::held);
+  lock.unlock();
+  try {
+    for (HeldRings* rings : held) rings->freeze(frozen_);
+  } catch (const std::bad_alloc&) {
+    fail("there is no memory for a copy of the buffers");
+  }
+}
+
+SnapshotPart Trace::take_frozen(const consumer::Identity& identity) {
+  const std::lock_guard lock(mutex_);
+  SnapshotPart part;
+  part.rings = std::exchange(frozen_, {});
+  part.uuid = identity.uuid;
+  part.metadata = identity.metadata + declarations_;
+  part.state = held_state_;
+  return part;
+}
+
 consumer::Report Trace::report() const {
   const std::lock_guard lock(mutex_);
-  consumer::Report report{{}, output_.latest_error()};
-  for (const auto& [id, stream_class] : classes_) {
-    for (const auto& drain : stream_class.drains) report.totals[id] += drain->totals();
+  consumer::Report report{{}, {}, chunk_->bytes(), chunk_->latest_error()};
+  if (report.write_error.empty()) report.write_error = earlier_error_;
+  for (const auto& entry : classes_) {
+    const auto add = [&](const auto& rings) {
+      report.totals[entry.first] += rings->totals();
+      add_usage(rings->source(), report.usage[entry.first]);
+    };
+    std::ranges::for_each(entry.second.drains, add);
+    std::ranges::for_each(entry.second.held, add);
   }
   return report;
 }

@@ -1,33 +1,55 @@
 #pragma once
 
 #include "consumerd/drain.h"
-#include "lib/protocol/consumer.h"
+#include "consumerd/snapshot.h"
 
 namespace tracer::consumerd {
 
-// One CTF trace being written: its stream classes and their rings.
+// One CTF trace being written, chunk after chunk, or kept for snapshots: its stream classes and
+// their rings. One thread makes the quick requests, and another the slow ones.
 class Trace {
  public:
-  Trace(const consumer::OpenTrace& request, Fd folder, Fd tap);
+  Trace(const consumer::OpenTrace& request, Fd destination);
 
   void declare(const consumer::Declare& request);
   void add_rings(const consumer::AddRings& request, std::unique_ptr<RingSource> source);
   void set_active(uint32_t stream_class, bool active);
-  void write_state(const std::vector<consumer::StateRecord>& records);
-  void flush();
+  void write_state(std::vector<consumer::StateRecord> records);
+  void set_alarm(uint64_t chunk_bytes, Fd eventfd);
   [[nodiscard]] consumer::Report report() const;
+
+  void flush();
+  void next_chunk(const consumer::NextChunk& request, Fd folder);
+  void freeze(bool cancels);
+  // What was frozen, and all else of a snapshot but its folder.
+  SnapshotPart take_frozen(const consumer::Identity& identity);
 
  private:
   struct StreamClass {
     ring::SharedShapes shapes;
     bool active = false;
     std::vector<std::unique_ptr<Drain>> drains;
+    std::vector<std::unique_ptr<HeldRings>> held;
   };
 
-  TraceOutput output_;
-  mutable std::mutex mutex_;
-  Stream state_;
+  // Call with the lock. Rings stay for as long as the trace.
+  template <typename Rings>
+  std::vector<Rings*> all(std::vector<std::unique_ptr<Rings>> StreamClass::*kind) const;
+  void require(const Fd& descriptor) const;
+
+  const consumer::Destination destination_;
+  const Credentials owner_;
+
+  mutable std::mutex mutex_;  // guards what follows
+  std::shared_ptr<TraceOutput> chunk_;
+  std::shared_ptr<TraceOutput> closing_chunk_;
+  std::string declarations_;
+  std::string earlier_error_;
+  std::unique_ptr<Stream> state_;
+  std::vector<consumer::StateRecord> held_state_;
   std::map<uint32_t, StreamClass> classes_;
+
+  std::vector<HeldRings::Frozen> frozen_;  // the slow thread's
 };
 
 }  // namespace tracer::consumerd

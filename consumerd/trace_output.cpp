@@ -1,16 +1,21 @@
 #include "consumerd/trace_output.h"
 
+#include <sys/eventfd.h>
+
 #include "lib/base/error.h"
 #include "lib/base/log.h"
 
 namespace tracer::consumerd {
 
-TraceOutput::TraceOutput(OutputFolder folder, const ctf::Uuid& uuid, Fd tap)
-    : folder_(std::move(folder)), uuid_(uuid), tap_(std::move(tap)) {}
+TraceOutput::TraceOutput(OutputFolder folder, const ctf::Uuid& uuid, std::string metadata, Fd tap)
+    : folder_(std::move(folder)),
+      uuid_(uuid),
+      tap_(std::move(tap)),
+      unwritten_metadata_(std::move(metadata)) {}
 
 void TraceOutput::add_metadata(std::string_view text) {
   {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(metadata_mutex_);
     unwritten_metadata_ += text;
   }
   try {
@@ -21,10 +26,32 @@ void TraceOutput::add_metadata(std::string_view text) {
 }
 
 void TraceOutput::require_metadata() {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(metadata_mutex_);
   if (unwritten_metadata_.empty()) return;
   metadata_.append(unwritten_metadata_);
   unwritten_metadata_ = {};
+}
+
+void TraceOutput::count_bytes(uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  bytes_ += bytes;
+  if (!alarm_ || bytes_ < alarm_bytes_) return;
+  eventfd_write(alarm_.get(), 1);
+  alarm_.reset();
+}
+
+void TraceOutput::set_alarm(uint64_t bytes, Fd eventfd) {
+  {
+    const std::lock_guard lock(mutex_);
+    alarm_bytes_ = bytes;
+    alarm_ = std::move(eventfd);
+  }
+  count_bytes(0);
+}
+
+uint64_t TraceOutput::bytes() const {
+  const std::lock_guard lock(mutex_);
+  return bytes_;
 }
 
 void TraceOutput::note_error(const std::string& error) {

@@ -8,10 +8,10 @@
 
 namespace tracer::consumerd {
 
-// What the streams of one trace share. Any thread may call it.
+// What the streams of one chunk or snapshot share. Any thread may call it.
 class TraceOutput {
  public:
-  TraceOutput(OutputFolder folder, const ctf::Uuid& uuid, Fd tap);
+  TraceOutput(OutputFolder folder, const ctf::Uuid& uuid, std::string metadata, Fd tap = {});
 
   [[nodiscard]] const Fd& tap() const { return tap_; }
 
@@ -25,6 +25,11 @@ class TraceOutput {
   // Throws unless all metadata is on disk. No packet may be written before the text that it needs.
   void require_metadata();
 
+  // The size of the channels' packets. The eventfd is signalled once, when that reaches `bytes`.
+  void count_bytes(uint64_t bytes);
+  void set_alarm(uint64_t bytes, Fd eventfd);
+  [[nodiscard]] uint64_t bytes() const;
+
   void note_error(const std::string& error);
   [[nodiscard]] std::string latest_error() const;
 
@@ -33,10 +38,15 @@ class TraceOutput {
   ctf::Uuid uuid_;
   Fd tap_;
   std::atomic<uint64_t> next_stream_instance_ = 0;
-  mutable std::mutex mutex_;
+  std::mutex metadata_mutex_;
   OutputFile metadata_{folder_, ".", "metadata"};
   std::string unwritten_metadata_;
+
+  mutable std::mutex mutex_;  // guards what follows, and is never held while waiting for the disk
   std::string latest_error_;
+  uint64_t bytes_ = 0;
+  uint64_t alarm_bytes_ = 0;
+  Fd alarm_;
 };
 
 }  // namespace tracer::consumerd

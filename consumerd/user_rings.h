@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include "consumerd/ring_source.h"
 #include "lib/base/futex.h"
 #include "lib/base/trace_clock.h"
@@ -10,7 +12,8 @@ namespace tracer::consumerd {
 // The rings that applications write.
 class UserRings final : public RingSource {
  public:
-  UserRings(int fd, const ring::Geometry& geometry) : file_(fd, geometry), geometry_(geometry) {}
+  UserRings(Fd fd, const ring::Geometry& geometry)
+      : fd_(std::move(fd)), file_(fd_.get(), geometry), geometry_(geometry) {}
 
   [[nodiscard]] uint32_t ring_count() const override { return ring::ring_count(geometry_); }
   [[nodiscard]] bool is_used(uint32_t ring) const override { return file_.is_used(ring); }
@@ -20,6 +23,21 @@ class UserRings final : public RingSource {
     const uint32_t cpu = ring / 2;
     return {file_.make_reader(ring, shapes, trace_time, created),
             (ring == ring::rseq_ring(cpu) ? "_" : "_atomic_") + std::to_string(cpu), cpu};
+  }
+
+  [[nodiscard]] const ring::Control& counters(uint32_t ring) const override {
+    return ring::controls_of(&file_.header())[ring];
+  }
+
+  [[nodiscard]] ring::Fill fill(uint32_t ring) const override {
+    return ring == ring::rseq_ring(ring / 2) ? ring::subbuffer_fill(counters(ring), geometry_)
+                                             : ring::atomic_fill(counters(ring), geometry_);
+  }
+
+  // The file is sparse.
+  [[nodiscard]] uint64_t memory_bytes() const override {
+    struct stat status {};
+    return fstat(fd_.get(), &status) == 0 ? status.st_blocks * S_BLKSIZE : 0;
   }
 
   bool set_active(bool active) override {
@@ -46,6 +64,7 @@ class UserRings final : public RingSource {
   void wake() override { futex_clear_and_wake(&file_.header().consumer_sleeps); }
 
  private:
+  Fd fd_;
   ring::RingFile file_;
   ring::Geometry geometry_;
 };

@@ -171,7 +171,8 @@ std::vector<std::string> diagnose(const Evidence& evidence) {
   if (!has_rule) {
     warnings.emplace_back(
         "no rule is enabled, so nothing is recorded; try: tracer enable -u --all");
-  } else if (warnings.empty() && !evidence.status.active && evidence.status.totals.events == 0) {
+  } else if (warnings.empty() && !evidence.status.active && evidence.status.totals.events == 0 &&
+             !evidence.status.snapshot_mode) {
     warnings.emplace_back(
         "the rules matched, but none of their events happened while the session ran");
   }

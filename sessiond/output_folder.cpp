@@ -4,18 +4,26 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
 namespace tracer::sessiond {
 
-OutputFolder::OutputFolder(const std::filesystem::path& path, Credentials owner)
+OutputFolder::OutputFolder(const std::filesystem::path& path, Credentials owner, Use use)
     : path_(path.has_filename() ? path : path.parent_path()), owner_(std::move(owner)) {
   if (!path_.is_absolute()) fail("the output folder {} is not absolute", in_quotes(path.native()));
   try {
     const ActAs acting(owner_);
     make(path_);
-    claim();
+    attach(0);
+    if (use == Use::trace) claim();
+    // Only a try tells: root passes every permission check, even on /proc.
+    const std::string probe = fmt::format(".tracer-{}", getpid());
+    if (mkdirat(fd_.get(), probe.c_str(), 0) != 0 && errno != EEXIST) {
+      fail_errno("cannot write to the output folder {}", in_quotes(path_.native()));
+    }
+    unlinkat(fd_.get(), probe.c_str(), AT_REMOVEDIR);
   } catch (...) {
     remove_made();
     throw;
@@ -35,24 +43,25 @@ void OutputFolder::make(const std::filesystem::path& folder) {
   }
 }
 
+void OutputFolder::attach(int flags) {
+  Fd fd(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags));
+  if (!fd) fail_errno("cannot open the output folder {}", in_quotes(path_.native()));
+  fd_ = std::move(fd);
+}
+
 void OutputFolder::claim() {
   const std::string shown = in_quotes(path_.native());
-  fd_.reset(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!fd_) fail_errno("cannot open the output folder {}", shown);
   if (flock(fd_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     made_.clear();
     throw Taken(fmt::format("another session writes to {}; choose another folder with -o", shown));
   }
-  for (const char* name : {"ust", "kernel", "metadata"}) {
+  for (const char* name : {"ust", "kernel", "metadata", "archives"}) {
     struct stat found {};
     if (fstatat(fd_.get(), name, &found, AT_SYMLINK_NOFOLLOW) == 0) {
       throw Taken(fmt::format("{} already holds a trace ('{}'); choose another folder with -o",
                               shown, name));
     }
   }
-  // Only a try tells: root passes every permission check, even on /proc.
-  if (mkdirat(fd_.get(), "ust", 0) != 0) fail_errno("cannot write to the output folder {}", shown);
-  unlinkat(fd_.get(), "ust", AT_REMOVEDIR);
 }
 
 void OutputFolder::remove_made() noexcept {
@@ -64,14 +73,15 @@ void OutputFolder::remove_made() noexcept {
   }
 }
 
-Fd OutputFolder::make_subfolder(const char* name) const {
+Folder OutputFolder::open() const { return {duplicate(fd_.get()), path_, owner_}; }
+
+void OutputFolder::restore() {
+  struct stat status {};
+  if (fstat(fd_.get(), &status) == 0 && status.st_nlink != 0) return;
   const ActAs acting(owner_);
-  Fd folder;
-  if (mkdirat(fd_.get(), name, 0770) == 0) {
-    folder.reset(openat(fd_.get(), name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-  }
-  if (!folder) fail_errno("cannot create {}", in_quotes((path_ / name).native()));
-  return folder;
+  made_.clear();
+  make(path_);
+  attach(O_NOFOLLOW);
 }
 
 }  // namespace tracer::sessiond

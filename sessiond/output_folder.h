@@ -6,11 +6,13 @@
 #include "lib/base/credentials.h"
 #include "lib/base/error.h"
 #include "lib/base/fd.h"
+#include "sessiond/folder.h"
 
 namespace tracer::sessiond {
 
-// The folder that a session writes into, made and used with its owner's rights. It is locked
-// against other sessions, of any daemon. If it stays empty, what was made for it is removed.
+// The folder that a session writes into, made and used with its owner's rights. One for a
+// trace is locked against other sessions, of any daemon. If it stays empty, what was made for it is
+// removed.
 class OutputFolder {
  public:
   // The folder holds a trace, or is about to.
@@ -19,18 +21,23 @@ class OutputFolder {
     using Error::Error;
   };
 
-  OutputFolder(const std::filesystem::path& path, Credentials owner);
+  enum class Use { trace, snapshots };
+
+  OutputFolder(const std::filesystem::path& path, Credentials owner, Use use = Use::trace);
   OutputFolder(const OutputFolder&) = delete;
   OutputFolder& operator=(const OutputFolder&) = delete;
   ~OutputFolder() { remove_made(); }
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
-  // Throws if it exists.
-  [[nodiscard]] Fd make_subfolder(const char* name) const;
+  [[nodiscard]] Folder open() const;
+
+  // Makes a folder for snapshots again, if someone has deleted it.
+  void restore();
 
  private:
   void make(const std::filesystem::path& folder);
+  void attach(int flags);
   void claim();
   void remove_made() noexcept;
 

@@ -1,19 +1,24 @@
 #include "sessiond/session.h"
 
 #include "lib/base/text.h"
+#include "lib/base/time.h"
 #include "sessiond/diagnosis.h"
 #include "sessiond/host.h"
+#include "sessiond/unlocked.h"
 
 namespace tracer::sessiond {
 
 Session::Session(ConsumerProcess& consumer, TraceOrigin origin, pid_t ancestor, pid_t command)
-    : consumer_(consumer), origin_(std::move(origin)), ancestor_(ancestor), command_(command) {}
+    : consumer_(consumer), origin_(std::move(origin)), ancestor_(ancestor), command_(command) {
+  settings_.snapshot_mode = origin_.holds_rings;
+  if (origin_.holds_rings && origin_.output)
+    settings_.snapshot_output.path = origin_.output->path();
+}
 
 // Meanwhile the main thread touches only the application side, and its channels' rules.
 void Session::update(Lock& lock, bool active, Notes& notes) {
   if (kernel_ || settings_.uses(Domain::kernel)) {
-    lock.unlock();
-    const std::unique_ptr<Lock, void (*)(Lock*)> relock(&lock, [](Lock* held) { held->lock(); });
+    const Unlocked unlocked(lock);
     if (!kernel_) kernel_ = std::make_unique<kernel::Recording>(consumer_, origin_, command_);
     kernel_->update(settings_, active, notes);
   }
@@ -49,11 +54,41 @@ void Session::start(Lock& lock, Notes& notes) {
     throw;
   }
   has_started_ = true;
+  chunks_.begin();
+  timer_started_ = monotonic_ns();
 }
 
 void Session::stop(Lock& lock) {
   Notes none;
+  const bool was_active = active_;
   update(lock, false, none);
+  // Snapshots of the stopped session are to show the system as it is now, and not as it will be.
+  if (was_active && settings_.snapshot_mode) dump_kernel_state(lock);
+}
+
+void Session::dump_kernel_state(Lock& lock) {
+  if (!kernel_ || kernel_->trace() == nullptr) return;
+  const Unlocked unlocked(lock);
+  kernel_->dump(settings_);
+}
+
+// The new chunk of a stopped session gets its state when the session is started.
+void Session::dump_state(Lock& lock, const ApplicationMap& applications, bool freezes_rings) {
+  // State that travels through the rings must be in them by now. What follows does not, and takes
+  // long enough for busy writers to overwrite the moment that a snapshot was asked for.
+  if (freezes_rings) {
+    const std::vector<const TraceHandle*> handles = traces();
+    const Unlocked unlocked(lock);
+    for (const TraceHandle* trace : handles) trace->freeze();
+  }
+  if (active_) dump_kernel_state(lock);
+  if (!user_) return;
+  if (active_ || settings_.snapshot_mode) {
+    user_->processes().write_all(applications);
+  } else {
+    user_->processes().forget_departed();
+    user_->processes().start_over();
+  }
 }
 
 void Session::extend_plan(const Application& application, Plan& plan) {
@@ -86,6 +121,8 @@ SessionStatus Session::status() const {
   for (const TraceHandle* trace : traces()) {
     TraceReport part = trace->report();
     report.totals.merge(part.totals);
+    report.usage.merge(part.usage);
+    report.chunk_bytes += part.chunk_bytes;
     if (!part.write_error.empty()) report.write_error = part.write_error;
   }
   for (const Channel& channel : settings_.channels) {
@@ -93,7 +130,15 @@ SessionStatus Session::status() const {
         channel.spec, channel.enabled, channel.contexts, {}, report.totals[channel.stream_class]});
     for (const Rule& rule : channel.rules)
       shown.rules.push_back({rule.spec, rule.enabled, rule.matched, rule.filter_engine});
-    if (kernel_) shown.totals.skipped_events = kernel_->skipped(channel.stream_class);
+    const TraceReport::Usage& usage = report.usage[channel.stream_class];
+    shown.fill_percent = usage.fill_percent;
+    shown.fill_bytes = usage.fill_bytes;
+    shown.memory_bytes = usage.memory_bytes;
+    if (kernel_) {
+      const auto cleared = skipped_before_clear_.find(channel.stream_class);
+      shown.totals.skipped_events = kernel_->skipped(channel.stream_class) -
+                                    (cleared == skipped_before_clear_.end() ? 0 : cleared->second);
+    }
     status.totals += shown.totals;
   }
   for (const auto& [key, tracker] : settings_.trackers) {
@@ -101,11 +146,18 @@ SessionStatus Session::status() const {
   }
   status.variables = origin_.variables->status();
   status.variable_writers = origin_.variables->writers();
+  status.snapshot_mode = settings_.snapshot_mode;
+  status.snapshot_output = settings_.snapshot_output;
+  status.snapshots = snapshots_;
+  status.rotation = settings_.rotation;
+  status.chunks = chunks_status_;
+  status.chunks.current_bytes = report.chunk_bytes;
   if (has_started_) {
     status.warnings =
         diagnose({status, settings_, kernel_ ? kernel_->problems() : Notes(),
                   user_ ? &user_->sightings() : nullptr, report.write_error, ancestor_ != 0});
   }
+  if (!rotation_problem_.empty()) status.warnings.push_back(rotation_problem_);
   return status;
 }
 

@@ -20,10 +20,11 @@ std::string numbered(const std::string& name, int attempt) {
   return attempt == 1 ? name : fmt::format("{}-{}", name, attempt);
 }
 
-std::unique_ptr<OutputFolder> new_default_folder(const std::string& path, const Credentials& user) {
+std::unique_ptr<OutputFolder> new_default_folder(const std::string& path, const Credentials& user,
+                                                 OutputFolder::Use use) {
   for (int attempt = 1;; ++attempt) {
     try {
-      return std::make_unique<OutputFolder>(numbered(path, attempt), user);
+      return std::make_unique<OutputFolder>(numbered(path, attempt), user, use);
     } catch (const OutputFolder::Taken&) {
       continue;
     }
@@ -80,12 +81,14 @@ SessionStatus SessionCommands::create(const command::Create& request) {
   }
 
   lock.unlock();
+  origin.holds_rings = request.snapshot;
+  const auto use = request.snapshot ? OutputFolder::Use::snapshots : OutputFolder::Use::trace;
   if (!request.no_output && !request.output.empty()) {
-    origin.output = std::make_unique<OutputFolder>(request.output, user_);
+    origin.output = std::make_unique<OutputFolder>(request.output, user_, use);
   } else if (!request.no_output) {
     origin.output = new_default_folder(fmt::format("{}/{}{}", request.traces_folder, origin.session,
                                                    request.name.empty() ? "" : "-" + date),
-                                       user_);
+                                       user_, use);
   }
   lock.lock();
   const Session& session = state_.sessions.emplace_back(state_.consumer, std::move(origin),
@@ -96,6 +99,7 @@ SessionStatus SessionCommands::create(const command::Create& request) {
 }
 
 void SessionCommands::put_in_force(State::Lock& lock, command::Done& done) {
+  state_.scheduler.wake();  // the session may have begun to run, or got a second trace
   const std::vector<std::string> late = state_.serve_all(lock, patience_for_rules);
   if (late.empty()) return;
   done.notes.push_back(fmt::format(
@@ -108,7 +112,7 @@ command::Done SessionCommands::start(const std::string& name) {
   Session& session = find(name);
   command::Done done{session.name(), {}};
   if (session.is_active()) {
-    done.notes.push_back(fmt::format("session {} was already started", in_quotes(session.name())));
+    done.changed = false;
     return done;
   }
   session.start(lock, done.notes);
@@ -143,6 +147,7 @@ SessionStatus SessionCommands::stop(const std::string& name) {
 }
 
 SessionStatus SessionCommands::destroy(const std::string& name) {
+  const auto paused = state_.scheduler.pause();
   State::Lock lock(state_.mutex);
   Session& session = find(name);
   const bool was_active = session.is_active();
@@ -155,7 +160,11 @@ SessionStatus SessionCommands::destroy(const std::string& name) {
   std::erase_if(state_.current_session, [&](auto& entry) { return entry.second == status.name; });
   for (auto& [number, application] : state_.applications) state_.serve(application);
   lock.unlock();
-  for (const TraceHandle* trace : session.traces()) trace->close();
+  if (const auto last_chunk = session.close(status)) {
+    lock.lock();
+    state_.announce(lock, session, *last_chunk);
+    lock.unlock();
+  }
   return status;
 }
 
@@ -178,6 +187,44 @@ command::Done SessionCommands::set_current(const std::string& name) {
 SessionStatus SessionCommands::status(const std::string& name) {
   const State::Lock lock(state_.mutex);
   return find(name).status();
+}
+
+command::Archive SessionCommands::snapshot(const command::Snapshot& request) {
+  State::Lock lock(state_.mutex);
+  return find(request.session).snapshot(lock, state_.applications, request, user_);
+}
+
+command::Done SessionCommands::set_snapshot_output(const command::SetSnapshotOutput& request) {
+  State::Lock lock(state_.mutex);
+  Session& session = find(request.session);
+  session.set_snapshot_output(lock, request.output);
+  return {session.name(), {}};
+}
+
+command::Archive SessionCommands::rotate(const std::string& session) {
+  State::Lock lock(state_.mutex);
+  Session& found = find(session);
+  state_.scheduler.wake();  // the new chunk needs an alarm
+  command::Archive chunk = found.rotate(lock, state_.applications);
+  state_.announce(lock, found, chunk);
+  return chunk;
+}
+
+command::Done SessionCommands::schedule_rotation(const command::ScheduleRotation& request) {
+  State::Lock lock(state_.mutex);
+  Session& session = find(request.session);
+  state_.scheduler.start();
+  state_.scheduler.wake();
+  session.schedule_rotation(lock, request);
+  return {session.name(), {}};
+}
+
+command::Done SessionCommands::clear(const std::string& name) {
+  State::Lock lock(state_.mutex);
+  Session& session = find(name);
+  state_.scheduler.wake();
+  session.clear(lock, state_.applications);
+  return {session.name(), {}};
 }
 
 command::Sessions SessionCommands::list() {

@@ -16,6 +16,11 @@ class SessionCommands {
   SessionStatus destroy(const std::string& name);
   command::Done set_current(const std::string& name);
   SessionStatus status(const std::string& name);
+  command::Archive snapshot(const command::Snapshot& request);
+  command::Done set_snapshot_output(const command::SetSnapshotOutput& request);
+  command::Archive rotate(const std::string& session);
+  command::Done schedule_rotation(const command::ScheduleRotation& request);
+  command::Done clear(const std::string& name);
   command::Sessions list();
   command::Applications list_applications();
   static command::KernelEvents list_kernel_events(const command::ListKernelEvents& request);

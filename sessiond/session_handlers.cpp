@@ -19,6 +19,14 @@ void handle_named(Connection::Handlers& handlers, SessionCommands& commands,
   });
 }
 
+template <typename Request, typename Reply>
+void handle_whole(Connection::Handlers& handlers, SessionCommands& commands,
+                  Reply (SessionCommands::*method)(const Request&)) {
+  Connection::handle<Request>(handlers, [&commands, method](const Request& request) {
+    return (commands.*method)(request);
+  });
+}
+
 }  // namespace
 
 Connection::Handlers session_handlers(SessionCommands& commands) {
@@ -34,6 +42,11 @@ Connection::Handlers session_handlers(SessionCommands& commands) {
   handle_named<command::Destroy>(handlers, commands, &SessionCommands::destroy);
   handle_named<command::SetSession>(handlers, commands, &SessionCommands::set_current);
   handle_named<command::Status>(handlers, commands, &SessionCommands::status);
+  handle_named<command::Rotate>(handlers, commands, &SessionCommands::rotate);
+  handle_named<command::Clear>(handlers, commands, &SessionCommands::clear);
+  handle_whole(handlers, commands, &SessionCommands::snapshot);
+  handle_whole(handlers, commands, &SessionCommands::set_snapshot_output);
+  handle_whole(handlers, commands, &SessionCommands::schedule_rotation);
   Connection::handle<command::ListSessions>(
       handlers, [&](const command::ListSessions& /*request*/) { return commands.list(); });
   Connection::handle<command::ListApplications>(

@@ -19,6 +19,15 @@ constexpr size_t longest_pattern = 255;
 constexpr size_t most_channels = 256;
 constexpr size_t most_rules = 10000;
 constexpr uint64_t shortest_timer = 10 * microsecond;
+constexpr uint64_t smallest_file = 4 * kibibyte;
+constexpr uint64_t shortest_rotation = 10 * millisecond;
+
+void check_file_size(std::string_view option, uint64_t size) {
+  if (size != 0 && size < smallest_file) {
+    fail_usage("{}: {} is too small; the least is {}", option, format_size(size),
+               format_size(smallest_file));
+  }
+}
 
 void check_pattern(const std::string& pattern) {
   if (pattern.empty() || pattern.size() > longest_pattern || printable(pattern) != pattern) {
@@ -43,6 +52,10 @@ ChannelSpec normalize(ChannelSpec spec, Notes& notes) {
       fail_usage("a timer of {} is too short; the least is {}", format_duration(timer),
                  format_duration(shortest_timer));
     }
+  }
+  check_file_size("--tracefile-size", spec.tracefile_size);
+  if (spec.tracefile_count != 0 && spec.tracefile_size == 0) {
+    fail_usage("--tracefile-count needs --tracefile-size");
   }
   if (!std::has_single_bit(spec.subbuffer_size) || !std::has_single_bit(spec.subbuffer_count)) {
     spec.subbuffer_size = std::bit_ceil(spec.subbuffer_size);
@@ -146,6 +159,7 @@ Channel& Settings::require(Domain domain, const std::string& name) {
 Channel& Settings::named_or_default(Domain domain, const std::string& name) {
   ChannelSpec spec;
   spec.domain = domain;
+  spec.overwrite = snapshot_mode;
   if (!name.empty()) spec.name = name;
   Channel* channel = find(domain, spec.name);
   Notes none;
@@ -162,7 +176,13 @@ Channel& Settings::add(const ChannelSpec& spec) {
 
 void Settings::apply(const command::EnableChannel& request, Notes& notes) {
   for (const ChannelSpec& wanted : request.channels) {
-    const ChannelSpec spec = normalize(wanted, notes);
+    ChannelSpec spec = normalize(wanted, notes);
+    if (snapshot_mode && !request.discard) spec.overwrite = true;
+    if (snapshot_mode && spec.tracefile_size != 0) {
+      fail(
+          "--tracefile-size does not apply to a snapshot session; limit a snapshot with "
+          "--max-size");
+    }
     Channel* channel = find(spec.domain, spec.name);
     if (channel == nullptr) {
       add(spec);
@@ -254,6 +274,27 @@ void Settings::apply(const command::Track& request, Notes& /*notes*/) {
       tracker.track(spec);
     }
   }
+}
+
+void Settings::apply(const command::ScheduleRotation& request) {
+  const RotationSchedule& wanted = request.schedule;
+  if (!request.remove) {
+    check_file_size("--size", wanted.size);
+    check_file_size("--retain", wanted.retained_size);
+    if (wanted.timer_ns != 0 && wanted.timer_ns < shortest_rotation) {
+      fail_usage("--timer: {} is too short; the least is {}", format_duration(wanted.timer_ns),
+                 format_duration(shortest_rotation));
+    }
+  }
+  RotationSchedule changed = rotation;
+  for (const auto& [option, part] : {std::pair{"--size", &RotationSchedule::size},
+                                     {"--timer", &RotationSchedule::timer_ns},
+                                     {"--retain", &RotationSchedule::retained_size}}) {
+    if (wanted.*part == 0) continue;
+    if (request.remove && rotation.*part == 0) fail("the session's rotation has no {}", option);
+    changed.*part = request.remove ? 0 : wanted.*part;
+  }
+  rotation = changed;
 }
 
 }  // namespace tracer::sessiond

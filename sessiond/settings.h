@@ -49,11 +49,15 @@ struct Settings {
   void apply(const command::DisableRules& request, Notes& notes);
   void apply(const command::AddContext& request, Notes& notes);
   void apply(const command::Track& request, Notes& notes);
+  void apply(const command::ScheduleRotation& request);
 
   [[nodiscard]] bool uses(Domain domain) const;
   [[nodiscard]] const Tracker& tracker(Domain domain, const std::string& attribute) const;
 
   Backend backend = Backend::automatic;
+  bool snapshot_mode = false;  // fixed at creation
+  SnapshotOutput snapshot_output;
+  RotationSchedule rotation;
   std::vector<Channel> channels;
   std::map<std::pair<Domain, std::string>, Tracker> trackers;
 
@@ -64,7 +68,7 @@ struct Settings {
   Channel& add(const ChannelSpec& spec);
 };
 
-// Session and channel names become file names. `what` is "session" or "channel".
+// The names of sessions, channels and snapshots become file names. `what` says which it is.
 void check_name(std::string_view what, const std::string& name);
 
 // "; did you mean 'x'?", or nothing.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "lib/base/log.h"
+#include "sessiond/unlocked.h"
 
 namespace tracer::sessiond {
 
@@ -56,6 +57,12 @@ void State::describe(const Application& application) {
   } catch (const Error& error) {
     log("cannot record the libraries of {}: {}", application.label(), error.what());
   }
+}
+
+void State::announce(Lock& lock, const Session& session, const command::Archive& chunk) const {
+  const auto listener = rotation_ended;
+  const Unlocked unlocked(lock);
+  if (listener) listener(chunk.session, session.owner(), chunk.path);
 }
 
 void State::flush(Application& application) {

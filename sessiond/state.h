@@ -1,9 +1,11 @@
 #pragma once
 
 #include <condition_variable>
+#include <functional>
 #include <list>
 #include <mutex>
 
+#include "sessiond/rotation_scheduler.h"
 #include "sessiond/session.h"
 
 namespace tracer::sessiond {
@@ -27,6 +29,9 @@ class State {
   void attend(uint64_t application_number);
   void add_application(Fd socket);
 
+  // Calls `rotation_ended`, without the lock.
+  void announce(Lock& lock, const Session& session, const command::Archive& chunk) const;
+
   std::mutex command_mutex;  // one command at a time; taken before `mutex`
   std::mutex mutex;
   std::condition_variable application_changed;
@@ -36,6 +41,13 @@ class State {
   std::map<uint64_t, Application> applications;
   std::list<Session> sessions;
   std::map<uint32_t, std::string> current_session;  // by user
+
+  // Hears of each archived chunk, also a session's last. It runs inside a command, without `mutex`,
+  // so it must not run one. Set and reset it with `mutex` held.
+  std::function<void(const std::string& session, uint32_t owner, const std::string& path)>
+      rotation_ended;
+  // Its thread touches nothing once the sessions are gone.
+  RotationScheduler scheduler{*this};
 
   static constexpr uint64_t first_application_number = 100;
 

@@ -2,6 +2,7 @@
 
 #include <sys/utsname.h>
 
+#include <algorithm>
 #include <random>
 
 #include "lib/ctf/metadata_writer.h"
@@ -56,6 +57,13 @@ ctf::TraceDescription describe(const TraceOrigin& origin, Domain domain) {
   return trace;
 }
 
+// Readers join traces that have one UUID, and would then see loss counts start again at each seam.
+consumer::Identity new_identity(const TraceOrigin& origin, Domain domain) {
+  const ctf::TraceDescription trace = describe(origin, domain);
+  return {trace.uuid, ctf::describe_trace(trace) +
+                          ctf::describe_stream_class(consumer::state_stream_class, {})};
+}
+
 }  // namespace
 
 ring::Geometry geometry_of(const ChannelSpec& spec) {
@@ -64,14 +72,25 @@ ring::Geometry geometry_of(const ChannelSpec& spec) {
 }
 
 TraceHandle::TraceHandle(ConsumerProcess& consumer, const TraceOrigin& origin, Domain domain)
-    : consumer_(consumer), number_(next_trace_number++), domain_(domain), is_tap_(origin.tap) {
-  const Fd folder = origin.output ? origin.output->make_subfolder(folder_of(domain)) : Fd();
-  const ctf::TraceDescription trace = describe(origin, domain);
-  const std::string metadata =
-      ctf::describe_trace(trace) + ctf::describe_stream_class(consumer::state_stream_class, {});
-  const Fd& output = is_tap_ ? origin.tap : folder;
-  consumer_.quick()->call(consumer::OpenTrace{number_, trace.uuid, origin.owner, metadata, is_tap_},
-                          output ? std::vector{output.get()} : std::vector<int>());
+    : consumer_(consumer),
+      origin_(origin),
+      number_(next_trace_number++),
+      domain_(domain),
+      is_tap_(origin.tap) {
+  using consumer::Destination;
+  consumer::OpenTrace request{number_, new_identity(origin, domain), origin.owner};
+  std::optional<Folder> folder;
+  std::vector<int> descriptors;
+  if (is_tap_) {
+    request.destination = Destination::tap;
+    descriptors = {origin.tap.get()};
+  } else if (origin.holds_rings) {
+    request.destination = Destination::snapshots;
+  } else if (origin.output) {
+    request.destination = Destination::folder;
+    descriptors = {folder.emplace(origin.output->open().make(folder_name())).fd()};
+  }
+  consumer_.quick()->call(request, descriptors);
   classes_[consumer::state_stream_class];
 }
 
@@ -124,7 +143,8 @@ void TraceHandle::add_rings(const Channel& channel, const std::string& file_pref
                             const ring::Geometry& geometry, const std::vector<int>& files) {
   consumer_.quick()->call(
       consumer::AddRings{number_, channel.stream_class, domain_, file_prefix, geometry,
-                         channel.spec.read_timer_ns, channel.spec.switch_timer_ns},
+                         channel.spec.read_timer_ns, channel.spec.switch_timer_ns,
+                         channel.spec.tracefile_size, channel.spec.tracefile_count},
       files);
 }
 
@@ -135,25 +155,61 @@ void TraceHandle::set_active(uint32_t stream_class, bool active) {
   known->second.active = active;
 }
 
-void TraceHandle::write_state(std::span<const StateEvent> events) {
-  if (events.empty() || is_tap_) return;
+void TraceHandle::write_state(std::span<const StateEvent> events,
+                              std::span<const Lifetime> lifetimes) {
+  if ((events.empty() && !origin_.holds_rings) || is_tap_) return;
   std::vector<const Schema*> schemas;
   for (const StateEvent& event : events) schemas.push_back(event.schema);
   declare_events(consumer::state_stream_class, schemas);
   consumer::WriteState request{number_, {}};
   for (const StateEvent& event : events) {
-    request.records.push_back({id_of(consumer::state_stream_class, event.schema), event.fields});
+    const Lifetime lifetime = lifetimes.empty() ? Lifetime() : lifetimes[request.records.size()];
+    request.records.push_back({id_of(consumer::state_stream_class, event.schema), event.fields,
+                               lifetime.since, lifetime.until});
   }
   consumer_.quick()->call(request);
 }
 
 TraceReport TraceHandle::report() const {
   consumer::Report report = consumer_.quick()->call(consumer::GetReport{number_});
-  return {std::move(report.totals), std::move(report.write_error)};
+  TraceReport result{
+      std::move(report.totals), std::move(report.write_error), {}, report.chunk_bytes};
+  for (const auto& [stream_class, usage] : report.usage) {
+    result.usage[stream_class] = {usage.fill_percent, usage.fill_bytes, usage.memory_bytes};
+  }
+  return result;
 }
+
+void TraceHandle::set_alarm(uint64_t chunk_bytes, const Fd& eventfd) const {
+  consumer_.quick()->call(consumer::SetAlarm{number_, chunk_bytes}, {eventfd.get()});
+}
+
+const char* TraceHandle::folder_name() const { return folder_of(domain_); }
 
 void TraceHandle::flush() const { consumer_.slow().call(consumer::Flush{number_}); }
 
 void TraceHandle::close() const { consumer_.slow().call(consumer::CloseTrace{number_}); }
+
+void TraceHandle::next_chunk(const Folder* folder, bool clears) const {
+  consumer_.slow().call(consumer::NextChunk{number_, new_identity(origin_, domain_), clears},
+                        folder != nullptr ? std::vector{folder->fd()} : std::vector<int>());
+}
+
+void TraceHandle::freeze(bool cancels) const {
+  consumer_.slow().call(consumer::Freeze{number_, cancels});
+}
+
+void TraceHandle::write_snapshot(std::vector<const TraceHandle*> traces, const Folder& folder,
+                                 uint64_t max_size) {
+  std::ranges::sort(traces, {}, &TraceHandle::number_);
+  consumer::WriteSnapshot request{{}, folder.user(), max_size};
+  std::vector<Folder> folders;
+  std::vector<int> descriptors;
+  for (const TraceHandle* trace : traces) {
+    request.traces[trace->number_] = new_identity(trace->origin_, trace->domain_);
+    descriptors.push_back(folders.emplace_back(folder.make(trace->folder_name())).fd());
+  }
+  traces.front()->consumer_.slow().call(request, descriptors);
+}
 
 }  // namespace tracer::sessiond

@@ -21,17 +21,32 @@ struct TraceOrigin {
   int64_t clock_offset_ns = 0;
   std::shared_ptr<Variables> variables = std::make_shared<Variables>();
   Fd tap = {};  // a trigger's recording has this in place of an output, and no state events
+  bool holds_rings = false;  // for snapshots, which then go to `output`
+};
+
+// When a state event was true, on the trace's clock. Only snapshots take notice.
+struct Lifetime {
+  uint64_t since = 0;
+  uint64_t until = 0;  // 0: it still is
 };
 
 struct TraceReport {
   std::map<uint32_t, Totals> totals;  // by stream class
   std::string write_error;
+  struct Usage {
+    uint32_t fill_percent = 0;
+    uint64_t fill_bytes = 0;
+    uint64_t memory_bytes = 0;
+  };
+  std::map<uint32_t, Usage> usage;  // likewise
+  uint64_t chunk_bytes = 0;
 };
 
 // The trace of one domain of a session, which the consumer daemon writes. Each event's metadata
 // is with the consumer before the event has an id, and so before anything can record it.
 class TraceHandle {
  public:
+  // `origin` must outlive it.
   TraceHandle(ConsumerProcess& consumer, const TraceOrigin& origin, Domain domain);
 
   void declare_channel(const Channel& channel, std::vector<Field> contexts);
@@ -51,12 +66,21 @@ class TraceHandle {
   void add_rings(const Channel& channel, const std::string& file_prefix,
                  const ring::Geometry& geometry, const std::vector<int>& files);
   void set_active(uint32_t stream_class, bool active);
-  void write_state(std::span<const StateEvent> events);
+  // In a snapshot session these replace the earlier ones. There is a lifetime for each, or none.
+  void write_state(std::span<const StateEvent> events, std::span<const Lifetime> lifetimes = {});
+  // Has the eventfd signalled when the report's `chunk_bytes` has reached this.
+  void set_alarm(uint64_t chunk_bytes, const Fd& eventfd) const;
+  [[nodiscard]] const char* folder_name() const;
   [[nodiscard]] TraceReport report() const;
 
   // These wait for the disk, and are called without the state's lock.
   void flush() const;
   void close() const;
+  void next_chunk(const Folder* folder, bool clears) const;
+  // Copies the rings for write_snapshot, or drops the copy.
+  void freeze(bool cancels = false) const;
+  static void write_snapshot(std::vector<const TraceHandle*> traces, const Folder& folder,
+                             uint64_t max_size);
 
  private:
   struct StreamClass {
@@ -66,6 +90,7 @@ class TraceHandle {
   };
 
   ConsumerProcess& consumer_;
+  const TraceOrigin& origin_;
   uint64_t number_;
   Domain domain_;
   bool is_tap_;

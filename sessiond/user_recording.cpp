@@ -10,20 +10,6 @@
 namespace tracer::sessiond {
 namespace {
 
-const Schema process_schema{"tracer_state:process",
-                            {{"vpid", TRACER_TYPE_I32},
-                             {"pid", TRACER_TYPE_I32},
-                             {"uid", TRACER_TYPE_U32},
-                             Field::string("procname"),
-                             Field::string("executable")}};
-
-const Schema library_schema{"tracer_state:library",
-                            {{"vpid", TRACER_TYPE_I32},
-                             {"base_address", TRACER_TYPE_POINTER},
-                             {"size", TRACER_TYPE_U64},
-                             Field::string("build_id"),
-                             Field::string("path")}};
-
 // A forked child may still hold the rings of an earlier daemon, so handles do not start at 0.
 uint64_t new_ring_handle() {
   static uint64_t next = uint64_t{std::random_device()()} << 32U;
@@ -33,15 +19,13 @@ uint64_t new_ring_handle() {
 }  // namespace
 
 UserRecording::UserRecording(ConsumerProcess& consumer, const TraceOrigin& origin, pid_t ancestor)
-    : trace_(consumer, origin, Domain::user), owner_(origin.owner.uid), ancestor_(ancestor) {}
+    : trace_(consumer, origin, Domain::user),
+      processes_(trace_, origin.holds_rings),
+      owner_(origin.owner.uid),
+      ancestor_(ancestor) {}
 
 void UserRecording::update(Settings& settings, bool active) {
-  if (active && !active_) {
-    for (auto& [number, known] : known_) {
-      known.described = false;
-      known.libraries_described = 0;
-    }
-  }
+  if (active && !active_) processes_.start_over();
   active_ = active;
   for (Channel& channel : settings.channels) {
     if (channel.spec.domain != Domain::user) continue;
@@ -154,41 +138,19 @@ void UserRecording::extend_plan(const Application& application, Settings& settin
 void UserRecording::describe(const Application& application, const Settings& settings) {
   constexpr size_t most_problems = 20;
   if (!admits(application, settings)) return;
-  Known& known = know(application);
   // Once it is stopped, a session still takes the libraries that were loaded while it ran.
-  if (!active_ && !known.described) return;
+  if (!active_ && !processes_.has_described(application)) return;
   for (const std::string& problem : application.problems) {
     if (sightings_.problems.size() < most_problems) {
       sightings_.problems.insert(fmt::format("{}: {}", application.label(), problem));
     }
   }
+  processes_.describe(application);
+}
 
-  std::vector<StateEvent> events;
-  const auto add = [&](const Schema& schema) {
-    application::Encoder fields(events.emplace_back(StateEvent{&schema, {}}).fields);
-    fields.value(application.hello.vpid);
-    return fields;
-  };
-  if (!std::exchange(known.described, true)) {
-    add(process_schema)
-        .value(application.peer.pid)
-        .value(application.peer.uid)
-        .bytes(application.name)
-        .value('\0')
-        .bytes(application.executable)
-        .value('\0');
-  }
-  for (const auto& library : std::span(application.libraries).subspan(known.libraries_described)) {
-    add(library_schema)
-        .value(library.base_address)
-        .value(library.size)
-        .bytes(library.build_id)
-        .value('\0')
-        .bytes(library.path)
-        .value('\0');
-  }
-  known.libraries_described = application.libraries.size();
-  trace_.write_state(events);
+void UserRecording::forget(const Application& application) {
+  known_.erase(application.number);
+  processes_.forget(application);
 }
 
 }  // namespace tracer::sessiond

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sessiond/application.h"
+#include "sessiond/process_list.h"
 #include "sessiond/trace_handle.h"
 
 namespace tracer::sessiond {
@@ -26,17 +27,16 @@ class UserRecording {
   // Records the process, and those of its libraries that the trace lacks.
   void describe(const Application& application, const Settings& settings);
 
-  void forget(const Application& application) { known_.erase(application.number); }
+  void forget(const Application& application);
 
   [[nodiscard]] const TraceHandle& trace() const { return trace_; }
+  [[nodiscard]] ProcessList& processes() { return processes_; }
   [[nodiscard]] const Sightings& sightings() const { return sightings_; }
 
  private:
   struct Known {
     bool in_scope = false;
     bool counted = false;
-    bool described = false;
-    size_t libraries_described = 0;
     size_t events_seen = 0;
     std::set<uint32_t> attached;  // stream classes
   };
@@ -53,6 +53,7 @@ class UserRecording {
   const Plan::Rings& rings_for(const Channel& channel, uint32_t uid);
 
   TraceHandle trace_;
+  ProcessList processes_;
   uint32_t owner_;
   pid_t ancestor_;  // if not 0, only its descendants are recorded
   bool active_ = false;

@@ -3,8 +3,6 @@
 #include "cli/json_output.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
-#include "lib/base/error.h"
-#include "lib/base/text.h"
 
 namespace tracer::cli {
 namespace {
@@ -14,21 +12,14 @@ std::string read_output(const Arguments& arguments) {
   arguments.forbid_together("output", "no-output");
   arguments.forbid_together("set-url", "no-output");
   if (!arguments.has("set-url")) return absolute_folder(arguments.value("output"));
-
-  constexpr std::string_view scheme = "file://";
-  const std::string url = arguments.value("set-url");
-  const std::string folder = url.starts_with(scheme) ? url.substr(scheme.size()) : url;
-  if (!folder.starts_with('/')) {
-    fail_usage("--set-url: {} is not supported; write file:// and an absolute path",
-               in_quotes(url));
-  }
-  return absolute_folder(folder);
+  return folder_of_url(arguments.value("set-url"), "--set-url");
 }
 
 int create(const Arguments& arguments) {
   command::Create request{.name = arguments.optional_operand(),
                           .output = read_output(arguments),
-                          .no_output = arguments.has("no-output")};
+                          .no_output = arguments.has("no-output"),
+                          .snapshot = arguments.has("snapshot")};
   Client client = Client::starting_daemon();
   request.traces_folder = client.instance().traces_folder;
   const SessionStatus session = client.call(request);
@@ -36,7 +27,8 @@ int create(const Arguments& arguments) {
     print_json(session);
   } else if (!is_quiet()) {
     print("Session {} created.", session.name);
-    if (!session.output.empty()) print("Trace: {}", session.output);
+    if (!session.output.empty())
+      print("{}: {}", session.snapshot_mode ? "Snapshots" : "Trace", session.output);
   }
   return 0;
 }
@@ -46,16 +38,17 @@ Command create_command() {
   return {
       .name = "create",
       .summary = "Create a session and make it the current one",
-      .usages = {"[NAME] [-o DIR | --no-output]"},
+      .usages = {"[NAME] [-o DIR | --no-output] [--snapshot]"},
       .description =
           "Starts the daemon if none runs. The session records nothing until it has a rule and has "
           "been started. A folder that holds a trace is never written over.",
       .options = {output_option,
                   {"set-url", 'U', "file://DIR", "The same as --output"},
                   {"no-output", 0, "", "Record without keeping a trace"},
+                  {"snapshot", 0, "",
+                   "Keep the newest events in memory, for 'tracer snapshot record'"},
                   json_option},
-      .refused = {{"snapshot", 0, "a session writes its trace as it runs"},
-                  {"shm-path", 0, "buffers are kept in anonymous memory"},
+      .refused = {{"shm-path", 0, "buffers are kept in anonymous memory"},
                   {"live", 0, "'enable-channel --switch-timer' keeps the trace on disk up to date"},
                   {"ctrl-url", 'C', local_only},
                   {"data-url", 'D', local_only}},

@@ -25,7 +25,8 @@ int enable_channel(const Arguments& arguments) {
   if (names.empty()) arguments.fail_missing("a channel's name");
 
   command::EnableChannel request{.session = arguments.value("session"),
-                                 .configured = has_buffer_options(arguments)};
+                                 .configured = has_buffer_options(arguments),
+                                 .discard = arguments.has("discard")};
   for (const std::string& name : names) {
     channel.name = name;
     request.channels.push_back(channel);

@@ -7,7 +7,8 @@ namespace tracer::cli {
 namespace {
 
 int start(const Arguments& arguments) {
-  confirm(send(command::Start{arguments.optional_operand()}), "started");
+  const command::Done done = send(command::Start{arguments.optional_operand()});
+  confirm(done, done.changed ? "started" : "already started");
   return 0;
 }
 

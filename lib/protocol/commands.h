@@ -15,6 +15,14 @@ namespace tracer::command {
 struct Done {
   std::string session;
   std::vector<std::string> notes;  // finished sentences for standard error
+  bool changed = true;             // false if all was so already
+};
+
+// A snapshot or an archived chunk: a whole trace that is no longer written to.
+struct Archive {
+  std::string session;
+  std::string path;
+  uint64_t bytes = 0;  // of all its files
 };
 
 struct Sessions {
@@ -48,6 +56,7 @@ struct Create {
   // The kernel side then follows this child of the requester from its next exec on, and all that
   // it starts. 0: the whole system.
   int64_t command_pid = 0;
+  bool snapshot = false;  // events stay in the rings until a snapshot is asked for
 };
 
 struct EnableChannel {
@@ -56,6 +65,7 @@ struct EnableChannel {
   std::string session;
   std::vector<ChannelSpec> channels;
   bool configured = false;  // options were given, which a channel that exists must already have
+  bool discard = false;     // was asked for; otherwise a snapshot session's channels overwrite
 };
 
 struct DisableChannel {
@@ -127,6 +137,44 @@ struct Stop {
 struct Destroy {
   static constexpr std::string_view id = "destroy";
   using Reply = SessionStatus;
+  std::string session;
+};
+
+// What is empty or 0 is as the session's snapshot output has it.
+struct Snapshot {
+  static constexpr std::string_view id = "snapshot";
+  using Reply = Archive;
+  std::string session;
+  std::string name = {};
+  uint64_t max_size = 0;
+  std::string output = {};  // absolute
+};
+
+struct SetSnapshotOutput {
+  static constexpr std::string_view id = "set-snapshot-output";
+  using Reply = Done;
+  std::string session;
+  SnapshotOutput output;  // without a path: removes the one of this name, or of the number "1"
+};
+
+struct Rotate {
+  static constexpr std::string_view id = "rotate";
+  using Reply = Archive;
+  std::string session;
+};
+
+// Sets the parts of the schedule that are not 0, or with `remove` turns those off.
+struct ScheduleRotation {
+  static constexpr std::string_view id = "schedule-rotation";
+  using Reply = Done;
+  std::string session;
+  RotationSchedule schedule;
+  bool remove = false;
+};
+
+struct Clear {
+  static constexpr std::string_view id = "clear";
+  using Reply = Done;
   std::string session;
 };
 

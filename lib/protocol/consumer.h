@@ -31,23 +31,40 @@ constexpr uint32_t state_stream_class = 0;
 struct Done {};
 TRACER_SERIALIZE_EMPTY(Done)
 
+struct RingUsage {
+  uint32_t fill_percent = 0;  // of the fullest ring
+  uint64_t fill_bytes = 0;
+  uint64_t memory_bytes = 0;
+};
+TRACER_SERIALIZE(RingUsage, fill_percent, fill_bytes, memory_bytes)
+
 struct Report {
   std::map<uint32_t, Totals> totals;  // by stream class
-  std::string write_error;            // the latest, if any
+  std::map<uint32_t, RingUsage> usage;
+  uint64_t chunk_bytes = 0;  // of the channels' packets
+  std::string write_error;   // the latest, if any
 };
-TRACER_SERIALIZE(Report, totals, write_error)
+TRACER_SERIALIZE(Report, totals, usage, chunk_bytes, write_error)
 
-// With the descriptor of an empty folder or of a tap, unless the session has no output.
+// What sets a chunk or a snapshot apart from the others of its trace.
+struct Identity {
+  std::array<uint8_t, 16> uuid{};
+  std::string metadata;  // which the declarations follow
+};
+TRACER_SERIALIZE(Identity, uuid, metadata)
+
+// Each but the last two comes with a descriptor: of an empty folder, or of the tap.
+enum class Destination { folder, tap, nowhere, snapshots };
+
 struct OpenTrace {
   static constexpr std::string_view id = "open-trace";
   using Reply = Done;
   uint64_t trace = 0;
-  std::array<uint8_t, 16> uuid{};
+  Identity identity;
   Credentials owner;
-  std::string metadata;
-  bool is_tap = false;
+  Destination destination = Destination::nowhere;
 };
-TRACER_SERIALIZE(OpenTrace, trace, uuid, owner, metadata, is_tap)
+TRACER_SERIALIZE(OpenTrace, trace, identity, owner, destination)
 
 struct Declare {
   static constexpr std::string_view id = "declare";
@@ -70,9 +87,11 @@ struct AddRings {
   ring::Geometry geometry{};
   uint64_t read_timer_ns = 0;
   uint64_t switch_timer_ns = 0;
+  uint64_t tracefile_size = 0;
+  uint64_t tracefile_count = 0;
 };
 TRACER_SERIALIZE(AddRings, trace, stream_class, domain, file_prefix, geometry, read_timer_ns,
-                 switch_timer_ns)
+                 switch_timer_ns, tracefile_size, tracefile_count)
 
 // Applies to the class's rings, present and future.
 struct SetActive {
@@ -87,9 +106,13 @@ TRACER_SERIALIZE(SetActive, trace, stream_class, active)
 struct StateRecord {
   uint32_t id = 0;
   std::string fields;
+  // For snapshots: when it became true, or 0 for now, and when it ceased to be, or 0.
+  uint64_t since = 0;
+  uint64_t until = 0;
 };
-TRACER_SERIALIZE(StateRecord, id, fields)
+TRACER_SERIALIZE(StateRecord, id, fields, since, until)
 
+// A trace that is kept for snapshots holds the records, in place of those that it held.
 struct WriteState {
   static constexpr std::string_view id = "write-state";
   using Reply = Done;
@@ -104,6 +127,45 @@ struct GetReport {
   uint64_t trace = 0;
 };
 TRACER_SERIALIZE(GetReport, trace)
+
+// With an eventfd, which is signalled once, when Report::chunk_bytes has reached `chunk_bytes`.
+struct SetAlarm {
+  static constexpr std::string_view id = "set-alarm";
+  using Reply = Done;
+  uint64_t trace = 0;
+  uint64_t chunk_bytes = 0;
+};
+TRACER_SERIALIZE(SetAlarm, trace, chunk_bytes)
+
+// Slow. Completes the chunk and begins the next, with an empty folder if the trace has folders.
+// If it fails, nothing has changed.
+struct NextChunk {
+  static constexpr std::string_view id = "next-chunk";
+  using Reply = Done;
+  uint64_t trace = 0;
+  Identity identity;
+  bool clears = false;  // also forgets the totals, and what is kept for snapshots
+};
+TRACER_SERIALIZE(NextChunk, trace, identity, clears)
+
+// Slow. Copies the trace's rings, for the next WriteSnapshot.
+struct Freeze {
+  static constexpr std::string_view id = "freeze";
+  using Reply = Done;
+  uint64_t trace = 0;
+  bool cancels = false;  // only drops the copy
+};
+TRACER_SERIALIZE(Freeze, trace, cancels)
+
+// Slow. With an empty folder for each trace, in the order of their numbers.
+struct WriteSnapshot {
+  static constexpr std::string_view id = "write-snapshot";
+  using Reply = Done;
+  std::map<uint64_t, Identity> traces;
+  Credentials user;
+  uint64_t max_size = 0;  // of all files together; 0 is no limit
+};
+TRACER_SERIALIZE(WriteSnapshot, traces, user, max_size)
 
 // Slow. Answers when everything in the rings, and every loss, is in the files.
 struct Flush {

@@ -54,6 +54,8 @@ struct ChannelSpec {
   uint64_t subbuffer_count = 8;
   uint64_t read_timer_ns = 0;    // 0: writers wake the consumer
   uint64_t switch_timer_ns = 0;  // 0: only full sub-buffers are written while running
+  uint64_t tracefile_size = 0;   // 0: a stream is one file
+  uint64_t tracefile_count = 0;  // 0: no file is deleted
 
   bool operator==(const ChannelSpec&) const = default;
 };
@@ -92,6 +94,37 @@ struct ChannelStatus {
   std::vector<std::string> contexts;
   std::vector<RuleStatus> rules;
   Totals totals;
+  // What waits in the fullest ring, at the moment of asking.
+  uint32_t fill_percent = 0;
+  uint64_t fill_bytes = 0;
+  uint64_t memory_bytes = 0;  // that all its rings take
+};
+
+// When a session rotates by itself, and how much it keeps. 0 turns each off.
+struct RotationSchedule {
+  uint64_t size = 0;
+  uint64_t timer_ns = 0;
+  uint64_t retained_size = 0;  // of all archived chunks together
+};
+
+// Where snapshots go unless the request says otherwise.
+struct SnapshotOutput {
+  std::string path;  // absolute; empty if there is none
+  std::string name = "snapshot-1";
+  uint64_t max_size = 0;  // 0: no limit
+};
+
+struct ChunkInfo {
+  std::string path;
+  uint64_t bytes = 0;
+};
+
+struct ChunksStatus {
+  uint64_t current_bytes = 0;  // of events, as the schedule counts them
+  uint64_t archived = 0;       // and not deleted since
+  uint64_t archived_bytes = 0;
+  uint64_t deleted = 0;           // by the retention limit
+  std::vector<ChunkInfo> latest;  // a few, the newest last
 };
 
 struct VariableStatus {
@@ -108,6 +141,11 @@ struct SessionStatus {
   std::vector<TrackerSpec> trackers;  // those that restrict anything
   std::vector<VariableStatus> variables;
   std::vector<uint32_t> variable_writers;  // users; UINT32_MAX is everyone
+  bool snapshot_mode = false;
+  SnapshotOutput snapshot_output;
+  uint64_t snapshots = 0;
+  RotationSchedule rotation;
+  ChunksStatus chunks;
   Totals totals;
   // One finished sentence each: a rule that matched nothing and why, loss and what to do about it.
   std::vector<std::string> warnings;

@@ -118,6 +118,25 @@ bool AtomicReader::gives_up_waiting() {
   return false;
 }
 
+// The next whole frame, or the end of the pass.
+uint64_t AtomicReader::find_frame(uint64_t position, std::span<char> room) const {
+  const uint64_t lap_end = position + ring_size(ring_.geometry);
+  tracer_frame frame{};
+  while (position != end_ && copy_frame(position, room, frame) == Found::nothing) {
+    position = position == lap_end ? end_ : position + frame_unit;
+  }
+  return position;
+}
+
+// Whether the writer of the frame at the tail has finished since the ring was copied.
+bool AtomicReader::mend_copy(uint64_t hole_end, std::span<char> room) {
+  for (tracer_frame frame{};; sleep_ns(millisecond)) {
+    copy_again(tail_, hole_end);
+    if (copy_frame(tail_, room, frame) == Found::frame) return true;
+    if (hole_end == end_ || has_waited_for_writers()) return false;
+  }
+}
+
 bool AtomicReader::read(std::span<char> window, Batch& batch) {
   if (tail_ == end_) return finish_pass(batch);
   if (skip_overwritten(batch)) return true;
@@ -138,14 +157,31 @@ bool AtomicReader::read(std::span<char> window, Batch& batch) {
     if (skip_overwritten(batch)) return true;
     // After an overwrite the tail is rarely at a frame's start, and there is nobody to wait for.
     if (next_count_ && !gives_up_waiting()) return finish_pass(batch);
-    const uint64_t lap_end = tail_ + ring_size(ring_.geometry);
-    while (position != end_ && copy_frame(position, window, frame) == Found::nothing) {
-      position = position == lap_end ? end_ : position + frame_unit;
-    }
-    if (position == end_) count_missing(end_claim_, batch);
+    position = find_frame(position, window);
+    if (is_frozen() && next_count_ && mend_copy(position, window)) return true;
+    // At the end of a copy, an unfinished frame is one that came too late for it.
+    if (position == end_ && !is_frozen()) count_missing(end_claim_, batch);
   }
   move_tail(position);
   return true;
+}
+
+Reader::Extent AtomicReader::find_unread() {
+  const uint64_t head = load_acquire(ring_.control->head);
+  const auto distance = static_cast<uint64_t>(claim_distance(head, tail_));
+  const uint64_t end = tail_ + distance;
+  return {end - std::min(distance, ring_size(ring_.geometry)), end, head};
+}
+
+bool AtomicReader::is_overwritten(uint64_t position) const {
+  return static_cast<uint64_t>(claim_distance(load_acquire(ring_.control->head), position)) >
+         ring_size(ring_.geometry);
+}
+
+std::unique_ptr<Reader> AtomicReader::make_twin(const RingView& copy, uint64_t start) const {
+  auto twin = std::make_unique<AtomicReader>(copy);
+  twin->next_count_ = start == tail_ ? next_count_ : std::nullopt;
+  return twin;
 }
 
 }  // namespace tracer::ring

@@ -21,11 +21,18 @@ class AtomicReader final : public Reader {
  private:
   enum class Found { frame, nothing, no_room };
 
+  [[nodiscard]] Extent find_unread() override;
+  [[nodiscard]] bool is_overwritten(uint64_t position) const override;
+  [[nodiscard]] std::unique_ptr<Reader> make_twin(const RingView& copy,
+                                                  uint64_t start) const override;
+
   Found copy_frame(uint64_t position, std::span<char> room, tracer_frame& frame) const;
   size_t adopt(const tracer_frame& frame, const ShapeTable& shapes, char* record, Batch& batch);
   void count_missing(uint64_t claim, Batch& batch);
   bool skip_overwritten(Batch& batch);
   bool gives_up_waiting();
+  [[nodiscard]] uint64_t find_frame(uint64_t position, std::span<char> room) const;
+  bool mend_copy(uint64_t hole_end, std::span<char> room);
 
   uint64_t end_ = 0;
   uint64_t end_claim_ = 0;

@@ -6,6 +6,18 @@
 
 namespace tracer::ring {
 
+Batch take_front(Batch& batch, const ShapeTable& shapes, size_t size, uint64_t latest_time) {
+  const Scan scan = shapes.scan(batch.records.substr(0, size), batch.first_time, latest_time);
+  Batch front = batch;
+  front.records = batch.records.substr(0, scan.size);
+  front.events = scan.events;
+  front.last_time = scan.last_time;
+  // A packet's first record may have a compact header, since the packet gives its whole time.
+  const std::string_view rest = batch.records.substr(scan.size);
+  batch = {rest, batch.events - scan.events, time_of_first(rest, scan.last_time), batch.last_time};
+  return front;
+}
+
 bool CounterWatch::observe(uint64_t value, uint64_t now) {
   // The allowance covers a consumer that was preempted between the clock and the counter.
   const bool plausible = value - observed_ <= now - checked_at_ + 10 * second;
@@ -17,7 +29,8 @@ bool CounterWatch::observe(uint64_t value, uint64_t now) {
 
 uint64_t CounterWatch::take_until(uint64_t value) {
   if (value - taken_ > observed_ - taken_) return 0;
-  return value - std::exchange(taken_, value);
+  const uint64_t taken = value - std::exchange(taken_, value);
+  return std::exchange(skips_, false) ? 0 : taken;
 }
 
 Reader::Reader(const RingView& ring)

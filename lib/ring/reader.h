@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string_view>
 
@@ -29,6 +30,11 @@ struct Batch {
   uint64_t damaged_regions = 0;
 };
 
+// Moves the first records out of `batch`, with its losses: those that fit in `size` bytes and are
+// not after `latest_time`. There may be none.
+Batch take_front(Batch& batch, const ShapeTable& shapes, size_t size,
+                 uint64_t latest_time = UINT64_MAX);
+
 // Turns a counter that anyone can overwrite into increments that can be believed.
 class CounterWatch {
  public:
@@ -41,10 +47,14 @@ class CounterWatch {
   uint64_t take_until(uint64_t value);
   uint64_t take_all() { return take_until(observed_); }
 
+  // The next take gives 0: what came before it is of no interest.
+  void skip_to_next_take() { skips_ = true; }
+
  private:
   uint64_t taken_ = 0;
   uint64_t observed_ = 0;
   uint64_t checked_at_;
+  bool skips_ = false;
 };
 
 // Where one ring lies in the consumer's memory.
@@ -56,6 +66,9 @@ struct RingView {
   uint64_t (*clock)();
   uint64_t created;  // no record is older
 };
+
+// How long a flush or a snapshot waits for a record that is being written.
+constexpr uint64_t patience_for_writers = 250'000'000;
 
 // The consumer's end of one ring.
 class Reader {
@@ -80,7 +93,29 @@ class Reader {
   // Bytes written and not yet read.
   [[nodiscard]] virtual uint64_t backlog() const = 0;
 
+  // A reader of a private copy of what the ring holds and this one has not read. Nothing is
+  // consumed, and writers go on. What they overwrote is missing at the start, and is no loss.
+  [[nodiscard]] std::unique_ptr<Reader> freeze();
+
  protected:
+  struct Extent {
+    uint64_t start;
+    uint64_t end;
+    uint64_t head;  // the word that stands for `end`
+  };
+
+  [[nodiscard]] virtual Extent find_unread() = 0;
+  [[nodiscard]] virtual bool is_overwritten(uint64_t position) const = 0;
+  // A reader of the same kind, for a copy that begins at `start`.
+  [[nodiscard]] virtual std::unique_ptr<Reader> make_twin(const RingView& copy,
+                                                          uint64_t start) const = 0;
+
+  // For a frozen reader: copies a stretch of the ring anew.
+  void copy_again(uint64_t start, uint64_t end);
+  [[nodiscard]] bool is_frozen() const { return copy_ != nullptr; }
+  // Whether the writers that were at work in the copy have had time enough to finish.
+  [[nodiscard]] bool has_waited_for_writers() const;
+
   // Call after loading the head: no record below it is later than the result.
   uint64_t read_clock();
   void observe_counters(Reach reach, uint64_t now);
@@ -99,6 +134,18 @@ class Reader {
   Reach reach_ = Reach::full_subbuffers;
   CounterWatch lost_;
   CounterWatch oversized_;
+
+ private:
+  struct Copy {
+    Control control{};
+    std::unique_ptr<char[]> data;
+    const char* original = nullptr;
+    uint64_t made = 0;
+  };
+
+  uint64_t copy_intact(const Extent& extent, char* into) const;
+
+  std::unique_ptr<Copy> copy_;
 };
 
 }  // namespace tracer::ring

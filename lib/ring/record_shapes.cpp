@@ -11,6 +11,14 @@ constexpr uint64_t advance(uint64_t time, uint32_t compact) {
 
 }  // namespace
 
+uint64_t time_of_first(std::string_view records, uint64_t previous_time) {
+  if (records.empty()) return previous_time;
+  const auto word = load_unaligned<uint32_t>(records.data());
+  return (word & TRACER_EXTENDED) == TRACER_EXTENDED
+             ? load_unaligned<uint64_t>(records.data() + TRACER_COMPACT_SIZE)
+             : advance(previous_time, word);
+}
+
 void ShapeTable::add(RecordShape shape) {
   if (shape.id >= entries_.size()) entries_.resize(shape.id + 1, absent);
   if (shape.steps.empty()) {
@@ -41,6 +49,14 @@ size_t ShapeTable::measure(uint32_t id, std::string_view bytes) const {
   }
   size += shape.trailing;
   return size <= bytes.size() ? size : cut;
+}
+
+size_t ShapeTable::size_of_first(std::string_view records) const {
+  const auto word = load_unaligned<uint32_t>(records.data());
+  const bool is_extended = (word & TRACER_EXTENDED) == TRACER_EXTENDED;
+  const size_t header = is_extended ? TRACER_EXTENDED_SIZE : TRACER_COMPACT_SIZE;
+  return header + measure(is_extended ? word >> TRACER_ID_BITS : word & TRACER_EXTENDED,
+                          records.substr(header));
 }
 
 Scan ShapeTable::scan(std::string_view bytes, uint64_t previous_time, uint64_t latest_time) const {

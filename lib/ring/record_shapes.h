@@ -30,6 +30,9 @@ struct Scan {
   uint64_t last_time = 0;
 };
 
+// Of checked records. With none, `previous_time`.
+uint64_t time_of_first(std::string_view records, uint64_t previous_time);
+
 // The shapes of one channel's events, by id.
 class ShapeTable {
  public:
@@ -40,6 +43,9 @@ class ShapeTable {
 
   // The size of the contexts and fields at the start of `bytes`, or `cut` or `unknown`.
   [[nodiscard]] size_t measure(uint32_t id, std::string_view bytes) const;
+
+  // Of checked records, with its header.
+  [[nodiscard]] size_t size_of_first(std::string_view records) const;
 
   // `previous_time` is that of the record before `bytes`; none may be later than `latest_time`.
   [[nodiscard]] Scan scan(std::string_view bytes, uint64_t previous_time,

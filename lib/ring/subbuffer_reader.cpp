@@ -111,4 +111,29 @@ bool SubbufferReader::read(std::span<char> window, Batch& batch) {
   return true;
 }
 
+Reader::Extent SubbufferReader::find_unread() {
+  const uint64_t head = load_acquire(ring_.control->head);
+  const uint64_t deadline = ring_.clock() + patience_for_writers;
+  uint64_t end = whole_below(head);
+  while (awaits_writer() && ring_.clock() < deadline) {
+    sleep_ns(100 * microsecond);
+    end = whole_below(head);
+  }
+  const uint64_t size = ring_size(ring_.geometry);
+  const uint64_t start =
+      head - tail_ <= size ? tail_ : subbuffer_of(head) + ring_.geometry.subbuffer_size - size;
+  if (end - start > size) end = start;
+  return {start, end, end};
+}
+
+bool SubbufferReader::is_overwritten(uint64_t position) const {
+  return subbuffer_of(load_acquire(ring_.control->head)) - subbuffer_of(position) >=
+         ring_size(ring_.geometry);
+}
+
+// A copy holds only whole records, whoever wrote them.
+std::unique_ptr<Reader> SubbufferReader::make_twin(const RingView& copy, uint64_t /*start*/) const {
+  return std::make_unique<SubbufferReader>(copy);
+}
+
 }  // namespace tracer::ring

@@ -86,15 +86,13 @@ TEST_F(Cli, WrongUsageExitsWithTwoAndStartsNothing) {
 TEST_F(Cli, AnOptionThatIsLackingIsRefusedByName) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"--mi xml list", "--mi"},
-      {"create --snapshot s", "--snapshot"},
+      {"snapshot record --ctrl-url=x", "--ctrl-url"},
       {"create --shm-path=/x", "--shm-path"},
       {"create --live", "--live"},
       {"enable-event -u -a -f x>1", "--filter"},
       {"enable-event -j name", "--jul"},
       {"enable-channel -u c --buffers-pid", "--buffers-pid"},
       {"enable-channel -u c --blocking-timeout=inf", "--blocking-timeout"},
-      {"enable-channel -u c --tracefile-size 1M", "--tracefile-size"},
-      {"enable-channel -u c --tracefile-count=2", "--tracefile-count"},
       {"record --filter x>1 true", "--filter"},
   };
   for (const auto& [line, option] : cases) expect_refusal(line, 2, option + " is not supported; ");

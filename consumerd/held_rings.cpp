@@ -1,0 +1,74 @@
+#include "consumerd/held_rings.h"
+
+#include "lib/base/trace_clock.h"
+
+namespace tracer::consumerd {
+
+HeldRings::HeldRings(std::unique_ptr<RingSource> source, Stream::Options stream)
+    : source_(std::move(source)),
+      stream_(std::move(stream)),
+      created_(trace_time() - millisecond) {}
+
+void HeldRings::open_new_rings() {
+  for (uint32_t ring = 0; ring < source_->ring_count(); ++ring) {
+    if (!rings_.contains(ring) && source_->is_used(ring)) {
+      rings_[ring] = source_->open(ring, *stream_.shapes, created_);
+    }
+  }
+}
+
+void HeldRings::freeze(std::vector<Frozen>& into) {
+  open_new_rings();
+  for (auto& [number, ring] : rings_) {
+    Stream::Options stream = stream_;
+    stream.name += ring.file_suffix;
+    stream.cpu = ring.cpu;
+    into.push_back({ring.reader->freeze(), std::move(stream), this});
+  }
+}
+
+// Reading and not skipping, since a compact header builds on the time of the record before it.
+void HeldRings::clear() {
+  open_new_rings();
+  std::vector<char> window(ring::window_size);
+  const uint64_t deadline = trace_time() + ring::patience_for_writers;
+  for (auto& [number, ring] : rings_) {
+    do {
+      ring.reader->begin_pass(ring::Reach::everything);
+      for (ring::Batch batch; ring.reader->read(window, batch);) batch = {};
+    } while (ring.reader->awaits_writer() && trace_time() < deadline);
+  }
+  const std::lock_guard lock(mutex_);
+  written_ = {};
+  dropped_before_clear_ = dropped();
+}
+
+Totals HeldRings::dropped() const {
+  Totals totals;
+  for (uint32_t ring = 0; ring < source_->ring_count(); ++ring) {
+    totals.oversized_events += load_acquire(source_->counters(ring).oversized);
+    totals.lost_events += load_acquire(source_->counters(ring).lost);
+  }
+  return totals;
+}
+
+Totals HeldRings::totals() const {
+  const std::lock_guard lock(mutex_);
+  const Totals now = dropped();
+  const auto since_clear = [&](uint64_t Totals::*count) {
+    return now.*count - std::min(now.*count, dropped_before_clear_.*count);
+  };
+  Totals totals = written_;
+  totals.lost_events = since_clear(&Totals::lost_events);
+  totals.oversized_events = since_clear(&Totals::oversized_events);
+  return totals;
+}
+
+void HeldRings::count_snapshot(const Totals& written) {
+  const std::lock_guard lock(mutex_);
+  written_.events += written.events;
+  written_.bytes += written.bytes;
+  written_.damaged_regions += written.damaged_regions;
+}
+
+}  // namespace tracer::consumerd

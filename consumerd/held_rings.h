@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "consumerd/ring_source.h"
+#include "consumerd/stream.h"
+
+namespace tracer::consumerd {
+
+// A set of rings that nothing drains. They have no thread, and their writers wake nobody.
+class HeldRings {
+ public:
+  struct Frozen {
+    std::unique_ptr<ring::Reader> reader;
+    Stream::Options stream;
+    HeldRings* origin;
+  };
+
+  HeldRings(std::unique_ptr<RingSource> source, Stream::Options stream);
+  HeldRings(const HeldRings&) = delete;
+  HeldRings& operator=(const HeldRings&) = delete;
+  ~HeldRings() { set_active(false); }
+
+  void set_active(bool active) { source_->set_active(active); }
+  [[nodiscard]] const RingSource& source() const { return *source_; }
+
+  // What snapshots took, and what the writers dropped.
+  [[nodiscard]] Totals totals() const;
+  void count_snapshot(const Totals& written);
+
+  // One thread at a time calls these.
+  void freeze(std::vector<Frozen>& into);
+  void clear();
+
+ private:
+  void open_new_rings();
+  [[nodiscard]] Totals dropped() const;
+
+  const std::unique_ptr<RingSource> source_;
+  const Stream::Options stream_;
+  const uint64_t created_;
+  std::map<uint32_t, RingSource::Ring> rings_;
+
+  mutable std::mutex mutex_;  // guards what follows
+  Totals written_;
+  Totals dropped_before_clear_;
+};
+
+}  // namespace tracer::consumerd
