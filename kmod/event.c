@@ -40,7 +40,8 @@ static void destroy(struct work_struct *work)
 
 	if (event->unhook && event->unhooks_slowly)
 		event->unhook(event);
-	tracer_wait_for_probes();
+	if (event->unhook)
+		tracer_wait_for_probes();
 	kfree(event->state);
 	kvfree(event->steps);
 	kfree(event);

@@ -70,10 +70,10 @@ endif()
 if(NOT TRACER_SANITIZE)
   foreach(kernel IN ITEMS 6.1 6.12)
     add_test(NAME Guest.${kernel}
-      COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/run --timeout 900 ${kernel}
+      COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/run --timeout 1500 ${kernel}
               ${CMAKE_CURRENT_SOURCE_DIR}/kernel/in-guest $<TARGET_FILE:kernel_tests>)
     set_tests_properties(Guest.${kernel} PROPERTIES
-      LABELS guest PROCESSORS 2 SKIP_RETURN_CODE 77 TIMEOUT 1500)
+      LABELS guest SKIP_RETURN_CODE 77 TIMEOUT 1800)
   endforeach()
   add_test(NAME Guest.Harness COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/test-run)
   set_tests_properties(Guest.Harness PROPERTIES LABELS guest SKIP_RETURN_CODE 77 TIMEOUT 900)

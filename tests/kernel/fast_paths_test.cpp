@@ -248,7 +248,10 @@ TEST_F(SystemFastPaths, ARequestIsIssuedAndCompletesInAnInterrupt) {
   const auto disk = std::ranges::find_if(
       lines, [](const auto& line) { return glob_matches("virtio*-req.*", line.first); });
   ASSERT_NE(disk, lines.end());
-  EXPECT_THAT(where(trace, "irq_handler_exit", "irq", disk->second).numbers("ret"), Contains(1));
+  constexpr int handled = 1;
+  constexpr int woke_thread = 2;
+  EXPECT_THAT(where(trace, "irq_handler_exit", "irq", disk->second).numbers("ret"),
+              Contains(is_real_time_kernel() ? woke_thread : handled));
 }
 
 TEST_F(SystemFastPaths, ATimerExpiresAfterItsDeadline) {

@@ -50,6 +50,10 @@ bool in_guest() { return !variable("TRACER_TEST_GUEST").empty(); }
 
 std::string backend() { return variable("TRACER_TEST_BACKEND", "bpf"); }
 
+bool is_real_time_kernel() {
+  return read_file("/proc/sys/kernel/version").value().find("PREEMPT_RT") != std::string::npos;
+}
+
 std::vector<int64_t> counting(int64_t count, int64_t first) {
   std::vector<int64_t> numbers(static_cast<size_t>(count));
   std::iota(numbers.begin(), numbers.end(), first);

@@ -13,6 +13,8 @@ namespace tracer::test {
 
 bool in_guest();
 std::string backend();
+// Such a kernel runs softirqs and most interrupt handlers in threads.
+bool is_real_time_kernel();
 
 // first, first + 1, and so on: `count` of them.
 std::vector<int64_t> counting(int64_t count, int64_t first = 0);

@@ -118,7 +118,7 @@ TEST_F(Nesting, InterruptsInsideSystemCallsTearNothing) {
   EXPECT_EQ(entries, counting(calls));
   EXPECT_EQ(exits, counting(calls));
   EXPECT_GT(inside_a_call["timer_hrtimer_expire_entry"], 0);
-  EXPECT_GT(inside_a_call["irq_softirq_entry"], 0);
+  EXPECT_TRUE(inside_a_call["irq_softirq_entry"] > 0 || is_real_time_kernel());
   EXPECT_GT(inside_a_call["irq_handler_entry"], 0);
 }
 

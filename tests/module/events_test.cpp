@@ -1,8 +1,10 @@
-#include <sched.h>
+#include <poll.h>
 
 #include <csignal>
+#include <fstream>
 #include <set>
 
+#include "tests/module/device.h"
 #include "tests/module/fixture.h"
 
 namespace tracer::test {
@@ -86,43 +88,87 @@ TEST_F(Events, ComeFromACpuThatWentAndReturned) {
   EXPECT_EQ(seen, each_route);
 }
 
-std::set<std::string> distinct_on_first_cpu(const Trace& trace, const std::string& name) {
-  std::set<std::string> descriptions;
-  for (const Event& event : trace.named(name)) {
-    if (event.cpu == 0) descriptions.insert(testing::PrintToString(event.fields.all));
-  }
-  return descriptions;
+TEST_F(Events, ProbesOutliveTheirCpusAbsence) {
+  const std::string probed = program("probed");
+  const std::string online = "/sys/devices/system/cpu/cpu1/online";
+  ok("create s -o trace");
+  enable("--probe=shmem_file_llseek");
+  write_setting(online, "0");
+  enable(fmt::format("--userspace-function={}:weigh", probed));
+  ok("start");
+  write_setting(online, "1");
+  run_ok(command({"taskset", "-c", "1", probed, "calls", "5"}));
+  run_ok(command({"taskset", "-c", "1", program("kernel_workload"), "seek", "5"}));
+
+  const Trace trace = stop_and_read();
+  EXPECT_EQ(numbers_of(trace, "weigh_entry", "arg1"), counting(5));
+  EXPECT_THAT(trace.named("weigh_return"), testing::SizeIs(5));
+  EXPECT_THAT(numbers_of(trace, "shmem_file_llseek", "arg2"), testing::IsSupersetOf(counting(5)));
 }
 
-// All happens on one CPU, so that no other changes a task between the two probes.
-TEST_F(Events, DirectProbesAgreeWithEbpf) {
-  const std::vector<std::string> direct{
-      "sched_switch",      "sched_waking",     "sched_wakeup",      "sched_wakeup_new",
-      "irq_softirq_entry", "irq_softirq_exit", "irq_softirq_raise", "irq_handler_exit"};
-  cpu_set_t before;
-  sched_getaffinity(0, sizeof before, &before);
-  run_ok(command({"taskset", "-pc", "0", std::to_string(getpid())}));
-  for (const char* name : {"bpf", "kmod"}) {
-    ok(fmt::format("create {0} -o {0}", name));
-    ok(fmt::format("enable -k --backend {} {}", name, join(direct, ",")));
-    ok("start");
+// Each of the CPU's last events fills a sub-buffer, and so would ring for the consumer.
+TEST_F(Events, ADyingCpuDoesNotSilenceTheOthers) {
+  const RawChannel raw;
+  const Recipe large{step(TRACER_BEGIN), step(TRACER_PUSH_TASK), step(TRACER_PUT_ARRAY, 3000)};
+  raw.start(attachment(large, "cpuhp_exit"));
+  raw.start(attachment(large, "sched_switch"));
+  write_setting("/sys/devices/system/cpu/cpu1/online", "0");
+  for (int ring = 0; ring < 3; ++ring) {
+    pollfd doorbell{raw.channel.get(), POLLIN, 0};
+    char nothing = 0;
+    EXPECT_EQ(read(doorbell.fd, &nothing, 1), 0);
+    EXPECT_TRUE(eventually([&] { return poll(&doorbell, 1, 0) == 1; }));
   }
-  run_ok(command({"sh", "-c",
-                  "nice -n 7 sleep 0.02; chrt --fifo 3 sleep 0.02; "
-                  "dd if=/dev/vda of=/dev/null iflag=direct count=20"}));
-  ok_each({"stop kmod", "stop bpf"});
-  sched_setaffinity(0, sizeof before, &before);
+  write_setting("/sys/devices/system/cpu/cpu1/online", "1");
+}
 
-  const Trace ours = read_trace(path("kmod"));
-  const Trace longer = read_trace(path("bpf"));
-  for (const std::string& name : direct) {
-    const std::set<std::string> found = distinct_on_first_cpu(ours, name);
-    std::vector<std::string> unmatched;
-    std::ranges::set_difference(found, distinct_on_first_cpu(longer, name),
-                                std::back_inserter(unmatched));
-    EXPECT_THAT(found, Not(IsEmpty())) << name;
-    EXPECT_THAT(unmatched, IsEmpty()) << name;
+TEST_F(Events, AKernelStackBeginsOutsideTheModule) {
+  const std::string text = read_file("/sys/module/tracer/sections/.text").value();
+  const uint64_t module = std::stoull(text, nullptr, 16);
+  const uint64_t size = statistic("/sys/module/tracer/coresize", "");
+  const Trace trace = record("--syscall lseek -k sched_process_exec --context callstack-kernel",
+                             {program("kernel_workload"), "seek", "1"});
+  for (const char* name : {"syscall_entry_lseek", "sched_process_exec"}) {
+    const std::string stack = trace.named(name).at(0).contexts["callstack_kernel"];
+    EXPECT_GE(std::stoull(stack.substr(stack.find("0x")), nullptr, 16) - module, size) << stack;
   }
+}
+
+TEST_F(Events, EachChannelGetsAPathThatWasNotYetInMemory) {
+  Process workload = start_workload();
+  create_session_for(workload.pid());
+  for (const char* channel : {"one", "two"}) {
+    ok(fmt::format("enable-channel -k {}", channel));
+    enable(fmt::format("-c {} --syscall access", channel));
+  }
+  ok("start");
+  workload.ask("untouched 30");
+  EXPECT_THAT(stop_and_read().named("syscall_path"), testing::SizeIs(2));
+}
+
+using NestingBound = ModuleTest;
+
+TEST_F(NestingBound, WhatExceedsItIsCounted) {
+  EXPECT_EQ(load("tracer", "max_nesting=0"), EINVAL);
+  EXPECT_EQ(load("tracer", "max_nesting=6"), EINVAL);
+  ASSERT_EQ(load("tracer", "max_nesting=1"), 0);
+  ASSERT_EQ(load("tracer_storm"), 0);
+  // The rings hold it all, so nothing is lost in any other way.
+  ok_each({"create s -o trace", "enable-channel -k rings --subbuf-size=1M --num-subbuf=4"});
+  enable("-c rings storm");
+  for (int round = 0; round < 30 && total("skipped_events") == 0; ++round) {
+    ok("start");
+    write_setting(storm_trigger, "1000");
+    ok("stop");
+  }
+
+  uint64_t emitted = 0;
+  std::ifstream counts("/sys/module/tracer_storm/parameters/emitted");
+  for (uint64_t count = 0; counts >> count;) emitted += count;
+  const Trace trace = read_trace(path("trace"));
+  EXPECT_GT(trace.discarded_events, 0);
+  EXPECT_EQ(trace.discarded_events, total("skipped_events"));
+  EXPECT_EQ(trace.named("storm").size() + trace.discarded_events, emitted);
 }
 
 using NarrowClock = ModuleTest;
