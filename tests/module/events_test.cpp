@@ -1,4 +1,5 @@
-#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/sysinfo.h>
 
 #include <csignal>
 #include <fstream>
@@ -106,19 +107,25 @@ TEST_F(Events, ProbesOutliveTheirCpusAbsence) {
   EXPECT_THAT(numbers_of(trace, "shmem_file_llseek", "arg2"), testing::IsSupersetOf(counting(5)));
 }
 
-// Each of the CPU's last events fills a sub-buffer, and so would ring for the consumer.
-TEST_F(Events, ADyingCpuDoesNotSilenceTheOthers) {
+// Every event here fills a sub-buffer: those of the wake-up itself, and the last ones of a CPU.
+TEST_F(Events, TheDoorbellDoesNotRunAwayWhileACpuLeaves) {
   const RawChannel raw;
   const Recipe large{step(TRACER_BEGIN), step(TRACER_PUSH_TASK), step(TRACER_PUT_ARRAY, 3000)};
-  raw.start(attachment(large, "cpuhp_exit"));
-  raw.start(attachment(large, "sched_switch"));
-  write_setting("/sys/devices/system/cpu/cpu1/online", "0");
-  for (int ring = 0; ring < 3; ++ring) {
-    pollfd doorbell{raw.channel.get(), POLLIN, 0};
+  for (const char* name : {"irq_work_entry", "sched_switch", "cpuhp_exit"})
+    raw.start(attachment(large, name));
+  const Fd waiter(epoll_create1(EPOLL_CLOEXEC));
+  epoll_event wake_up{EPOLLIN | EPOLLET, {}};
+  ASSERT_EQ(epoll_ctl(waiter.get(), EPOLL_CTL_ADD, raw.channel.get(), &wake_up), 0);
+  const auto answer_and_wait = [&] {
     char nothing = 0;
-    EXPECT_EQ(read(doorbell.fd, &nothing, 1), 0);
-    EXPECT_TRUE(eventually([&] { return poll(&doorbell, 1, 0) == 1; }));
-  }
+    return read(raw.channel.get(), &nothing, 1) == 0 &&
+           epoll_wait(waiter.get(), &wake_up, 1, patience_ns / millisecond) == 1;
+  };
+
+  Process unplug(command({"sh", "-c", "echo 0 >/sys/devices/system/cpu/cpu1/online"}));
+  while (unplug.running()) ASSERT_TRUE(answer_and_wait());
+  for (int ring = 0; ring < 3; ++ring) EXPECT_TRUE(answer_and_wait());
+  EXPECT_EQ(get_nprocs(), 1);
   write_setting("/sys/devices/system/cpu/cpu1/online", "1");
 }
 
