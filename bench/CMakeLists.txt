@@ -1,11 +1,12 @@
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(LTTNG_UST REQUIRED IMPORTED_TARGET lttng-ust)
+pkg_check_modules(LIBBPF REQUIRED IMPORTED_TARGET libbpf)
 
 file(GLOB sources CONFIGURE_DEPENDS driver/*.cpp measures/*.cpp)
 add_executable(tracer_bench ${sources} ${PROJECT_SOURCE_DIR}/tests/support/process.cpp
                ${PROJECT_SOURCE_DIR}/tests/support/bpf_programs.cpp
                ${PROJECT_SOURCE_DIR}/tests/support/scratch_folder.cpp)
-target_link_libraries(tracer_bench PRIVATE tracer_base nlohmann_json::nlohmann_json)
+target_link_libraries(tracer_bench PRIVATE tracer_base nlohmann_json::nlohmann_json PkgConfig::LIBBPF)
 target_compile_definitions(tracer_bench PRIVATE TRACER_BUILD_FOLDER="${PROJECT_BINARY_DIR}"
                            TRACER_BUILD_TYPE="$<CONFIG>")
 set_source_files_properties(measures/module.cpp PROPERTIES

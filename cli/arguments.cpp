@@ -47,6 +47,16 @@ std::vector<po::option> take_command_line(std::vector<std::string>& words) {
   return operands;
 }
 
+// No option is a digit, so "-5" is an operand.
+std::vector<po::option> take_negative_number(std::vector<std::string>& words) {
+  const std::string word = words.front();
+  if (word.size() < 2 || word[0] != '-' || word[1] < '0' || word[1] > '9') return {};
+  words.erase(words.begin());
+  std::vector<po::option> operands;
+  operands.emplace_back("", std::vector{word}).original_tokens = {word};
+  return operands;
+}
+
 [[noreturn]] void fail_unknown_option(const Command& command, const std::string& word) {
   const std::string name = word.substr(0, word.find('='));
   std::vector<std::string> known;
@@ -63,7 +73,8 @@ std::vector<po::option> parse(const Command& command, const std::vector<std::str
   // A guessed prefix would become ambiguous, and break a script, when an option is added.
   parser.options(description)
       .style(po::command_line_style::unix_style ^ po::command_line_style::allow_guessing);
-  if (command.ends_with_command_line) parser.extra_style_parser(take_command_line);
+  parser.extra_style_parser(command.ends_with_command_line ? take_command_line
+                                                           : take_negative_number);
   try {
     return parser.run().options;
   } catch (const po::unknown_option& error) {

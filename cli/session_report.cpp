@@ -29,6 +29,8 @@ std::string describe(const RuleStatus& rule) {
     text += fmt::format(", level {} {}", log_level_name(spec.level),
                         spec.level_match == LevelMatch::exactly ? "only" : "or more severe");
   }
+  if (!spec.filter.empty()) text += ", if " + spec.filter;
+  if (!rule.filter_engine.empty()) text += fmt::format(" ({})", rule.filter_engine);
   if (!rule.enabled) return text + " [disabled]";
   return text + (rule.matched ? " [enabled]" : " [enabled, no match yet]");
 }
@@ -105,6 +107,12 @@ void print_session(const SessionStatus& session) {
   }
   print_rotation(session);
   if (!session.backend.empty()) print("  Kernel back end: {}", session.backend);
+  for (const auto& [name, value] : session.variables) print("  Variable {} = {}", name, value);
+  for (const uint32_t user : session.variable_writers) {
+    print("  Variables may be set by {}", user == every_user
+                                              ? "any application"
+                                              : fmt::format("the applications of user {}", user));
+  }
   for (const TrackerSpec& tracker : session.trackers) print_tracker(tracker);
   for (const ChannelStatus& channel : session.channels) print_channel(channel);
   if (session.channels.empty())

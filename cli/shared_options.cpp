@@ -9,6 +9,7 @@
 #include "lib/base/text.h"
 #include "lib/base/time.h"
 #include "lib/base/units.h"
+#include "lib/filter/filter.h"
 
 namespace tracer::cli {
 
@@ -67,13 +68,17 @@ std::vector<Option> rule_options() {
   return {{"exclude", 'x', "EVENTS", "Leave out the events that match these patterns",
            Option::Use::repeatable},
           {"loglevel", 0, "LEVEL", "Only events at least as severe as LEVEL, such as WARNING"},
-          {"loglevel-only", 0, "LEVEL", "Only events of exactly this level"}};
+          {"loglevel-only", 0, "LEVEL", "Only events of exactly this level"},
+          {"filter", 'f', "EXPR",
+           "Only events for which EXPR is true, such as 'size > 4096 && path == \"/tmp/*\"'"}};
 }
 
 std::vector<RuleSpec> read_rules(const Arguments& arguments, Domain domain,
                                  const std::vector<std::string>& patterns, RuleKind kind) {
   arguments.forbid_together("loglevel", "loglevel-only");
   RuleSpec rule{.domain = domain, .exclusions = arguments.list("exclude"), .kind = kind};
+  // Parsed here too, so that a flaw is shown before any daemon starts.
+  if (arguments.has("filter")) rule.filter = filter::Filter(arguments.value("filter")).text();
   // The kernel's events have no level.
   if (domain == Domain::user && arguments.has("loglevel")) {
     rule.level_match = LevelMatch::at_least;

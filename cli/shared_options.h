@@ -18,9 +18,6 @@ constexpr Option session_option{"session", 's', "SESSION",
                                 "The session (default: the current one)"};
 constexpr Option channel_option{"channel", 'c', "CHANNEL", "The channel (default: channel0)"};
 
-constexpr RefusedOption refused_filter{"filter", 'f',
-                                       "choose events by name, --exclude and --loglevel"};
-
 // -u, -k and -s. Exactly one domain must be given.
 std::vector<Option> target_options();
 std::vector<RefusedOption> refused_domains();

@@ -3,3 +3,6 @@ target_link_libraries(shop PRIVATE tracer::tracer)
 
 add_executable(job_queue job_queue.cpp)
 target_link_libraries(job_queue PRIVATE tracer::tracer Threads::Threads)
+
+add_executable(slow_calls slow_calls.c)
+target_link_libraries(slow_calls PRIVATE tracer::tracer)

@@ -14,4 +14,8 @@ target_compile_definitions(tracer_base PUBLIC TRACER_VERSION="${PROJECT_VERSION}
 tracer_library(protocol tracer_base nlohmann_json::nlohmann_json)
 tracer_library(ring tracer_base)
 tracer_library(filter tracer_protocol)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  find_path(XBYAK_FOLDER xbyak/xbyak.h REQUIRED)
+  target_include_directories(tracer_filter SYSTEM PRIVATE ${XBYAK_FOLDER})
+endif()
 tracer_library(ctf tracer_protocol tracer_ring)

@@ -34,7 +34,6 @@ Channel* Channel::attach(const application::Attach& message, int fd) {
     destroy<Channel>(channel);
     return nullptr;
   }
-  channel->handle = message.handle;
   plan_contexts(*channel, message.contexts);
   // With a polling consumer, events are promised to make no system call.
   if (message.wakes_consumer == 0) prepare_allowed_cpus(*channel);

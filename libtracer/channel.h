@@ -3,11 +3,14 @@
 #include "lib/protocol/application.h"
 #include "lib/ring/writer.h"
 #include "libtracer/clock.h"
+#include "libtracer/grant.h"
 
 namespace tracer::library {
 
 // A set of rings that a daemon gave this process.
-struct Channel {
+struct Channel : Grant {
+  static constexpr Kind own_kind = Kind::channel;
+
   // A stretch of ContextValues that is recorded.
   struct Run {
     uint8_t offset;
@@ -24,11 +27,6 @@ struct Channel {
   std::array<Run, 5> runs{};
   uint8_t run_count = 0;
   bool records_ip = false;
-
-  // Probes do not look at these.
-  uint64_t handle = 0;
-  bool inherited = true;
-  bool confirmed = true;  // false in a forked child until its daemon names the rings again
 };
 
 }  // namespace tracer::library

@@ -14,7 +14,7 @@ using application::Message;
 
 void DaemonLink::aim(uint32_t number, EventTable& events, std::string_view parent,
                      std::string_view child) {
-  number_ = number;
+  grants_.serve(number, events);
   events_ = &events;
   application::Encoder path(folder_);
   // The program may change its directory later.
@@ -39,29 +39,28 @@ void DaemonLink::connect() {
     return;
   }
   socket_ = socket.release();
-  describe_process(output_, !channels_.empty());
+  describe_process(output_, !grants_.empty());
   declare_new_types();
 }
 
 void DaemonLink::disconnect() {
   if (is_connected()) close(socket_);
-  for (const int file : ring_files_) close(file);
+  for (const int file : files_) close(file);
   reset_connection();
-  detach_if([](const Channel&) { return true; });
+  grants_.revoke_all();
 }
 
 void DaemonLink::forget_connection_after_fork() {
   reset_connection();
-  for (Channel* channel : channels_) channel->confirmed = false;
-  detach_if([](const Channel& channel) { return !channel.inherited; });
-  if (!channels_.empty()) Clock::configure(0);
+  grants_.doubt_after_fork();
+  if (!grants_.empty()) Clock::configure(0);
 }
 
 void DaemonLink::reset_connection() {
   socket_ = -1;
   input_.release();
   output_.release();
-  ring_files_.release();
+  files_.release();
   declared_types_ = 0;
   synced_types_ = UINT64_MAX;
   loads_seen_ = 0;
@@ -91,7 +90,7 @@ bool DaemonLink::receive() {
   std::array<char, 4096> block;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   for (;;) {
     const ssize_t size = receive_some(socket_, block.data(), block.size(), [this](Fd file) {
-      if (ring_files_.push_back(file.get())) file.release();
+      if (files_.push_back(file.get())) file.release();
     });
     if (size <= 0) return size < 0 && errno == EAGAIN;
     if (!input_.append(block.data(), size)) return false;
@@ -114,17 +113,44 @@ bool DaemonLink::send() {
   return true;
 }
 
+Fd DaemonLink::take_file() {
+  if (files_.empty()) return {};
+  Fd file(files_[0]);
+  files_.erase_front(1);
+  return file;
+}
+
+// A forked child may have it already.
+template <typename Granted, typename Make>
+Granted* DaemonLink::accept(uint64_t handle, Make make) {
+  auto* granted = grants_.find<Granted>(handle);
+  if (granted == nullptr) granted = grants_.add(handle, make());
+  if (granted == nullptr) {
+    Message(output_, Kind::attach_failed).value(int32_t{errno});
+    return nullptr;
+  }
+  granted->confirmed = true;
+  // Makes liburcu map its table of readers now, and not in some thread's first event.
+  urcu_bp_register_thread();
+  return granted;
+}
+
 bool DaemonLink::handle(Kind kind, application::Decoder& body) {
   if (kind == Kind::attach) {
     attach(body.value<application::Attach>());
   } else if (kind == Kind::detach) {
-    const auto ring = body.value<uint64_t>();
-    detach_if([ring](const Channel& channel) { return channel.handle == ring; });
+    grants_.revoke(body.value<uint64_t>());
+  } else if (kind == Kind::filter) {
+    load_filter(body);
+  } else if (kind == Kind::variables) {
+    const auto message = body.value<application::Variables>();
+    const Fd file = take_file();
+    accept<VariablePage>(message.handle, [&] { return VariablePage::map(message, file.get()); });
   } else if (kind == Kind::bind) {
     bind(body);
   } else if (kind == Kind::synced) {
     synced_types_ = body.value<uint64_t>();
-    detach_if([](const Channel& channel) { return !channel.confirmed; });
+    grants_.revoke_unconfirmed();
   } else if (kind == Kind::barrier) {
     describe_libraries(output_, loads_seen_);
     Message(output_, Kind::barrier_reached).value(body.value<uint64_t>());
@@ -133,59 +159,30 @@ bool DaemonLink::handle(Kind kind, application::Decoder& body) {
 }
 
 void DaemonLink::attach(const application::Attach& message) {
-  Fd file;
-  if (!ring_files_.empty()) {
-    file.reset(ring_files_[0]);
-    ring_files_.erase_front(1);
-  }
-  Channel** known = std::ranges::find(channels_, message.handle, &Channel::handle);
-  Channel* channel = known != channels_.end() ? *known : Channel::attach(message, file.get());
-  if (channel == nullptr) {
-    Message(output_, Kind::attach_failed).value(int32_t{errno});
-    return;
-  }
-  channel->confirmed = true;
-  channel->inherited = message.inherited != 0;
-  if (known == channels_.end() && !channels_.push_back(channel)) destroy<Channel>(channel);
-  // Makes liburcu map its table of readers now, and not in some thread's first event.
-  urcu_bp_register_thread();
+  const Fd file = take_file();
+  auto* channel =
+      accept<Channel>(message.handle, [&] { return Channel::attach(message, file.get()); });
+  if (channel != nullptr) channel->inherited = message.inherited != 0;
+}
+
+void DaemonLink::load_filter(application::Decoder& body) {
+  const auto head = body.value<application::FilterHead>();
+  const Fd file = head.native_size != 0 ? take_file() : Fd();
+  const auto* filter =
+      accept<Filter>(head.handle, [&] { return Filter::load(head, body, file.get()); });
+  if (filter != nullptr)
+    Message(output_, Kind::filter_loaded).value(uint8_t{filter->native != nullptr});
 }
 
 void DaemonLink::bind(application::Decoder& body) {
   const auto number = body.value<uint32_t>();
-  Vector<Target> targets;
+  Vector<application::Binding> bindings;
   while (!body.rest().empty() && !body.overran()) {
-    const auto binding = body.value<application::Binding>();
-    body.text();
-    Channel** channel = std::ranges::find(channels_, binding.ring, &Channel::handle);
-    if (channel != channels_.end() && binding.id < TRACER_ID_LIMIT) {
-      targets.push_back({*channel, static_cast<uint32_t>(binding.id), number_});
-    }
+    bindings.push_back(application::Decoder(body.text()).value<application::Binding>());
   }
-  if (number < declared_types_) {
-    events_->types()[number]->retarget(number_, {targets.data(), targets.size()});
-  }
-  targets.release();
-}
-
-template <typename Predicate>
-void DaemonLink::detach_if(Predicate predicate) {
-  if (std::ranges::none_of(channels_, [&](Channel* channel) { return predicate(*channel); }))
-    return;
-  for (EventType* type : events_->types()) {
-    Vector<Target> kept;
-    for (const Target& target : type->targets->all) {
-      if (target.link == number_ && !predicate(*target.channel)) kept.push_back(target);
-    }
-    type->retarget(number_, {kept.data(), kept.size()});
-    kept.release();
-  }
-  channels_.erase_if([&](Channel* channel) {
-    if (!predicate(*channel)) return false;
-    channel->writer.abandon();
-    retire(channel, destroy<Channel>);
-    return true;
-  });
+  if (number < declared_types_)
+    grants_.bind(*events_->types()[number], {bindings.data(), bindings.size()});
+  bindings.release();
 }
 
 }  // namespace tracer::library

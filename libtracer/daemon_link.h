@@ -2,7 +2,8 @@
 
 #include <poll.h>
 
-#include "libtracer/event_table.h"
+#include "lib/base/fd.h"
+#include "libtracer/grants.h"
 
 namespace tracer::library {
 
@@ -34,20 +35,21 @@ class DaemonLink {
   bool receive();
   bool send();
   bool handle(application::Kind kind, application::Decoder& body);
+  Fd take_file();
+  template <typename Granted, typename Make>
+  Granted* accept(uint64_t handle, Make make);
   void attach(const application::Attach& message);
+  void load_filter(application::Decoder& body);
   void bind(application::Decoder& body);
-  template <typename Predicate>
-  void detach_if(Predicate predicate);
   void reset_connection();
 
-  uint32_t number_ = 0;
   EventTable* events_ = nullptr;
   Bytes folder_;
   int socket_ = -1;
   Bytes input_;
   Bytes output_;
-  Vector<int> ring_files_;  // received, for `attach` messages not yet handled
-  Vector<Channel*> channels_;
+  Vector<int> files_;  // received, for messages not yet handled
+  Grants grants_;
   size_t declared_types_ = 0;
   uint64_t synced_types_ = UINT64_MAX;
   uint64_t loads_seen_ = 0;

@@ -48,21 +48,62 @@ namespace {
 constexpr size_t staging_limit = 768;
 using StagingBuffer = std::array<char, staging_limit + staging_slack>;
 
+[[gnu::noinline]] void write_to(const Target& target, const EventType& type, const char* arguments,
+                                uint64_t ip) {
+  const Channel& channel = *target.channel;
+  // Valgrind, which has no rseq, would object to the staging's reads past a string's end.
+  if (channel.writer.has_rseq()) {
+    alignas(unit) StagingBuffer record;  // NOLINT(*-member-init)
+    char* end = stage_contexts(record.data(), channel, ip);
+    end = stage_fields<true>(end, &record[staging_limit], type, arguments);
+    if (end != nullptr &&
+        channel.writer.try_write<true>(target.id, record.data(), end - record.data()))
+      return;
+  }
+  write_pieces(target, type, arguments, ip);
+}
+
+// The caller then holds no span, and emits no end.
+void cancel_if_span(const Targets& targets, const char* arguments) {
+  if (targets.type != nullptr && targets.type->role == TRACER_ROLE_SPAN_BEGIN) [[unlikely]] {
+    store_unaligned(const_cast<char*>(arguments), uint64_t{0});
+  }
+}
+
 // The routes leave the read section that tracer_emit entered, so that it can jump to them.
 [[gnu::noinline]] void write_to_all(const Targets& targets, const char* arguments, uint64_t ip) {
-  alignas(unit) StagingBuffer record;  // NOLINT(*-member-init)
+  bool is_kept = false;
   for (const Target& target : targets.all) {
-    const Channel& channel = *target.channel;
-    // Valgrind, which has no rseq, would object to the staging's reads past a string's end.
-    if (channel.writer.has_rseq()) {
-      char* end = stage_contexts(record.data(), channel, ip);
-      end = stage_fields<true>(end, &record[staging_limit], *targets.type, arguments);
-      if (end != nullptr &&
-          channel.writer.try_write<true>(target.id, record.data(), end - record.data())) {
-        continue;
-      }
-    }
-    write_pieces(target, *targets.type, arguments, ip);
+    if (target.filter != nullptr && !target.filter->accepts(arguments, target.words(), ip))
+      continue;
+    write_to(target, *targets.type, arguments, ip);
+    is_kept = true;
+  }
+  if (!is_kept) cancel_if_span(targets, arguments);
+  urcu_bp_read_unlock();
+}
+
+[[gnu::noinline]] void write_to_first(const Targets& targets, const char* arguments, uint64_t ip) {
+  write_to(targets.first, *targets.type, arguments, ip);
+  urcu_bp_read_unlock();
+}
+
+// One ring with a filter, which is `Quick` if it is native code that reads no context.
+template <bool Quick>
+[[gnu::aligned(64)]] void filter_for_one(const Targets& targets, const char* arguments,
+                                         uint64_t ip) {
+  const Target& target = targets.first;
+  if (Quick ? target.filter->native(arguments, nullptr, target.words())
+            : target.filter->accepts(arguments, target.words(), ip)) [[unlikely]] {
+    return targets.if_accepted(targets, arguments, ip);
+  }
+  cancel_if_span(targets, arguments);
+  urcu_bp_read_unlock();
+}
+
+void set_variable(const Targets& targets, const char* arguments, uint64_t /*ip*/) {
+  for (const Target& target : targets.all) {
+    store_relaxed(target.variables->words[target.id], load_unaligned<int64_t>(arguments));
   }
   urcu_bp_read_unlock();
 }
@@ -83,7 +124,7 @@ template <bool HasContexts, bool HasSlices>
         channel.writer.try_write<false>(targets.first.id, arguments, targets.type->trailing_bytes);
   }
   if (!written) [[unlikely]]
-    return write_to_all(targets, arguments, ip);
+    return write_to_first(targets, arguments, ip);
   urcu_bp_read_unlock();
 }
 
@@ -95,17 +136,32 @@ template <bool HasContexts, bool HasSlices>
   targets.route(targets, static_cast<const char*>(arguments), ip);
 }
 
-}  // namespace
-
-constinit const Targets EventType::no_targets{write_to_all};
-
-Route choose_route(const Targets& targets) {
-  if (targets.all.size() != 1 || !targets.first.channel->writer.has_rseq()) return write_to_all;
+Route route_to_first(const Targets& targets) {
+  if (!targets.first.channel->writer.has_rseq()) return write_to_first;
   const bool has_slices = !targets.type->steps.empty();
   if (targets.first.channel->has_contexts()) {
     return has_slices ? write_to_one<true, true> : write_to_one<true, false>;
   }
   return has_slices ? write_to_one<false, true> : write_to_one<false, false>;
+}
+
+}  // namespace
+
+constinit const Targets EventType::no_targets{write_to_all};
+
+void choose_routes(Targets& targets) {
+  const Filter* filter = targets.first.filter;
+  if (targets.type->role == TRACER_ROLE_VARIABLE) {
+    targets.route = set_variable;
+  } else if (targets.all.size() != 1) {
+    targets.route = write_to_all;
+  } else if (filter == nullptr) {
+    targets.route = route_to_first(targets);
+  } else {
+    const bool is_quick = filter->native != nullptr && !filter->reads_contexts;
+    targets.route = is_quick ? filter_for_one<true> : filter_for_one<false>;
+    targets.if_accepted = route_to_first(targets);
+  }
 }
 
 [[gnu::noinline]] void emit_from(const void* handle, const void* arguments, uint64_t ip) {

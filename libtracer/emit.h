@@ -5,7 +5,7 @@
 namespace tracer::library {
 
 // The quickest way to write to these targets.
-Route choose_route(const Targets& targets);
+void choose_routes(Targets& targets);
 
 // tracer_emit, for callers within the library. `ip` is the address in the application.
 void emit_from(const void* handle, const void* arguments, uint64_t ip);

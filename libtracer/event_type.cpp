@@ -49,6 +49,7 @@ EventType* EventType::create_for(const tracer_event& event, const Bytes& schema)
   auto* type = create<EventType>();
   if (type == nullptr) return nullptr;
   type->schema = schema;
+  type->role = event.role;
   for_each_field(event, [type](const tracer_field& field) {
     const uint8_t size = field_types[field.type].size;
     if (field.shape == TRACER_SHAPE_SCALAR) {
@@ -77,7 +78,7 @@ void EventType::retarget(uint32_t link, std::span<const Target> wanted) {
     next->all.append(wanted.data(), wanted.size());
     next->type = this;
     if (!next->all.empty()) next->first = next->all[0];
-    next->route = choose_route(*next);
+    choose_routes(*next);
   }
   if (targets != &no_targets) retire(const_cast<Targets*>(targets), destroy_targets);
   store_release(targets, next != nullptr ? next : &no_targets);

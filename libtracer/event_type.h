@@ -3,15 +3,20 @@
 #include <tracer/abi/event.h>
 
 #include "libtracer/channel.h"
+#include "libtracer/filter.h"
 #include "libtracer/vector.h"
 
 namespace tracer::library {
 
-// One ring that records an event, and under which id.
+// One ring that records an event, and under which id; or the word that a variable is.
 struct Target {
+  [[nodiscard]] int64_t* words() const { return variables == nullptr ? nullptr : variables->words; }
+
   const Channel* channel;
   uint32_t id;
   uint32_t link;  // the daemon that asked for it
+  const Filter* filter;
+  const VariablePage* variables;
 };
 
 struct EventType;
@@ -23,6 +28,7 @@ using Route = void (*)(const Targets& targets, const char* arguments, uint64_t i
 // Never changed once it is published.
 struct Targets {
   Route route = nullptr;
+  Route if_accepted = nullptr;  // where `route` goes on, if it only runs the one target's filter
   const EventType* type = nullptr;
   Target first{};  // a copy, which saves the quick routes a load
   Vector<Target> all{};
@@ -50,6 +56,7 @@ struct EventType {
 
   const Targets* targets = &no_targets;  // read under RCU
   uint32_t trailing_bytes = 0;           // of scalars after the last step
+  uint16_t role = TRACER_ROLE_EVENT;
   Vector<Step> steps;
 
   // Probes do not look at these.

@@ -22,6 +22,8 @@ std::string_view variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+bool is_switched_on(const char* name) { return !variable(name).empty() && variable(name) != "0"; }
+
 void add_link(std::string_view parent, std::string_view child) {
   DaemonLink& link = runtime.links[runtime.link_count];
   link.aim(runtime.link_count, runtime.events, parent, child);
@@ -83,8 +85,8 @@ void after_fork_in_child() {
 
 void initialize() {
   runtime.initialized = true;
-  const std::string_view disable = variable("TRACER_DISABLE");
-  if (!disable.empty() && disable != "0") return;
+  if (is_switched_on("TRACER_DISABLE")) return;
+  runtime.may_map_code = !is_switched_on("TRACER_NO_JIT");
   if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0) return;
   choose_daemons();
   runtime.wait_limit_ns = read_wait_limit();

@@ -17,6 +17,7 @@ struct Runtime {
   size_t link_count = 0;
   uint64_t instance_key = 0;
   uint64_t wait_limit_ns = 0;
+  bool may_map_code = true;
 
   pthread_t helper{};
   bool helper_runs = false;

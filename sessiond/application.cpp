@@ -25,12 +25,14 @@ std::string bounded_text(std::string_view text, size_t longest) {
   return std::string(text.substr(0, std::min(text.find('\0'), longest)));
 }
 
-template <typename T>
-bool same_bytes(std::span<const T> one, std::span<const T> other) {
-  return std::ranges::equal(std::as_bytes(one), std::as_bytes(other));
-}
-
 }  // namespace
+
+uint64_t Plan::share(const Variables& variables, uint32_t uid) {
+  const uint64_t handle = variables.handle_for(uid);
+  variable_pages[handle] = {{handle, Variables::page_size, variables.may_write(uid) ? 1U : 0U},
+                            variables.file_for(uid)};
+  return handle;
+}
 
 Application::Application(Fd socket, uint64_t new_number)
     : number(new_number), peer(peer_credentials(socket.get())), socket_(std::move(socket)) {}
@@ -61,6 +63,8 @@ bool Application::handle(Kind kind, Decoder& body, SchemaStore& schemas) {
     barriers_reached_ = std::min(body.value<uint64_t>(), barriers_sent_);
   } else if (kind == Kind::attach_failed) {
     add_problem(SystemError("it cannot map its buffers", body.value<int32_t>()).what());
+  } else if (kind == Kind::filter_loaded) {
+    filter_engines.insert(body.value<uint8_t>() != 0 ? "native" : "interpreted");
   } else if (kind == Kind::declare && compatible_) {
     return declare(body, schemas);
   } else if (kind == Kind::library && compatible_) {
@@ -91,6 +95,10 @@ bool Application::declare(Decoder& body, SchemaStore& schemas) {
   const Schema*& event = events.emplace_back();
   try {
     event = schemas.intern(body.rest(), peer.uid);
+    if (event->role == TRACER_ROLE_VARIABLE) {
+      variables[event->name.substr(event->name.find('.') + 1)] = events.size() - 1;
+      event = nullptr;
+    }
   } catch (const Error& error) {
     add_problem(error.what());
   }
@@ -128,18 +136,35 @@ void Application::follow(Plan plan) {
       queue(Kind::attach, rings.file).value(rings.attach);
     }
   }
+  for (const auto& [handle, page] : plan.variable_pages) {
+    if (!plan_.variable_pages.contains(handle))
+      queue(Kind::variables, page.file).value(page.message);
+  }
+  for (const auto& [handle, filter] : plan.filters) {
+    if (plan_.filters.contains(handle)) continue;
+    queue(Kind::filter, filter->native)
+        .value(application::FilterHead{handle, filter->native_size})
+        .bytes(filter->program);
+  }
   for (const auto& [event, bindings] : plan_.bindings) {
     if (!plan.bindings.contains(event)) queue(Kind::bind).value(event);
   }
   for (const auto& [event, bindings] : plan.bindings) {
-    if (same_bytes<application::Binding>(bindings, plan_.bindings[event])) continue;
+    if (bindings == plan_.bindings[event]) continue;
     auto message = queue(Kind::bind);
     message.value(event);
-    for (const application::Binding& binding : bindings) message.value(binding).text("");
+    for (const application::Binding& binding : bindings) {
+      message.value(uint32_t{sizeof binding}).value(binding);
+    }
   }
-  for (const auto& [handle, rings] : plan_.rings) {
-    if (!plan.rings.contains(handle)) queue(Kind::detach).value(handle);
-  }
+  const auto detach_dropped = [this](const auto& before, const auto& after) {
+    for (const auto& [handle, granted] : before) {
+      if (!after.contains(handle)) queue(Kind::detach).value(handle);
+    }
+  };
+  detach_dropped(plan_.rings, plan.rings);
+  detach_dropped(plan_.filters, plan.filters);
+  detach_dropped(plan_.variable_pages, plan.variable_pages);
   plan_ = std::move(plan);
 }
 

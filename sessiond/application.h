@@ -9,7 +9,9 @@
 
 #include "lib/base/fd.h"
 #include "lib/protocol/application.h"
+#include "sessiond/application_filter.h"
 #include "sessiond/schema_store.h"
+#include "sessiond/variables.h"
 
 namespace tracer::sessiond {
 
@@ -28,7 +30,19 @@ struct Plan {
     application::Attach attach;
     std::shared_ptr<const Fd> file;
   };
-  std::map<uint64_t, Rings> rings;                                 // by handle
+  struct VariablePage {
+    application::Variables message;
+    std::shared_ptr<const Fd> file;
+  };
+
+  // Returns the handle.
+  uint64_t share(const Variables& variables, uint32_t uid);
+
+  // By handle.
+  std::map<uint64_t, Rings> rings;
+  std::map<uint64_t, std::shared_ptr<const ApplicationFilter>> filters;
+  std::map<uint64_t, VariablePage> variable_pages;
+
   std::map<uint32_t, std::vector<application::Binding>> bindings;  // by event number
 };
 
@@ -60,7 +74,9 @@ class Application {
   application::Hello hello{};
   std::string name;
   std::string executable;
-  std::vector<const Schema*> events;  // by number; null if it was refused
+  std::vector<const Schema*> events;          // by number; null if it was refused, or is a variable
+  std::map<std::string, uint32_t> variables;  // those that it sets, with their numbers
+  std::set<std::string> filter_engines;
   std::vector<LoadedLibrary> libraries;
   std::set<std::string> problems;  // sentences for the user
 

@@ -152,9 +152,15 @@ void explain_losses(const ChannelStatus& channel, std::vector<std::string>& warn
 std::vector<std::string> diagnose(const Evidence& evidence) {
   std::vector<std::string> warnings;
   bool has_rule = false;
+  bool has_filter = false;
   for (const Channel& channel : evidence.settings.channels) {
     for (const Rule& rule : channel.rules) {
       has_rule |= rule.enabled || rule.matched;
+      has_filter |= rule.filter_fits;
+      if (rule.enabled && !rule.filter_fits && !rule.filter_problem.empty()) {
+        warnings.push_back(rule.describe_filter_problem(rule.filter_problem));
+        continue;
+      }
       if (!rule.enabled || rule.matched) continue;
       warnings.push_back(fmt::format("rule {} matched nothing{}: {}", in_quotes(rule.spec.pattern),
                                      evidence.status.active ? " so far" : "",
@@ -173,8 +179,9 @@ std::vector<std::string> diagnose(const Evidence& evidence) {
         "no rule is enabled, so nothing is recorded; try: tracer enable -u --all");
   } else if (warnings.empty() && !evidence.status.active && evidence.status.totals.events == 0 &&
              !evidence.status.snapshot_mode) {
-    warnings.emplace_back(
-        "the rules matched, but none of their events happened while the session ran");
+    warnings.push_back(
+        fmt::format("the rules matched, but none of their events {} while the session ran",
+                    has_filter ? "passed the filters" : "happened"));
   }
   return warnings;
 }

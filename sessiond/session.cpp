@@ -29,9 +29,23 @@ void Session::update(Lock& lock, bool active, Notes& notes) {
   if (user_) user_->update(settings_, active_);
 }
 
+void Session::add_variables_of_filters(Notes& notes) {
+  for (const Channel& channel : settings_.channels) {
+    for (const Rule& rule : channel.rules) {
+      for (const std::string& name : rule.filter ? rule.filter->variables() : Notes()) {
+        if (!origin_.variables->add(name)) continue;
+        notes.push_back(fmt::format(
+            "made the variable {} with the value 0; 'tracer set' changes it", in_quotes(name)));
+      }
+    }
+  }
+}
+
 void Session::change(Lock& lock, Settings settings, Notes& notes) {
   std::swap(settings_, settings);
+  const size_t variables_before = origin_.variables->names().size();
   try {
+    add_variables_of_filters(notes);
     update(lock, active_, notes);
   } catch (const Error&) {
     // A channel that got as far as the metadata stays, without its rules.
@@ -40,6 +54,7 @@ void Session::change(Lock& lock, Settings settings, Notes& notes) {
       if (channel.has_started) settings.channels.push_back(channel);
     }
     settings_ = std::move(settings);
+    origin_.variables->keep_first(variables_before);
     update(lock, active_, notes);
     throw;
   }
@@ -93,10 +108,22 @@ void Session::dump_state(Lock& lock, const ApplicationMap& applications, bool fr
 
 void Session::extend_plan(const Application& application, Plan& plan) {
   if (user_) user_->extend_plan(application, settings_, plan);
+  const Variables& variables = *origin_.variables;
+  if (is_trigger() || application.variables.empty() || !variables.may_write(application.peer.uid) ||
+      (ancestor_ != 0 && !is_descendant(application.peer.pid, ancestor_))) {
+    return;
+  }
+  for (size_t word = 0; word < variables.names().size(); ++word) {
+    const auto set = application.variables.find(variables.names()[word]);
+    if (set == application.variables.end()) continue;
+    plan.bindings[set->second].push_back({0, word, 0, plan.share(variables, application.peer.uid)});
+  }
 }
 
 void Session::describe(const Application& application) {
-  if (user_) user_->describe(application, settings_);
+  if (!user_) return;
+  user_->note_filter_engines(application, settings_);
+  user_->describe(application, settings_);
 }
 
 void Session::forget(const Application& application) {

@@ -65,6 +65,7 @@ class Session {
   ChunkInfo switch_chunk(Lock& lock, const ApplicationMap& applications, bool clears);
   ChunkInfo complete_chunk(bool clears, bool& has_switched);
   void apply_retention(Lock& lock);
+  void add_variables_of_filters(Notes& notes);
 
   ConsumerProcess& consumer_;
   TraceOrigin origin_;

@@ -184,6 +184,25 @@ command::Done SessionCommands::set_current(const std::string& name) {
   return {state_.current_session[user_.uid] = find(name).name(), {}};
 }
 
+command::Done SessionCommands::set_variables(const command::SetVariables& request) {
+  State::Lock lock(state_.mutex);
+  Session& session = find(request.session);
+  Variables& variables = *session.variables();
+  const size_t known = variables.names().size();
+  try {
+    for (const VariableStatus& variable : request.values) variables.add(variable.name);
+  } catch (const Error&) {
+    variables.keep_first(known);
+    throw;
+  }
+  for (const VariableStatus& variable : request.values)
+    variables.set(variable.name, variable.value);
+  for (const uint32_t writer : request.writers) variables.allow_writer(writer);
+  command::Done done{session.name(), {}};
+  if (variables.names().size() != known || !request.writers.empty()) put_in_force(lock, done);
+  return done;
+}
+
 SessionStatus SessionCommands::status(const std::string& name) {
   const State::Lock lock(state_.mutex);
   return find(name).status();

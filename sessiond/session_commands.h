@@ -21,6 +21,7 @@ class SessionCommands {
   command::Archive rotate(const std::string& session);
   command::Done schedule_rotation(const command::ScheduleRotation& request);
   command::Done clear(const std::string& name);
+  command::Done set_variables(const command::SetVariables& request);
   command::Sessions list();
   command::Applications list_applications();
   static command::KernelEvents list_kernel_events(const command::ListKernelEvents& request);
@@ -32,8 +33,12 @@ class SessionCommands {
     command::Done done{session.name(), {}};
     Settings settings = session.settings();
     settings.apply(request, done.notes);
+    if constexpr (std::is_same_v<Request, command::EnableRules>) {
+      for (const RuleSpec& rule : request.rules)
+        check_against_known_events(rule, state_.applications, done.notes);
+    }
     session.change(lock, std::move(settings), done.notes);
-    if (session.is_active()) put_in_force(lock, done);
+    if (session.is_active() || !session.variables()->writers().empty()) put_in_force(lock, done);
     return done;
   }
 

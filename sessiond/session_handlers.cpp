@@ -47,6 +47,7 @@ Connection::Handlers session_handlers(SessionCommands& commands) {
   handle_whole(handlers, commands, &SessionCommands::snapshot);
   handle_whole(handlers, commands, &SessionCommands::set_snapshot_output);
   handle_whole(handlers, commands, &SessionCommands::schedule_rotation);
+  handle_whole(handlers, commands, &SessionCommands::set_variables);
   Connection::handle<command::ListSessions>(
       handlers, [&](const command::ListSessions& /*request*/) { return commands.list(); });
   Connection::handle<command::ListApplications>(

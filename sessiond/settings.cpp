@@ -98,6 +98,18 @@ std::string tracker_attribute(const TrackerSpec& spec) {
   return attribute;
 }
 
+Rule make_rule(const RuleSpec& spec) {
+  Rule rule{spec};
+  if (spec.filter.empty()) return rule;
+  rule.filter.emplace(spec.filter);
+  if (spec.domain == Domain::kernel) rule.filter->check_for_kernel();
+  if (rule.filter->uses_duration() && spec.kind != RuleKind::syscall) {
+    throw filter::FilterError(spec.filter, spec.filter.find("$duration"),
+                              "only the rules of -k --syscall have a duration");
+  }
+  return rule;
+}
+
 bool names(std::string_view pattern, const Schema& event) {
   return glob_matches(pattern, event.name) || glob_matches(pattern, event.span_name());
 }
@@ -115,6 +127,18 @@ void check_name(std::string_view what, const std::string& name) {
 std::string suggest(std::string_view name, const std::vector<std::string>& known) {
   const auto nearest = nearest_name(name.substr(0, longest_pattern), known);
   return nearest ? fmt::format("; did you mean {}?", in_quotes(*nearest)) : "";
+}
+
+void Rule::note_filter_problem(const std::string& problem) {
+  const auto suggests = [](const std::string& text) {
+    return text.find("did you mean") != std::string::npos;
+  };
+  if (filter_problem.empty() || (!suggests(filter_problem) && suggests(problem)))
+    filter_problem = problem;
+}
+
+std::string Rule::describe_filter_problem(const std::string& problem) const {
+  return fmt::format("rule {} has a {}", in_quotes(spec.pattern), problem);
 }
 
 bool Rule::matches_name(const Schema& event) const { return names(spec.pattern, event); }
@@ -214,7 +238,7 @@ void Settings::apply(const command::EnableRules& request, Notes& notes) {
     if (same != channel.rules.end()) {
       same->enabled = true;
     } else if (channel.rules.size() < most_rules) {
-      channel.rules.push_back({spec});
+      channel.rules.push_back(make_rule(spec));
     } else {
       fail("a channel has at most {} rules; use wildcards", most_rules);
     }

@@ -23,6 +23,10 @@ struct Rule {
   std::string filter_problem = {};  // with a matching event, the first that cannot take the filter
   bool filter_fits = false;         // some matching event can
 
+  // Keeps the first, or else the first that suggests a name.
+  void note_filter_problem(const std::string& problem);
+  [[nodiscard]] std::string describe_filter_problem(const std::string& problem) const;
+
   [[nodiscard]] bool matches_name(const Schema& event) const;
   [[nodiscard]] bool excludes(const Schema& event) const;
   [[nodiscard]] bool allows_level(const Schema& event) const;

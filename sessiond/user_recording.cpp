@@ -1,46 +1,37 @@
 #include "sessiond/user_recording.h"
 
 #include <algorithm>
-#include <random>
 
 #include "lib/protocol/contexts.h"
 #include "lib/ring/ring_file.h"
 #include "sessiond/host.h"
 
 namespace tracer::sessiond {
-namespace {
-
-// A forked child may still hold the rings of an earlier daemon, so handles do not start at 0.
-uint64_t new_ring_handle() {
-  static uint64_t next = uint64_t{std::random_device()()} << 32U;
-  return ++next;
-}
-
-}  // namespace
 
 UserRecording::UserRecording(ConsumerProcess& consumer, const TraceOrigin& origin, pid_t ancestor)
     : trace_(consumer, origin, Domain::user),
       processes_(trace_, origin.holds_rings),
+      variables_(origin.variables),
       owner_(origin.owner.uid),
       ancestor_(ancestor) {}
 
 void UserRecording::update(Settings& settings, bool active) {
   if (active && !active_) processes_.start_over();
   active_ = active;
+  filters_.drop_unused();
   for (Channel& channel : settings.channels) {
     if (channel.spec.domain != Domain::user) continue;
     ChannelState& state = channels_[channel.stream_class];
-    state.is_wanted.clear();
+    state.selections.clear();
     const bool has_rule = std::ranges::any_of(channel.rules, &Rule::enabled);
     // A channel that is made while the session runs takes contexts until its first rule.
     if (active && has_rule && !channel.has_started) {
       std::vector<Field> fields;
       for (size_t index = 0; index < user_contexts.size(); ++index) {
-        const UserContext& context = user_contexts[index];
+        const Field& context = user_context_fields()[index];
         if (std::ranges::count(channel.contexts, context.name) == 0) continue;
         state.contexts |= 1U << index;
-        fields.push_back(context.type == TRACER_TYPE_CHAR ? Field::text(context.name, context.size)
-                                                          : Field{context.name, context.type});
+        fields.push_back(context);
       }
       trace_.declare_channel(channel, std::move(fields));
       channel.has_started = true;
@@ -78,18 +69,47 @@ void UserRecording::note_sighting(const Application& application, bool admitted)
 
 std::vector<uint32_t> UserRecording::wanted_events(const Application& application,
                                                    Channel& channel) {
-  auto& verdicts = channels_[channel.stream_class].is_wanted;
+  auto& selections = channels_[channel.stream_class].selections;
   std::vector<uint32_t> numbers;
   for (uint32_t number = 0; number < application.events.size(); ++number) {
     const Schema* event = application.events[number];
     if (event == nullptr) continue;
-    const auto [verdict, is_new] = verdicts.try_emplace(event, false);
-    for (Rule& rule : is_new ? std::span(channel.rules) : std::span<Rule>()) {
-      if (rule.enabled && rule.matches(*event)) rule.matched = verdict->second = true;
+    const auto [selection, is_new] = selections.try_emplace(event);
+    if (is_new) {
+      selection->second = select_event(*event, application, channel.rules, variables_->names(),
+                                       filters_, sightings_.problems);
     }
-    if (verdict->second) numbers.push_back(number);
+    if (selection->second.is_wanted) numbers.push_back(number);
   }
   return numbers;
+}
+
+application::Binding UserRecording::bind_filter(const Application& application,
+                                                uint32_t stream_class, const Schema* event,
+                                                Plan& plan) {
+  const Selection& selection = channels_[stream_class].selections.at(event);
+  application::Binding binding;
+  if (!selection.filter) return binding;
+  for (const size_t rule : selection.filtering_rules)
+    know(application).filtering_rules.emplace(stream_class, rule);
+  binding.filter = selection.filter->handle;
+  plan.filters[binding.filter] = selection.filter;
+  if (selection.filter->reads_variables)
+    binding.variables = plan.share(*variables_, application.peer.uid);
+  return binding;
+}
+
+void UserRecording::note_filter_engines(const Application& application, Settings& settings) {
+  const auto known = known_.find(application.number);
+  if (known == known_.end()) return;
+  for (const auto& [stream_class, place] : known->second.filtering_rules) {
+    const auto channel = std::ranges::find(settings.channels, stream_class, &Channel::stream_class);
+    if (channel == settings.channels.end() || place >= channel->rules.size()) continue;
+    std::string& shown = channel->rules[place].filter_engine;
+    for (const std::string& engine : application.filter_engines) {
+      shown = shown.empty() || shown == engine ? engine : "native and interpreted";
+    }
+  }
 }
 
 const Plan::Rings& UserRecording::rings_for(const Channel& channel, uint32_t uid) {
@@ -100,7 +120,7 @@ const Plan::Rings& UserRecording::rings_for(const Channel& channel, uint32_t uid
   auto file = std::make_shared<Fd>(ring::create_ring_file(geometry, "tracer-ring-" + name));
   trace_.add_rings(channel, name, geometry, {file->get()});
   const bool wakes = channel.spec.read_timer_ns == 0;
-  return state.rings[uid] = {{new_ring_handle(), geometry, tsc_scale(), state.contexts, wakes, 1},
+  return state.rings[uid] = {{new_handle(), geometry, tsc_scale(), state.contexts, wakes, 1},
                              std::move(file)};
 }
 
@@ -124,8 +144,11 @@ void UserRecording::extend_plan(const Application& application, Settings& settin
       Plan::Rings rings = rings_for(channel, application.peer.uid);
       rings.attach.inherited = settings.tracker(Domain::user, "vpid").admits_strangers() ? 1 : 0;
       for (const uint32_t number : numbers) {
-        plan.bindings[number].push_back(
-            {rings.attach.handle, trace_.id_of(channel.stream_class, application.events[number])});
+        const Schema* event = application.events[number];
+        application::Binding binding = bind_filter(application, channel.stream_class, event, plan);
+        binding.ring = rings.attach.handle;
+        binding.id = trace_.id_of(channel.stream_class, event);
+        plan.bindings[number].push_back(binding);
       }
       plan.rings[rings.attach.handle] = rings;
       attached.insert(channel.stream_class);

@@ -3,6 +3,7 @@
 #include "sessiond/application.h"
 #include "sessiond/process_list.h"
 #include "sessiond/trace_handle.h"
+#include "sessiond/user_selection.h"
 
 namespace tracer::sessiond {
 
@@ -27,6 +28,9 @@ class UserRecording {
   // Records the process, and those of its libraries that the trace lacks.
   void describe(const Application& application, const Settings& settings);
 
+  // Notes with each rule how this application runs its filter.
+  void note_filter_engines(const Application& application, Settings& settings);
+
   void forget(const Application& application);
 
   [[nodiscard]] const TraceHandle& trace() const { return trace_; }
@@ -38,22 +42,27 @@ class UserRecording {
     bool in_scope = false;
     bool counted = false;
     size_t events_seen = 0;
-    std::set<uint32_t> attached;  // stream classes
+    std::set<uint32_t> attached;                            // stream classes
+    std::set<std::pair<uint32_t, size_t>> filtering_rules;  // by stream class and place
   };
   struct ChannelState {
     uint32_t contexts = 0;
-    std::map<uint32_t, Plan::Rings> rings;    // by user
-    std::map<const Schema*, bool> is_wanted;  // by the present rules
+    std::map<uint32_t, Plan::Rings> rings;          // by user
+    std::map<const Schema*, Selection> selections;  // by the present rules
   };
 
   Known& know(const Application& application);
   bool admits(const Application& application, const Settings& settings);
   void note_sighting(const Application& application, bool admitted);
   std::vector<uint32_t> wanted_events(const Application& application, Channel& channel);
+  application::Binding bind_filter(const Application& application, uint32_t stream_class,
+                                   const Schema* event, Plan& plan);
   const Plan::Rings& rings_for(const Channel& channel, uint32_t uid);
 
   TraceHandle trace_;
   ProcessList processes_;
+  std::shared_ptr<const Variables> variables_;
+  ApplicationFilters filters_;
   uint32_t owner_;
   pid_t ancestor_;  // if not 0, only its descendants are recorded
   bool active_ = false;

@@ -7,11 +7,11 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
-#include <random>
 
 #include "lib/base/error.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
+#include "sessiond/application_filter.h"
 
 namespace tracer::sessiond {
 namespace {
@@ -30,8 +30,7 @@ void check_variable_name(const std::string& name) {
 Fd create_kernel_page() {
   bpf_map_create_opts options{};
   options.sz = sizeof options;
-  // Programs only read it, so no filter can be made to write there.
-  options.map_flags = BPF_F_MMAPABLE | BPF_F_RDONLY_PROG;
+  options.map_flags = BPF_F_MMAPABLE;
   return Fd(std::max(-1, bpf_map_create(BPF_MAP_TYPE_ARRAY, "tracer_vars", sizeof(uint32_t),
                                         Variables::page_size, 1, &options)));
 }
@@ -72,8 +71,7 @@ void Variables::make_page() {
   page_.emplace(page.get(), page_size);
   writable_ = std::make_shared<Fd>(std::move(page));
   readable_ = readable ? std::make_shared<Fd>(std::move(readable)) : writable_;
-  std::random_device random;
-  handle_ = (uint64_t{random()} << 32U | random() | 2U) & ~uint64_t{1};
+  handles_ = {new_handle(), new_handle()};
 }
 
 int64_t& Variables::word(size_t index) const { return page_->at<int64_t>(index * sizeof(int64_t)); }

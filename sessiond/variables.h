@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <memory>
 #include <optional>
 #include <set>
 
@@ -20,12 +22,13 @@ class Variables {
   // Adds it with the value 0, unless it is there. Returns whether it was new.
   bool add(const std::string& name);
   void set(const std::string& name, int64_t value);
+  // Undoes the adding of a command that failed.
+  void keep_first(size_t count) { names_.resize(count); }
 
-  // For good: a mapping cannot be taken back. `everyone` is any user.
-  static constexpr uint32_t everyone = UINT32_MAX;
+  // For good: a mapping cannot be taken back.
   void allow_writer(uint32_t uid) { writers_.insert(uid); }
   [[nodiscard]] bool may_write(uint32_t uid) const {
-    return writers_.contains(uid) || writers_.contains(everyone);
+    return writers_.contains(uid) || writers_.contains(every_user);
   }
   [[nodiscard]] std::vector<uint32_t> writers() const { return {writers_.begin(), writers_.end()}; }
 
@@ -40,9 +43,7 @@ class Variables {
   [[nodiscard]] std::shared_ptr<const Fd> file_for(uint32_t uid) const {
     return may_write(uid) ? writable_ : readable_;
   }
-  [[nodiscard]] uint64_t handle_for(uint32_t uid) const {
-    return handle_ + (may_write(uid) ? 1 : 0);
-  }
+  [[nodiscard]] uint64_t handle_for(uint32_t uid) const { return handles_[may_write(uid) ? 1 : 0]; }
 
  private:
   void make_page();
@@ -53,7 +54,7 @@ class Variables {
   std::shared_ptr<const Fd> writable_;
   std::shared_ptr<const Fd> readable_;
   std::optional<SharedMapping> page_;
-  uint64_t handle_ = 0;
+  std::array<uint64_t, 2> handles_{};
   bool is_kernel_map_ = false;
 };
 

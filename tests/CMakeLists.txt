@@ -48,6 +48,8 @@ get_directory_property(libraries DIRECTORY ${PROJECT_SOURCE_DIR}/lib BUILDSYSTEM
 test_suite(unit ${libraries})
 register_tests(unit * TIMEOUT 120)
 
+add_subdirectory(fuzz)
+
 test_suite(end_to_end)
 add_dependencies(end_to_end_tests test_programs job_queue shop tracer_static tracer_cli tracer-sessiond
                  tracer-consumerd)

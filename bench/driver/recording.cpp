@@ -29,7 +29,8 @@ Burst Workload::run(std::string_view command, uint64_t amount, uint64_t paramete
   return burst;
 }
 
-Session::Session(const Contender& contender, const std::vector<std::string>& contexts)
+Session::Session(const Contender& contender, const std::vector<std::string>& contexts,
+                 const std::string& filter)
     : contender_(contender), folder_(contender.stage().path(contender.name() + "-trace")) {
   contender.control({"create", "bench", "-o", folder_});
   contender.control(
@@ -37,7 +38,9 @@ Session::Session(const Contender& contender, const std::vector<std::string>& con
   for (const std::string& context : contexts) {
     contender.control({"add-context", "-u", "-c", channel, "-t", context});
   }
-  contender.control({"enable-event", "-u", "-c", channel, "bench:*"});
+  Arguments enable{"enable-event", "-u", "-c", channel, "bench:*"};
+  if (!filter.empty()) enable.push_back("--filter=" + filter);
+  contender.control(enable);
   contender.control({"start"});
 }
 

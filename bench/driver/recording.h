@@ -42,7 +42,8 @@ class Workload {
 // A started session that records the workload into files, through a discarding ring of 4 x 4 MiB.
 class Session {
  public:
-  explicit Session(const Contender& contender, const std::vector<std::string>& contexts = {});
+  explicit Session(const Contender& contender, const std::vector<std::string>& contexts = {},
+                   const std::string& filter = {});
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();

@@ -4,6 +4,7 @@
 //   integers COUNT THREADS   each thread emits COUNT events, on a CPU of its own
 //   string COUNT THREADS     the same with a 32-byte string
 //   getppid COUNT THREADS    each thread makes COUNT system calls, which count as events
+//   set COUNT THREADS        each thread sets a variable COUNT times, if the tracer has them
 //   paced NANOSECONDS RATE   one thread emits RATE events a second, or as many as it can
 //
 // The answer is "EVENTS ELAPSED_NS CPU_NS", summed over the threads.
@@ -58,6 +59,13 @@ static __attribute__((noinline)) uint64_t emit_strings(uint64_t count) {
   return count;
 }
 
+#ifdef TRACER_SET
+static __attribute__((noinline)) uint64_t set_variable(uint64_t count) {
+  for (uint64_t i = 0; i < count; ++i) TRACER_SET(level, i);
+  return count;
+}
+#endif
+
 static uint64_t call_getppid(uint64_t count) {
   for (uint64_t i = 0; i < count; ++i) getppid();
   return count;
@@ -102,6 +110,10 @@ static void* write_events(void* argument) {
     writer->events += emit_strings(amount);
   } else if (strcmp(command, "getppid") == 0) {
     writer->events = call_getppid(amount);
+#ifdef TRACER_SET
+  } else if (strcmp(command, "set") == 0) {
+    writer->events = set_variable(amount);
+#endif
   } else if (strcmp(command, "paced") == 0) {
     writer->events += emit_paced(amount, parameter);
   } else {

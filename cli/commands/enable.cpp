@@ -35,6 +35,7 @@ std::vector<RuleSpec> read_kernel_rules(const Arguments& arguments) {
       fail_usage("{} cannot name a probe's event; give one plain name", in_quotes(name));
     }
     if (!name.empty()) probe.pattern = name;
+    probe.filter = arguments.value("filter");
     return rules;
   }
 
@@ -85,10 +86,12 @@ Command enable_command() {
                               {"tracepoint", 0, "", "The names are of tracepoints (the default)"},
                               {"syscall", 0, "", "The names are of system calls"}} +
           rule_options() + kernel_options(Option::Use::once),
-      .refused = refused_domains() + std::vector{refused_filter},
+      .refused = refused_domains(),
       .examples = {{"All events of one provider but one", "tracer enable -u 'shop:*' -x shop:poll"},
                    {"Warnings and worse from every provider",
                     "tracer enable -u --all --loglevel=WARNING"},
+                   {"Only the large orders",
+                    "tracer enable -u shop:checkout --filter 'cents > 10000'"},
                    {"The scheduler", "tracer enable -k sched_switch,sched_waking"},
                    {"Two system calls", "tracer enable -k --syscall read,write"},
                    {"A function of a program that has no events",

@@ -9,6 +9,7 @@
 #include "cli/session_report.h"
 #include "cli/shared_options.h"
 #include "cli/traced_command.h"
+#include "cli/variable_options.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 
@@ -42,10 +43,11 @@ void add_context(const std::string& context, std::vector<DomainPlan>& plans) {
 
 std::vector<DomainPlan> read_plans(const Arguments& arguments) {
   std::vector<DomainPlan> plans;
-  const std::vector<RuleSpec> kernel_rules =
+  std::vector<RuleSpec> kernel_rules =
       read_rules(arguments, Domain::kernel, arguments.list("kernel")) +
       read_rules(arguments, Domain::kernel, arguments.list("syscall"), RuleKind::syscall) +
       read_probes(arguments);
+  for (RuleSpec& rule : kernel_rules) rule.filter = arguments.value("filter");
   std::vector<std::string> patterns = arguments.list("userspace");
   if (kernel_rules.empty()) {
     forbid_kernel_options(arguments, "kernel events; add -k, --syscall or a probe");
@@ -66,6 +68,16 @@ std::vector<DomainPlan> read_plans(const Arguments& arguments) {
   return plans;
 }
 
+command::SetVariables read_variables(const Arguments& arguments) {
+  command::SetVariables request{{}, {}, read_variable_writers(arguments)};
+  for (const std::string& setting : arguments.list("set")) {
+    const size_t equals = setting.find('=');
+    if (equals == std::string::npos) fail_usage("--set: {} is not NAME=VALUE", in_quotes(setting));
+    request.values.push_back(read_variable(setting.substr(0, equals), setting.substr(equals + 1)));
+  }
+  return request;
+}
+
 // The session of one `record`. Abandoning it also removes all that it put on disk.
 class Recording {
  public:
@@ -83,8 +95,10 @@ class Recording {
                                             .command_pid = command_pid});
   }
 
-  void start(const std::vector<DomainPlan>& plans) {
+  void start(const std::vector<DomainPlan>& plans, command::SetVariables variables) {
     const std::string& name = session_.name;
+    variables.session = name;
+    if (!variables.values.empty() || !variables.writers.empty()) apply(variables);
     for (const auto& [channel, rules, contexts, backend] : plans) {
       apply(command::EnableChannel{name, {channel}, true});
       if (!contexts.empty())
@@ -126,13 +140,14 @@ int report_exec_error(const std::string& program, int error) {
 int record(const Arguments& arguments) {
   if (arguments.operands().empty()) arguments.fail_missing("a command to run");
   const std::vector<DomainPlan> plans = read_plans(arguments);
+  const command::SetVariables variables = read_variables(arguments);
 
   TracedCommand traced(arguments.operands());
   Recording recording(absolute_folder(arguments.value("output")),
                       arguments.has("system-wide") ? 0 : traced.pid());
   int exec_error = 0;
   try {
-    recording.start(plans);
+    recording.start(plans, variables);
     exec_error = traced.release();
   } catch (const Error&) {
     recording.abandon();
@@ -179,15 +194,20 @@ Command record_command() {
               {"syscall", 0, "NAMES", "System calls, entry and exit", repeatable},
               {"system-wide", 0, "", "Kernel events of every process, not just the command's"},
               {"context", 0, "TYPES",
-               "Fields to add to every event; see 'tracer add-context --list'", repeatable}} +
+               "Fields to add to every event; see 'tracer add-context --list'", repeatable},
+              {"set", 0, "NAME=VALUE", "A variable's first value, which filters read as $var.NAME",
+               repeatable},
+              allow_set_option} +
           rule_options() + kernel_options(repeatable) + buffer_options() +
           std::vector<Option>{{"json", 0, "", "Print the summary as JSON, on standard error"}},
-      .refused = refused_buffer_options() + std::vector{refused_filter},
+      .refused = refused_buffer_options(),
       .examples = {{"Record every event of a program", "tracer record -o trace -- ./shop"},
                    {"One provider, with thread ids",
                     "tracer record -u 'shop:*' --context vtid -- ./shop --port 80"},
                    {"With the scheduler and every system call",
                     "tracer record -k 'sched_*' --syscall '*' -u 'shop:*' -- ./shop"},
+                   {"Only the slow system calls",
+                    "tracer record --syscall '*' --filter '$duration > 5ms' -- ./shop"},
                    {"Where the time goes", "tracer record --sample=999 -- ./shop"}},
       .ends_with_command_line = true,
       .run = record,

@@ -1,5 +1,4 @@
 #include <grp.h>
-#include <pwd.h>
 #include <array>
 
 #include "cli/catalog.h"
@@ -7,6 +6,7 @@
 #include "cli/kernel_options.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
+#include "cli/user_names.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -30,10 +30,7 @@ uint64_t parse_id(std::string_view attribute, const std::string& text) {
   if (attribute.ends_with("pid") || text.find_first_not_of("0123456789") == std::string::npos) {
     return parse_count(text, option);
   }
-  if (attribute.ends_with("uid")) {
-    if (const passwd* user = getpwnam(text.c_str())) return user->pw_uid;
-    fail("{}: there is no user {}", option, in_quotes(text));
-  }
+  if (attribute.ends_with("uid")) return parse_user(text, option);
   if (const group* found = getgrnam(text.c_str())) return found->gr_gid;
   fail("{}: there is no group {}", option, in_quotes(text));
 }

@@ -68,13 +68,19 @@
 
 /*
  * TRACER_SPAN_BEGIN(provider, name, arguments...) begins a span and gives its uint64_t id, or 0
- * when it is disabled. Any thread may end it. Ending span 0 records nothing.
+ * when it is disabled or filtered out. Any thread may end it. Ending span 0 records nothing.
  */
 #define TRACER_SPAN_BEGIN(...)                                   \
   TRACER_DETAIL_SPAN_BEGIN(TRACER_DETAIL_ID(, ##__VA_ARGS__, ~), \
                            TRACER_DETAIL_NAME(, ##__VA_ARGS__, ~), __VA_ARGS__, 0)
 #define TRACER_SPAN_END(provider, name, id) \
   TRACER_DETAIL_SPAN_END(TRACER_DETAIL_UNIQUE, #provider ":" #name "_end", id)
+
+/*
+ * TRACER_SET(name, value) stores a 64-bit integer in the variable that filters read as $var.name,
+ * in each session that has one and lets this program set it. Only then is the value evaluated.
+ */
+#define TRACER_SET(name, value) TRACER_DETAIL_SET(TRACER_DETAIL_UNIQUE, "$var." #name, value)
 
 #ifdef __clang__
 #pragma clang diagnostic pop

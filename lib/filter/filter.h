@@ -40,6 +40,7 @@ class Filter {
 
   [[nodiscard]] const std::string& text() const { return text_; }
   [[nodiscard]] const Syntax& syntax() const { return *syntax_; }
+  [[nodiscard]] std::vector<std::string> names() const;  // each once, without a last index
   [[nodiscard]] bool uses_duration() const;
   [[nodiscard]] std::vector<std::string> variables() const;
 

@@ -30,13 +30,20 @@ enum class Kind : uint32_t {
   sync = 4,             // u64, which the daemon returns in `synced` after all that it has to say
   barrier_reached = 5,  // the u64 of a barrier
   attach_failed = 6,    // i32 errno
+  filter_loaded = 7,    // u8: 1 if it runs as native code, 0 if it is interpreted
+  has_state_dump = 8,   // u8: whether it now has any callback
+  state_dumped = 9,     // the u64 of the latest dump_state whose callbacks have returned
 
   // From the daemon.
   attach = 101,   // Attach, with the ring file's descriptor
-  detach = 102,   // u64 ring handle
-  bind = 103,     // u32 event number; for each ring that records it, a Binding and an empty text
+  detach = 102,   // the u64 handle of rings, a filter or variables
+  bind = 103,     // u32 event number; for each ring that records it, a Binding as a text
   synced = 104,   // u64
   barrier = 105,  // u64; the application reports new libraries, then `barrier_reached`
+  filter =
+      106,  // FilterHead, texts of instructions, inputs and patterns; the native code's descriptor
+  variables = 107,   // Variables, with the page's descriptor
+  dump_state = 108,  // u64, rising; the application runs its state-dump callbacks, if any
 };
 
 // A schema is: text name, u8 level, u8 role, u8 field count, and for each field: text name,
@@ -63,11 +70,29 @@ struct Attach {
   uint32_t contexts;   // bits of lib/protocol/contexts.h
   uint16_t wakes_consumer;
   uint16_t inherited;  // whether a forked child may write before the daemon has seen it
+  uint64_t blocking_timeout_ns = 0;  // that a writer may wait for room; UINT64_MAX is for ever
+  uint64_t prefault = 0;             // 1: touch the rings of the allowed CPUs now
 };
 
+struct FilterHead {
+  uint64_t handle;
+  uint64_t native_size;  // 0: there is no native code, and no descriptor
+};
+
+struct Variables {
+  uint64_t handle;
+  uint32_t size;
+  uint32_t is_writable;
+};
+
+// Three of these are handles, and 0 for none. A variable has no ring, and its `id` counts words.
 struct Binding {
-  uint64_t ring;
-  uint64_t id;
+  uint64_t ring = 0;
+  uint64_t id = 0;
+  uint64_t filter = 0;
+  uint64_t variables = 0;
+
+  bool operator==(const Binding&) const = default;
 };
 
 // `Buffer` has append(const char*, size_t), data() and size().

@@ -56,7 +56,10 @@ struct Create {
   // The kernel side then follows this child of the requester from its next exec on, and all that
   // it starts. 0: the whole system.
   int64_t command_pid = 0;
-  bool snapshot = false;  // events stay in the rings until a snapshot is asked for
+  bool snapshot = false;      // events stay in the rings until a snapshot is asked for
+  std::string shm_path = {};  // absolute
+  // From a file: the output gets a number if it holds a trace, and a current session stays that.
+  bool is_loaded = false;
 };
 
 struct EnableChannel {
@@ -117,7 +120,7 @@ struct SetVariables {
   using Reply = Done;
   std::string session;
   std::vector<VariableStatus> values;
-  std::vector<uint32_t> writers;  // whose applications may set them too; UINT32_MAX is everyone
+  std::vector<uint32_t> writers;  // whose applications may set them too, or every_user
 };
 
 struct Start {

@@ -10,8 +10,8 @@ TRACER_SERIALIZE(Archive, session, path, bytes)
 TRACER_SERIALIZE(Sessions, sessions, current)
 TRACER_SERIALIZE(Applications, applications)
 TRACER_SERIALIZE(Daemon, sessiond_pid, consumerd_pid, version, sessions, applications, exiting)
-TRACER_SERIALIZE(Create, name, output, traces_folder, no_output, for_descendants, command_pid,
-                 snapshot)
+TRACER_SERIALIZE(Create, shm_path, is_loaded, name, output, traces_folder, no_output,
+                 for_descendants, command_pid, snapshot)
 TRACER_SERIALIZE(EnableChannel, session, channels, configured, discard)
 TRACER_SERIALIZE(DisableChannel, session, domain, channels)
 TRACER_SERIALIZE(EnableRules, session, channel, rules, backend)

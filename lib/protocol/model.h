@@ -56,6 +56,9 @@ struct ChannelSpec {
   uint64_t switch_timer_ns = 0;  // 0: only full sub-buffers are written while running
   uint64_t tracefile_size = 0;   // 0: a stream is one file
   uint64_t tracefile_count = 0;  // 0: no file is deleted
+  bool per_process = false;
+  bool prefault = false;             // writers touch their rings before the first event
+  uint64_t blocking_timeout_ns = 0;  // that a writer may wait for room; UINT64_MAX is for ever
 
   bool operator==(const ChannelSpec&) const = default;
 };
@@ -127,6 +130,8 @@ struct ChunksStatus {
   std::vector<ChunkInfo> latest;  // a few, the newest last
 };
 
+constexpr uint32_t every_user = UINT32_MAX;
+
 struct VariableStatus {
   std::string name;
   int64_t value = 0;
@@ -140,7 +145,8 @@ struct SessionStatus {
   std::vector<ChannelStatus> channels;
   std::vector<TrackerSpec> trackers;  // those that restrict anything
   std::vector<VariableStatus> variables;
-  std::vector<uint32_t> variable_writers;  // users; UINT32_MAX is everyone
+  std::vector<uint32_t> variable_writers;  // users, or every_user
+  std::string shm_path;                    // under which the rings lie in files, if they do
   bool snapshot_mode = false;
   SnapshotOutput snapshot_output;
   uint64_t snapshots = 0;

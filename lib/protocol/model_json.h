@@ -27,7 +27,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(SyscallSide, {{SyscallSide::both, "both"},
 TRACER_SERIALIZE(RuleSpec, domain, pattern, exclusions, level_match, level, kind, location,
                  string_arguments, period_ns, filter, side)
 TRACER_SERIALIZE(ChannelSpec, name, domain, overwrite, subbuffer_size, subbuffer_count,
-                 read_timer_ns, switch_timer_ns, tracefile_size, tracefile_count)
+                 read_timer_ns, switch_timer_ns, tracefile_size, tracefile_count, per_process,
+                 prefault, blocking_timeout_ns)
 TRACER_SERIALIZE(TrackerSpec, domain, attribute, all, values)
 TRACER_SERIALIZE(Totals, events, bytes, lost_events, lost_packets, oversized_events,
                  unwritten_events, skipped_events, damaged_regions)
@@ -40,8 +41,8 @@ TRACER_SERIALIZE(ChunkInfo, path, bytes)
 TRACER_SERIALIZE(ChunksStatus, current_bytes, archived, archived_bytes, deleted, latest)
 TRACER_SERIALIZE(VariableStatus, name, value)
 TRACER_SERIALIZE(SessionStatus, name, output, active, backend, channels, trackers, variables,
-                 variable_writers, snapshot_mode, snapshot_output, snapshots, rotation, chunks,
-                 totals, warnings)
+                 variable_writers, shm_path, snapshot_mode, snapshot_output, snapshots, rotation,
+                 chunks, totals, warnings)
 TRACER_SERIALIZE(FieldInfo, name, type)
 TRACER_SERIALIZE(EventInfo, name, level, fields)
 TRACER_SERIALIZE(ApplicationInfo, pid, uid, name, events)

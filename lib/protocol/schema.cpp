@@ -5,6 +5,7 @@
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/protocol/application.h"
+#include "lib/protocol/contexts.h"
 #include "lib/protocol/field_types.h"
 
 namespace tracer {
@@ -62,6 +63,19 @@ std::string type_name(const Field& field) {
 
 }  // namespace
 
+const std::vector<Field>& user_context_fields() {
+  static const std::vector<Field> fields = [] {
+    std::vector<Field> all;
+    all.reserve(user_contexts.size());
+    for (const UserContext& context : user_contexts) {
+      all.push_back(context.type == TRACER_TYPE_CHAR ? Field::text(context.name, context.size)
+                                                     : Field{context.name, context.type});
+    }
+    return all;
+  }();
+  return fields;
+}
+
 uint32_t Field::element_size() const { return field_types[type].size; }
 
 Schema Schema::decode(std::string_view bytes) {
@@ -71,7 +85,7 @@ Schema Schema::decode(std::string_view bytes) {
     schema.level = in.value<uint8_t>();
     const auto role = in.value<uint8_t>();
     const auto field_count = in.value<uint8_t>();
-    if (schema.level > TRACER_LEVEL_DEBUG || role > TRACER_ROLE_SPAN_END ||
+    if (schema.level > TRACER_LEVEL_DEBUG || role > TRACER_ROLE_VARIABLE ||
         field_count > TRACER_MAX_FIELDS + 1) {
       fail("its level, role or number of fields is out of range");
     }

@@ -51,4 +51,7 @@ struct Schema {
   [[nodiscard]] EventInfo info() const;
 };
 
+// Every one of lib/protocol/contexts.h.
+const std::vector<Field>& user_context_fields();
+
 }  // namespace tracer

@@ -6,8 +6,10 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 # shellcheck disable=SC2034  # each script uses some
 {
   build_packages=(g++ cmake ninja-build pkg-config liburcu-dev libfmt-dev nlohmann-json3-dev
-    libboost-program-options-dev libbpf-dev libelf-dev libtraceevent-dev babeltrace2)
-  test_packages=(systemtap-sdt-dev libgtest-dev libgmock-dev clang ccache kmod xz-utils zstd make sparse)
+    libboost-program-options-dev libbpf-dev libelf-dev libtraceevent-dev libxbyak-dev babeltrace2)
+  test_packages=(systemtap-sdt-dev libgtest-dev libgmock-dev clang ccache
+    kmod xz-utils zstd make sparse)
+  fuzz_packages=(libclang-rt-dev)
   lint_packages=(clang-format clang-tidy shellcheck jq git)
   bench_packages=(lttng-tools liblttng-ust-dev linux-perf kmod xz-utils zstd make sparse)
 }

@@ -8,10 +8,10 @@ namespace {
 using Cli = CommandTest;
 
 std::vector<std::string> commands_in(const std::string& overview) {
-  const size_t begin = overview.find("Commands:\n");
+  const size_t begin = overview.find("\nCommands ");
   std::vector<std::string> names;
   for (const std::string& line :
-       split(overview.substr(begin, overview.find("\n\n", begin) - begin), '\n')) {
+       split(overview.substr(begin, overview.find("\nOptions:", begin) - begin), '\n')) {
     if (line.starts_with("  ") && line[2] != ' ') names.push_back(split(line, ' ').front());
   }
   return names;
@@ -89,11 +89,9 @@ TEST_F(Cli, AnOptionThatIsLackingIsRefusedByName) {
       {"snapshot record --ctrl-url=x", "--ctrl-url"},
       {"create --shm-path=/x", "--shm-path"},
       {"create --live", "--live"},
-      {"enable-event -u -a -f x>1", "--filter"},
       {"enable-event -j name", "--jul"},
       {"enable-channel -u c --buffers-pid", "--buffers-pid"},
       {"enable-channel -u c --blocking-timeout=inf", "--blocking-timeout"},
-      {"record --filter x>1 true", "--filter"},
   };
   for (const auto& [line, option] : cases) expect_refusal(line, 2, option + " is not supported; ");
 }

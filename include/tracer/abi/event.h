@@ -64,8 +64,16 @@ struct tracer_field {
   uint16_t shape; /* enum tracer_shape */
 };
 
-/* A span's events have a first field, (u64, span_id), that `fields` does not list. */
-enum tracer_role { TRACER_ROLE_EVENT = 0, TRACER_ROLE_SPAN_BEGIN = 1, TRACER_ROLE_SPAN_END = 2 };
+/*
+ * A span's events have a first field, (u64, span_id), that `fields` does not list. If filters keep
+ * a beginning out of every session, tracer_emit sets that argument to 0.
+ */
+enum tracer_role {
+  TRACER_ROLE_EVENT = 0,
+  TRACER_ROLE_SPAN_BEGIN = 1,
+  TRACER_ROLE_SPAN_END = 2,
+  TRACER_ROLE_VARIABLE = 3 /* no event: named "$var.NAME", and its one argument is the value */
+};
 
 struct tracer_event {
   const void* enabled; /* null, or a handle for tracer_emit; only libtracer writes it */

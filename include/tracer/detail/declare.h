@@ -34,11 +34,10 @@
   static TRACER_DETAIL_INLINE uint64_t tracer_detail_begin_##id(                             \
       const void* tracer_handle, TRACER_DETAIL_FIELDS(TRACER_DETAIL_PARAMETER, __VA_ARGS__)  \
       int tracer_end_mark __attribute__((unused))) {                                         \
-    const uint64_t tracer_span_id = tracer_new_span_id();                                    \
     TRACER_DETAIL_PACK(uint64_t tracer_field_span_id;, __VA_ARGS__)                          \
-    tracer_block.tracer_field_span_id = tracer_span_id;                                      \
+    tracer_block.tracer_field_span_id = tracer_new_span_id();                                \
     tracer_emit(tracer_handle, &tracer_block);                                               \
-    return tracer_span_id;                                                                   \
+    return tracer_block.tracer_field_span_id;                                                \
   }                                                                                          \
   TRACER_DETAIL_JOIN(TRACER_DETAIL_MARK_SPAN_, TRACER_DETAIL_ANY(__VA_ARGS__))(id)           \
   TRACER_DETAIL_DECLARE(id, name, TRACER_LEVEL_INFO, TRACER_ROLE_SPAN_BEGIN, __VA_ARGS__)

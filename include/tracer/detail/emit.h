@@ -13,11 +13,20 @@
 #define TRACER_DETAIL_HANDLE(event) __atomic_load_n(&(event)->enabled, __ATOMIC_RELAXED)
 #define TRACER_DETAIL_RARELY(handle) (__builtin_expect((handle) != TRACER_DETAIL_NULL, 0) != 0)
 
+/* Gives the word as libtracer left it. */
+static TRACER_DETAIL_INLINE uint64_t tracer_detail_emit_word(const void* tracer_handle,
+                                                             TRACER_DETAIL_NUMBER(uint64_t)
+                                                                 tracer_word) {
+  uint64_t tracer_block[1 + TRACER_ARGUMENT_SLACK / sizeof(uint64_t)];
+  tracer_block[0] = TRACER_DETAIL_VALUE(tracer_word);
+  tracer_emit(tracer_handle, tracer_block);
+  return tracer_block[0];
+}
+
 static TRACER_DETAIL_INLINE void tracer_detail_emit_span(const void* tracer_handle,
                                                          TRACER_DETAIL_NUMBER(uint64_t) tracer_id) {
-  uint64_t tracer_block[1 + TRACER_ARGUMENT_SLACK / sizeof(uint64_t)];
-  tracer_block[0] = TRACER_DETAIL_VALUE(tracer_id);
-  if (tracer_block[0] != 0) tracer_emit(tracer_handle, tracer_block);
+  if (TRACER_DETAIL_VALUE(tracer_id) != 0)
+    tracer_detail_emit_word(tracer_handle, TRACER_DETAIL_VALUE(tracer_id));
 }
 
 struct tracer_detail_scope {
@@ -101,12 +110,25 @@ static TRACER_DETAIL_INLINE void tracer_detail_leave(
     const void* const local = TRACER_DETAIL_HANDLE(TRACER_DETAIL_JOIN(local, _event));        \
     if (TRACER_DETAIL_RARELY(local)) tracer_detail_emit_span(local, span_id);                 \
   } while (0)
+
+#define TRACER_DETAIL_SET(local, name, value)                                                 \
+  do {                                                                                        \
+    TRACER_DETAIL_CHECK_KIND(TRACER_DETAIL_IS_INTEGER, value)                                 \
+    TRACER_DETAIL_UNDECLARED(TRACER_DETAIL_JOIN(local, _event), name,                         \
+                             TRACER_ROLE_VARIABLE, 0);                                        \
+    const void* const local = TRACER_DETAIL_HANDLE(TRACER_DETAIL_JOIN(local, _event));        \
+    if (TRACER_DETAIL_RARELY(local)) tracer_detail_set(local, value);                         \
+  } while (0)
 /* clang-format on */
 
+static TRACER_DETAIL_INLINE void tracer_detail_set(const void* tracer_handle,
+                                                   TRACER_DETAIL_NUMBER(int64_t) tracer_value) {
+  tracer_detail_emit_word(tracer_handle,
+                          TRACER_DETAIL_CAST(uint64_t, TRACER_DETAIL_VALUE(tracer_value)));
+}
+
 static TRACER_DETAIL_INLINE uint64_t tracer_detail_begin_span(const void* tracer_handle) {
-  const uint64_t tracer_id = tracer_new_span_id();
-  tracer_detail_emit_span(tracer_handle, tracer_id);
-  return tracer_id;
+  return tracer_detail_emit_word(tracer_handle, tracer_new_span_id());
 }
 
 #endif

@@ -1,0 +1,83 @@
+#include "libtracer/grants.h"
+
+#include "libtracer/rcu.h"
+
+namespace tracer::library {
+namespace {
+
+bool is_whole(const Target& target, const application::Binding& binding, const EventType& type) {
+  if (type.role == TRACER_ROLE_VARIABLE) {
+    return target.variables != nullptr && target.variables->is_writable &&
+           binding.id < target.variables->size / sizeof(int64_t);
+  }
+  return target.channel != nullptr && binding.id < TRACER_ID_LIMIT &&
+         (binding.filter == 0 || target.filter != nullptr) &&
+         (binding.variables == 0 || target.variables != nullptr);
+}
+
+void retire_grant(Grant* grant) {
+  if (grant->kind == Grant::Kind::filter)
+    return retire(static_cast<Filter*>(grant), destroy<Filter>);
+  if (grant->kind == Grant::Kind::variables) {
+    return retire(static_cast<VariablePage*>(grant), destroy<VariablePage>);
+  }
+  auto* channel = static_cast<Channel*>(grant);
+  channel->writer.abandon();
+  retire(channel, destroy<Channel>);
+}
+
+}  // namespace
+
+void Grants::bind(EventType& type, std::span<const application::Binding> bindings) const {
+  Vector<Target> targets;
+  for (const application::Binding& binding : bindings) {
+    const Target target{find<Channel>(binding.ring), static_cast<uint32_t>(binding.id), link_,
+                        find<Filter>(binding.filter), find<VariablePage>(binding.variables)};
+    if (is_whole(target, binding, type)) targets.push_back(target);
+  }
+  type.retarget(link_, {targets.data(), targets.size()});
+  targets.release();
+}
+
+template <typename Predicate>
+void Grants::revoke_if(Predicate predicate) {
+  const auto goes = [&](const Grant* grant) { return grant != nullptr && predicate(*grant); };
+  if (std::ranges::none_of(all_, goes)) return;
+  const auto is_hit = [&](const Target& target) {
+    return target.link == link_ &&
+           (goes(target.channel) || goes(target.filter) || goes(target.variables));
+  };
+  for (EventType* type : events_->types()) {
+    if (std::ranges::none_of(type->targets->all, is_hit)) continue;
+    Vector<Target> kept;
+    for (const Target& target : type->targets->all) {
+      if (target.link == link_ && !is_hit(target)) kept.push_back(target);
+    }
+    type->retarget(link_, {kept.data(), kept.size()});
+    kept.release();
+  }
+  all_.erase_if([&](Grant* grant) {
+    if (!goes(grant)) return false;
+    retire_grant(grant);
+    return true;
+  });
+}
+
+void Grants::revoke(uint64_t handle) {
+  revoke_if([handle](const Grant& grant) { return grant.handle == handle; });
+}
+
+void Grants::revoke_all() {
+  revoke_if([](const Grant& /*grant*/) { return true; });
+}
+
+void Grants::revoke_unconfirmed() {
+  revoke_if([](const Grant& grant) { return !grant.confirmed; });
+}
+
+void Grants::doubt_after_fork() {
+  for (Grant* grant : all_) grant->confirmed = false;
+  revoke_if([](const Grant& grant) { return !grant.inherited; });
+}
+
+}  // namespace tracer::library

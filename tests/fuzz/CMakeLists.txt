@@ -1,0 +1,11 @@
+# A libFuzzer target a file, which starts from the inputs in seeds/NAME. scripts/fuzz runs them.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+get_directory_property(libraries DIRECTORY ${PROJECT_SOURCE_DIR}/lib BUILDSYSTEM_TARGETS)
+add_custom_target(fuzzers)
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(fuzz_${name} PRIVATE ${libraries})
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()
