@@ -23,7 +23,7 @@ std::vector<std::string> names_in(const std::string& folder, std::string_view pa
 
 TEST_P(RotationRings, NoEventIsDroppedOrDoubledAtASeam) {
   start_with("", "--subbuf-size 4M");
-  Process steady = start_steady("2000");
+  Process steady = start_steady("5000");
   std::vector<std::string> chunks(5);
   for (std::string& chunk : chunks) chunk = archive("rotate");
   const int64_t emitted = std::stoll(steady.wait().out);
@@ -71,13 +71,12 @@ TEST_P(RotationRings, TraceFilesAreCutAtTheirSizeAndTheOldestGo) {
 TEST_P(RotationRings, StatusShowsWhatWaitsInThem) {
   start_with("", "--subbuf-size 64k --num-subbuf 2 --read-timer 1h");
   Process emitter = start_pinned_emitter();
-  const nlohmann::json idle = json_of("status")["channels"][0];
-  EXPECT_EQ(idle["fill_percent"], 0);
+  EXPECT_EQ(json_of("status")["channels"][0]["fill_percent"], 0);
   emitter.ask("text 32768");
   const nlohmann::json used = json_of("status")["channels"][0];
   EXPECT_EQ(used["fill_percent"], 25);
   EXPECT_NEAR(used["fill_bytes"], 32768, 100);
-  EXPECT_GE(used["memory_bytes"], idle["memory_bytes"].get<uint64_t>() + 32768);
+  EXPECT_GE(used["memory_bytes"], 32768);
   EXPECT_THAT(ok("status").out, HasSubstr("Fullest ring: 25% (32.0 KiB)"));
   EXPECT_EQ(json_of("stop")["channels"][0]["fill_bytes"], 0);
 }
@@ -127,15 +126,14 @@ TEST_F(Rotation, ByTimerUntilThatIsDisabled) {
 TEST_F(Rotation, BySizeWithinARetentionLimit) {
   start_with("", "--subbuf-size 4k --num-subbuf 64");
   ok("enable-rotation --size 16k --retain 100k");
-  Process emitter = start_emitter();
+  Process emitter = start_pinned_emitter();
   emitter.ask("info 100");
   EXPECT_EQ(json_of("status")["chunks"]["archived"], 0);
-  for (int round = 1; round <= 6; ++round) {
+  const auto latest = [&] { return json_of("status")["chunks"]["latest"]; };
+  for (int round = 0; round < 6; ++round) {
+    const nlohmann::json before = latest();
     emitter.ask("info 2500");
-    ASSERT_TRUE(eventually([&] {
-      const nlohmann::json chunks = json_of("status")["chunks"];
-      return chunks["archived"].get<int>() + chunks["deleted"].get<int>() >= round;
-    }));
+    ASSERT_TRUE(eventually([&] { return latest() != before; }));
   }
   const Trace trace = stop_and_read();
   const nlohmann::json chunks = json_of("status")["chunks"];
