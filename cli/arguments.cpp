@@ -102,6 +102,7 @@ Arguments::Arguments(const Command& command, const std::vector<std::string>& wor
     if (parsed.string_key.empty()) {
       if (parsed.original_tokens != parsed.value) fail_unknown_option(command, "--");  // --=x
       operands_.insert(operands_.end(), parsed.value.begin(), parsed.value.end());
+      for (const std::string& operand : parsed.value) in_order_.push_back({"", operand});
       continue;
     }
     // Boost would take the --json of "--output --json" for a folder.
@@ -125,6 +126,7 @@ void Arguments::add(const std::string& name, const std::vector<std::string>& val
       fail_usage("--{} is given more than once", name);
     }
     stored.push_back(value);
+    in_order_.push_back({name, value});
   }
 }
 

@@ -30,6 +30,13 @@ class Arguments {
   // The comma-separated items of every operand.
   [[nodiscard]] std::vector<std::string> operand_list() const;
 
+  // For a command whose options apply to what precedes them. An operand has no option.
+  struct Word {
+    std::string option;
+    std::string value;
+  };
+  [[nodiscard]] const std::vector<Word>& in_order() const { return in_order_; }
+
   void allow_operands(size_t most) const;
   void forbid_together(std::string_view first, std::string_view other) const;
   // Complains that the command needs `what`.
@@ -41,6 +48,7 @@ class Arguments {
   const Command* command_;
   std::map<std::string, std::vector<std::string>, std::less<>> values_;
   std::vector<std::string> operands_;
+  std::vector<Word> in_order_;
 };
 
 }  // namespace tracer::cli

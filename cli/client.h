@@ -33,6 +33,9 @@ class Client {
   template <typename Request>
   typename Request::Reply call(const Request& request);
 
+  // For a request after whose reply the daemon goes on sending.
+  [[nodiscard]] const Connection& connection() const { return *connection_; }
+
   // Returns when the daemons are gone.
   void stop_daemon();
 

@@ -8,8 +8,10 @@
 #include "lib/base/unix_socket.h"
 #include "lib/protocol/commands_json.h"
 #include "lib/protocol/connection.h"
+#include "lib/protocol/triggers_json.h"
 #include "sessiond/run_folder.h"
 #include "sessiond/session_handlers.h"
+#include "sessiond/triggers/trigger_commands.h"
 
 namespace tracer::sessiond {
 namespace {
@@ -18,10 +20,26 @@ constexpr size_t most_clients = 512;
 constexpr size_t largest_request = 4 * mebibyte;
 constexpr uint64_t client_patience = 10 * second;
 
+void handle_triggers(Connection::Handlers& handlers, triggers::TriggerCommands& commands,
+                     const std::function<void()>& on_added) {
+  Connection::handle<command::AddTrigger>(
+      handlers, [&commands, on_added](const command::AddTrigger& request) {
+        command::TriggerDone done = commands.add(request);
+        on_added();
+        return done;
+      });
+  Connection::handle<command::RemoveTrigger>(
+      handlers, [&](const command::RemoveTrigger& request) { return commands.remove(request); });
+  Connection::handle<command::ListTriggers>(
+      handlers, [&](const command::ListTriggers& /*request*/) { return commands.list(); });
+  Connection::handle<command::Listen>(
+      handlers, [&](const command::Listen& request) { return commands.listen(request); });
+}
+
 }  // namespace
 
 CommandServer::CommandServer(State& state, bool transient)
-    : state_(state), exit_event_(eventfd(0, EFD_CLOEXEC)), transient_(transient) {
+    : state_(state), triggers_(state), exit_event_(eventfd(0, EFD_CLOEXEC)), transient_(transient) {
   if (!exit_event_) fail_errno("cannot create an eventfd");
 }
 
@@ -35,10 +53,12 @@ CommandServer::~CommandServer() {
     for (const Client& client : clients_) shutdown(client.socket.get(), SHUT_RD);
   }
   for (Client& client : clients_) client.thread.join();
-  destroy_all_sessions();
+  const std::lock_guard one_at_a_time(state_.command_mutex);
+  destroy_everything();
 }
 
-void CommandServer::destroy_all_sessions() {
+void CommandServer::destroy_everything() {
+  triggers_.clear();
   try {
     SessionCommands commands(state_, {}, 0);
     for (const SessionStatus& session : commands.list().sessions) commands.destroy(session.name);
@@ -78,19 +98,28 @@ void CommandServer::serve(Client& client) {
   });
   Connection::handle<command::DaemonControl>(
       handlers, [&](const command::DaemonControl& request) { return control(request, user); });
+  triggers::TriggerCommands triggers(state_, triggers_, user);
+  handle_triggers(handlers, triggers, [this] {
+    const State::Lock lock(state_.mutex);
+    transient_ = false;
+  });
 
   bool has_asked = false;
   for (auto& [id, handler] : handlers) {
-    handler = [&, inner = std::move(handler)](const nlohmann::json& body, auto& descriptors) {
+    handler = [&, waits = id != command::Listen::id, inner = std::move(handler)](
+                  const nlohmann::json& body, auto& descriptors) {
       if (!may_command(user)) fail("this daemon takes commands only from {}", who_may_command());
       has_asked = true;
-      const std::lock_guard one_at_a_time(state_.command_mutex);
+      std::unique_lock one_at_a_time(state_.command_mutex, std::defer_lock);
+      if (waits) one_at_a_time.lock();
       return inner(body, descriptors);
     };
   }
   try {
     Connection connection(duplicate(client.socket.get()), "a client", client_patience);
-    for (;;) connection.serve_one(handlers, largest_request);
+    while (triggers.listener() == nullptr) connection.serve_one(handlers, largest_request);
+    triggers.listener()->stream_to(client.socket.get());
+    shutdown(client.socket.get(), SHUT_RDWR);
   } catch (const std::exception&) {
     shutdown(client.socket.get(), SHUT_RDWR);
   }
@@ -112,7 +141,7 @@ command::Daemon CommandServer::control(const command::DaemonControl& request,
   using Action = command::DaemonControl::Action;
   if (request.action == Action::stop) {
     if (user.uid != geteuid()) fail("only root may stop the system's daemon");
-    destroy_all_sessions();
+    destroy_everything();
   }
   const State::Lock lock(state_.mutex);
   if (request.action == Action::keep) transient_ = false;
@@ -123,9 +152,13 @@ command::Daemon CommandServer::control(const command::DaemonControl& request,
   return {getpid(),
           state_.consumer.pid(),
           TRACER_VERSION,
-          state_.sessions.size(),
+          listed_sessions(),
           static_cast<uint64_t>(applications),
           exiting_};
+}
+
+size_t CommandServer::listed_sessions() const {
+  return std::ranges::count(state_.sessions, false, &Session::is_trigger);
 }
 
 void CommandServer::exit_if_unused() {

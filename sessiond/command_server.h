@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "sessiond/state.h"
+#include "sessiond/triggers/engine.h"
 
 namespace tracer::sessiond {
 
@@ -14,7 +15,7 @@ class CommandServer {
   CommandServer(State& state, bool transient);
   CommandServer(const CommandServer&) = delete;
   CommandServer& operator=(const CommandServer&) = delete;
-  // Lets running commands finish, then destroys every session.
+  // Lets running commands finish, then removes every trigger and session.
   ~CommandServer();
 
   void add_client(Fd socket);
@@ -36,9 +37,11 @@ class CommandServer {
   command::Daemon control(const command::DaemonControl& request, const Credentials& user);
   void begin_exit_if_unused(size_t own_clients);
   void begin_exit();
-  void destroy_all_sessions();
+  void destroy_everything();
+  [[nodiscard]] size_t listed_sessions() const;
 
   State& state_;
+  triggers::Engine triggers_;
   Fd exit_event_;
   // The state's lock guards these.
   std::list<Client> clients_;

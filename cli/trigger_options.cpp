@@ -1,0 +1,315 @@
+#include "cli/trigger_options.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+
+#include "cli/kernel_options.h"
+#include "cli/log_level.h"
+#include "cli/shared_options.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+
+namespace tracer::cli {
+namespace {
+
+using Names = std::vector<std::string_view>;
+
+struct RuleType {
+  std::string_view name;
+  Domain domain;
+  RuleKind kind;
+  SyscallSide side = SyscallSide::both;
+};
+
+// Each kernel type may also have "kernel:" before it.
+constexpr std::array<RuleType, 10> rule_types{{
+    {"user", Domain::user, RuleKind::tracepoint},
+    {"user:tracepoint", Domain::user, RuleKind::tracepoint},
+    {"kernel", Domain::kernel, RuleKind::tracepoint},
+    {"kernel:tracepoint", Domain::kernel, RuleKind::tracepoint},
+    {"syscall", Domain::kernel, RuleKind::syscall},
+    {"syscall:entry+exit", Domain::kernel, RuleKind::syscall},
+    {"syscall:entry", Domain::kernel, RuleKind::syscall, SyscallSide::entry},
+    {"syscall:exit", Domain::kernel, RuleKind::syscall, SyscallSide::exit},
+    {"kprobe", Domain::kernel, RuleKind::probe},
+    {"uprobe", Domain::kernel, RuleKind::userspace_probe},
+}};
+
+const Names trigger_option_names{"name", "owner-uid"};
+
+// The words that belong to the trigger itself, to its condition or to one action.
+struct Part {
+  std::string type;
+  Names allowed;
+  std::vector<std::string> options = {};
+  std::vector<std::string> operands = {};
+
+  [[nodiscard]] bool takes(std::string_view option) const {
+    return std::ranges::count(allowed, option) != 0;
+  }
+};
+
+template <typename Kind>
+Kind read_kind(std::string_view option, const std::string& name,
+               const std::vector<std::string>& known) {
+  const auto found = std::ranges::find(known, name);
+  if (found == known.end()) {
+    fail_usage("--{}: {} is not supported; choose among {}", option, in_quotes(name),
+               join(known, ", "));
+  }
+  return static_cast<Kind>(found - known.begin());
+}
+
+ConditionKind condition_kind(const std::string& name) {
+  return read_kind<ConditionKind>("condition", name, condition_names());
+}
+
+ActionKind action_kind(const std::string& name) {
+  return read_kind<ActionKind>("action", name, action_names());
+}
+
+Names options_of(ConditionKind kind) {
+  if (kind == ConditionKind::rotation_end) return {"session"};
+  if (kind == ConditionKind::buffer_usage) {
+    return {"session", "channel", "domain", "threshold-ratio", "threshold-size"};
+  }
+  return {"type",    "name",     "exclude-name", "log-level",   "filter", "session",
+          "capture", "location", "event-name",   "string-args", "backend"};
+}
+
+// The empty name stands for an operand.
+Names options_of(ActionKind kind) {
+  if (kind == ActionKind::notify) return {"rate-policy"};
+  if (kind != ActionKind::snapshot) return {"", "rate-policy"};
+  return {"", "rate-policy", "name", "max-size", "path", "url", "delay"};
+}
+
+// Within one part, few options may be repeated.
+Arguments arguments_of(const Part& part) {
+  static const Command one_part = [] {
+    Command command{.name = "add-trigger", .options = trigger_options()};
+    for (Option& option : command.options) {
+      if (option.name != "capture" && option.name != "exclude-name") option.use = Option::Use::once;
+    }
+    return command;
+  }();
+  return {one_part, part.options + std::vector<std::string>{"--"} + part.operands};
+}
+
+const RuleType& read_rule_type(const std::string& name) {
+  for (const RuleType& type : rule_types) {
+    if (name == type.name ||
+        (type.kind != RuleKind::tracepoint && name == fmt::format("kernel:{}", type.name))) {
+      return type;
+    }
+  }
+  fail_usage(
+      "--type: {} is not supported; choose among user, kernel, syscall, syscall:entry, "
+      "syscall:exit, kprobe, uprobe",
+      in_quotes(name));
+}
+
+void read_level(std::string text, RuleSpec& rule) {
+  if (text.empty() || text == "..") return;
+  rule.level_match = text.ends_with("..") ? LevelMatch::at_least : LevelMatch::exactly;
+  if (rule.level_match == LevelMatch::at_least) text.resize(text.size() - 2);
+  if (text.find("..") != std::string::npos) {
+    fail_usage("--log-level: write LEVEL, or LEVEL.. for that level and the more severe");
+  }
+  rule.level = parse_log_level(text, "--log-level");
+}
+
+RuleSpec read_probe(const Arguments& arguments, RuleKind kind) {
+  if (!arguments.has("location")) arguments.fail_missing("a probe's --location");
+  static const Command as_enable{.name = "add-trigger",
+                                 .options = kernel_options(Option::Use::once)};
+  std::vector<std::string> words{
+      fmt::format("--{}={}", kind_name(kind), arguments.value("location"))};
+  if (arguments.has("string-args")) {
+    words.push_back("--string-args=" + arguments.value("string-args"));
+  }
+  RuleSpec rule = read_probes(Arguments(as_enable, words)).front();
+  if (arguments.has("event-name")) rule.pattern = arguments.value("event-name");
+  return rule;
+}
+
+RuleSpec read_rule(const Arguments& arguments) {
+  if (!arguments.has("type")) arguments.fail_missing("the --type of its events, such as user");
+  const RuleType& type = read_rule_type(arguments.value("type"));
+  const bool is_probe = type.kind == RuleKind::probe || type.kind == RuleKind::userspace_probe;
+  Names foreign =
+      is_probe ? Names{"name", "exclude-name"} : Names{"location", "event-name", "string-args"};
+  foreign.emplace_back(type.domain == Domain::user ? "backend" : "log-level");
+  for (const std::string_view option : foreign) {
+    if (arguments.has(option)) fail_usage("--{} does not go with --type={}", option, type.name);
+  }
+  RuleSpec rule{.domain = type.domain,
+                .pattern = arguments.has("name") ? arguments.value("name") : "*",
+                .exclusions = arguments.values("exclude-name"),
+                .kind = type.kind,
+                .side = type.side};
+  if (is_probe) rule = read_probe(arguments, type.kind);
+  read_level(arguments.value("log-level"), rule);
+  rule.filter = arguments.value("filter");
+  return rule;
+}
+
+void read_usage_level(const Arguments& arguments, ConditionSpec& condition) {
+  arguments.forbid_together("threshold-ratio", "threshold-size");
+  condition.channel = arguments.has("channel") ? arguments.value("channel") : ChannelSpec().name;
+  if (!arguments.has("domain")) arguments.fail_missing("the channel's --domain, user or kernel");
+  condition.domain = read_kind<Domain>("domain", arguments.value("domain"), {"user", "kernel"});
+  if (arguments.has("threshold-size")) {
+    condition.threshold_size = parse_size(arguments.value("threshold-size"), "--threshold-size");
+  }
+  const std::string ratio = arguments.value("threshold-ratio");
+  const char* end = ratio.data() + ratio.size();
+  if (std::from_chars(ratio.data(), end, condition.threshold_ratio).ptr != end) {
+    fail_usage("--threshold-ratio: {} is not a number such as 0.75", in_quotes(ratio));
+  }
+}
+
+ConditionSpec read_condition(const Part& part) {
+  const Arguments arguments = arguments_of(part);
+  ConditionSpec condition{.kind = condition_kind(part.type),
+                          .session = arguments.value("session"),
+                          .backend = read_backend(arguments),
+                          .captures = arguments.values("capture")};
+  if (condition.kind == ConditionKind::event) condition.rule = read_rule(arguments);
+  if (condition.kind == ConditionKind::buffer_usage) read_usage_level(arguments, condition);
+  return condition;
+}
+
+RatePolicy read_rate_policy(const std::string& text) {
+  if (text.empty()) return {};
+  const bool once = text.starts_with("once-after:");
+  if (!once && !text.starts_with("every:")) {
+    fail_usage("--rate-policy: {} is neither every:COUNT nor once-after:COUNT", in_quotes(text));
+  }
+  return {once, parse_count(text.substr(text.find(':') + 1), "--rate-policy")};
+}
+
+std::string read_snapshot_path(const Arguments& arguments) {
+  constexpr std::string_view scheme = "file://";
+  arguments.forbid_together("path", "url");
+  if (!arguments.has("url")) return absolute_folder(arguments.value("path"));
+  const std::string url = arguments.value("url");
+  if (!url.starts_with("file:///")) {
+    fail_usage("--url: {} is not supported; give a local folder with --path", in_quotes(url));
+  }
+  return url.substr(scheme.size());
+}
+
+ActionSpec read_action(const Part& part) {
+  const Arguments arguments = arguments_of(part);
+  ActionSpec action{.kind = action_kind(part.type),
+                    .session = arguments.optional_operand(),
+                    .rate_policy = read_rate_policy(arguments.value("rate-policy")),
+                    .snapshot_name = arguments.value("name"),
+                    .path = read_snapshot_path(arguments)};
+  if (arguments.has("max-size")) {
+    action.max_size = parse_size(arguments.value("max-size"), "--max-size");
+  }
+  if (const std::string delay = arguments.value("delay"); !delay.empty()) {
+    action.delay_ns = parse_duration(delay, "--delay", 1);
+    if (action.delay_ns != 0 && isdigit(static_cast<unsigned char>(delay.back())) != 0) {
+      fail_usage("--delay: {} needs a unit, as in 2s or 500ms", in_quotes(delay));
+    }
+  }
+  return action;
+}
+
+[[noreturn]] void fail_misplaced(const Arguments::Word& word, const Part& part) {
+  fail_usage("{} does not go with {}; see 'tracer help add-trigger'",
+             word.option.empty() ? in_quotes(word.value) : "--" + word.option, part.type);
+}
+
+}  // namespace
+
+uint32_t read_owner(const Arguments& arguments) {
+  if (!arguments.has("owner-uid")) return command::own_uid;
+  const uint64_t uid = parse_count(arguments.value("owner-uid"), "--owner-uid");
+  if (uid >= command::own_uid) fail_usage("--owner-uid: {} is no user id", uid);
+  return static_cast<uint32_t>(uid);
+}
+
+std::vector<Option> trigger_options() {
+  std::vector<Option> options{
+      {"name", 'n', "NAME",
+       "The trigger's name; after --condition, the events' pattern (default: *); after "
+       "snapshot-session, the snapshot's name"},
+      owner_option,
+      {"condition", 0, "CONDITION",
+       "event-rule-matches, channel-buffer-usage-ge or session-rotation-finishes"},
+      {"type", 't', "TYPE",
+       "The kind of events: user, kernel, syscall, syscall:entry, syscall:exit, kprobe or uprobe"},
+      {"exclude-name", 'x', "PATTERN", "Leave out these events"},
+      {"log-level", 'l', "LEVEL[..]", "Only this level, or with .. also the more severe"},
+      {"filter", 'f', "EXPRESSION", "Only events for which this is true"},
+      {"capture", 0, "FIELD", "Add FIELD, FIELD[INDEX] or $ctx.NAME to each notification"},
+      {"location", 'L', "PLACE", "Of a probe: SYMBOL[+OFFSET] in the kernel, or PATH:SYMBOL"},
+      {"event-name", 'E', "NAME", "What to call the probe's event"},
+      {"string-args", 0, "NUMBERS", "The probe's arguments that point to text, such as 1,2"},
+      {"backend", 0, "bpf|kmod", "What watches the kernel's events"},
+      {"session", 's', "SESSION",
+       "The session to watch, or whose variables the filter reads (default for that: the first "
+       "that an action names, else the current one)"},
+      {"channel", 'c', "CHANNEL", "The channel to watch (default: channel0)"},
+      {"domain", 'd', "user|kernel", "The channel's domain"},
+      {"threshold-ratio", 0, "RATIO", "The level, as a share of one CPU's buffer, such as 0.75"},
+      {"threshold-size", 0, "SIZE", "The level in bytes"},
+      {"action", 0, "ACTION",
+       "notify, or with a session's name start-session, stop-session, rotate-session or "
+       "snapshot-session"},
+      {"rate-policy", 0, "POLICY", "every:COUNT or once-after:COUNT matches (default: every:1)"},
+      {"delay", 0, "TIME", "Take the snapshot this long after the match, such as 2s"},
+      {"max-size", 'm', "SIZE", "The most that the snapshot may hold"},
+      {"path", 0, "DIR", "Put the snapshots in DIR (default: the session's folder)"},
+      {"url", 0, "file://DIR", "The same as --path"},
+  };
+  for (Option& option : options) option.use = Option::Use::repeatable;
+  return options;
+}
+
+command::AddTrigger read_trigger(const Arguments& arguments) {
+  if (!arguments.has("condition")) arguments.fail_missing("a --condition");
+  if (!arguments.has("action")) arguments.fail_missing("an --action");
+  if (arguments.values("condition").size() > 1) fail_usage("a trigger has one --condition");
+
+  Part trigger{"the trigger itself, but after a --condition or --action", trigger_option_names};
+  Part condition;
+  std::vector<Part> actions;
+  Part* part = &trigger;
+  for (const Arguments::Word& word : arguments.in_order()) {
+    if (word.option == "condition") {
+      part = &(condition = {word.value, options_of(condition_kind(word.value))});
+    } else if (word.option == "action") {
+      part = &actions.emplace_back(Part{word.value, options_of(action_kind(word.value))});
+    } else if (part->takes(word.option) && word.option.empty()) {
+      part->operands.push_back(word.value);
+    } else {
+      // As in LTTng, an option of the trigger's own ends a part that has no use for it.
+      if (!part->takes(word.option) && !trigger.takes(word.option)) fail_misplaced(word, *part);
+      if (!part->takes(word.option)) part = &trigger;
+      part->options.push_back(fmt::format("--{}={}", word.option, word.value));
+    }
+  }
+
+  const Arguments own = arguments_of(trigger);
+  command::AddTrigger request{{own.value("name"), read_condition(condition), {}}, read_owner(own)};
+  std::ranges::transform(actions, std::back_inserter(request.trigger.actions), read_action);
+  request.trigger.check();
+  return request;
+}
+
+std::string_view type_name(const RuleSpec& rule) {
+  const auto type = std::ranges::find_if(rule_types, [&](const RuleType& known) {
+    return known.domain == rule.domain && known.kind == rule.kind && known.side == rule.side;
+  });
+  return type == rule_types.end() ? kind_name(rule.kind) : type->name;
+}
+
+}  // namespace tracer::cli

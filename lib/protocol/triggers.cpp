@@ -1,0 +1,134 @@
+#include "lib/protocol/triggers.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "lib/base/time.h"
+#include "lib/base/units.h"
+
+namespace tracer {
+namespace {
+
+constexpr size_t most_actions = 16;
+constexpr size_t most_captures = 32;
+constexpr size_t longest_capture = 255;
+constexpr uint64_t longest_delay = 3600 * second;
+
+bool is_identifier(std::string_view text) {
+  const auto fits = [](unsigned char letter) { return isalnum(letter) != 0 || letter == '_'; };
+  return !text.empty() && isdigit(static_cast<unsigned char>(text.front())) == 0 &&
+         std::ranges::all_of(text, fits);
+}
+
+std::string context_field(std::string name) {
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
+void resolve_context(Capture& capture, const std::string& name, Domain domain) {
+  capture.is_context = true;
+  capture.field = context_field(name);
+  if (name == "cpu_id") return;
+  const std::vector<std::string> known = context_names(domain);
+  const auto found = std::ranges::find(known, capture.field, context_field);
+  if (found == known.end()) {
+    const auto nearest = nearest_name(name, known);
+    fail_usage("--capture: there is no context {}; {}", in_quotes(name),
+               nearest ? fmt::format("did you mean {}?", in_quotes(*nearest))
+                       : "'tracer add-context --list' names them");
+  }
+  capture.context = *found;
+}
+
+void check_condition(const ConditionSpec& condition) {
+  if (condition.captures.size() > most_captures) {
+    fail_usage("a condition has at most {} captures", most_captures);
+  }
+  for (const std::string& text : condition.captures) {
+    Capture::parse(text, condition.rule.domain);
+    if (std::ranges::count(condition.captures, text) > 1) {
+      fail_usage("--capture: {} is given more than once", in_quotes(text));
+    }
+  }
+  if (condition.kind == ConditionKind::event) return;
+  if (condition.session.empty()) fail_usage("{} needs --session", name_of(condition.kind));
+  const bool has_ratio = condition.threshold_ratio > 0 && condition.threshold_ratio <= 1;
+  if (condition.kind == ConditionKind::buffer_usage &&
+      has_ratio == (condition.threshold_size != 0)) {
+    fail_usage("{} needs a --threshold-ratio over 0 and at most 1, or a --threshold-size over 0",
+               name_of(condition.kind));
+  }
+}
+
+void check_action(const ActionSpec& action, const ConditionSpec& condition) {
+  const RatePolicy& policy = action.rate_policy;
+  if (policy.count == 0) fail_usage("--rate-policy: the count must be 1 or more");
+  if (action.kind != ActionKind::notify && action.session.empty()) {
+    fail_usage("{} needs the name of a session", name_of(action.kind));
+  }
+  if (action.delay_ns > longest_delay) fail_usage("--delay is at most 1h");
+  if (condition.kind == ConditionKind::rotation_end && action.kind == ActionKind::rotate &&
+      action.session == condition.session && !policy.once && policy.count == 1) {
+    fail_usage("rotating {} whenever it has rotated would never end; use 'tracer enable-rotation'",
+               in_quotes(action.session));
+  }
+}
+
+}  // namespace
+
+uint64_t RatePolicy::due_within(uint64_t matches) const {
+  return once ? std::min<uint64_t>(matches / count, 1) : matches / count;
+}
+
+void TriggerSpec::check() const {
+  if (actions.empty() || actions.size() > most_actions) {
+    fail_usage("a trigger has 1 to {} actions", most_actions);
+  }
+  check_condition(condition);
+  for (const ActionSpec& action : actions) check_action(action, condition);
+}
+
+Capture Capture::parse(const std::string& text, Domain domain) {
+  constexpr std::string_view context_prefix = "$ctx.";
+  if (text.size() > longest_capture) fail_usage("--capture is at most {} bytes", longest_capture);
+  if (text.starts_with("$app.")) {
+    fail_usage("--capture: $app contexts are not supported; make the value a field of the event");
+  }
+  Capture capture;
+  capture.text = text;
+  std::string name = text;
+  if (const size_t open = text.find('['); open != std::string::npos && text.ends_with(']')) {
+    capture.index = parse_count(text.substr(open + 1, text.size() - open - 2), "--capture's index");
+    name.resize(open);
+  }
+  if (name.starts_with(context_prefix)) {
+    resolve_context(capture, name.substr(context_prefix.size()), domain);
+  } else if (is_identifier(name)) {
+    capture.field = name;
+  } else {
+    fail_usage("--capture: {} is not FIELD, FIELD[INDEX] or $ctx.NAME", in_quotes(text));
+  }
+  return capture;
+}
+
+const std::vector<std::string>& condition_names() {
+  static const std::vector<std::string> names{"event-rule-matches", "channel-buffer-usage-ge",
+                                              "session-rotation-finishes"};
+  return names;
+}
+
+const std::vector<std::string>& action_names() {
+  static const std::vector<std::string> names{"notify", "start-session", "stop-session",
+                                              "rotate-session", "snapshot-session"};
+  return names;
+}
+
+const std::string& name_of(ConditionKind kind) {
+  return condition_names().at(static_cast<size_t>(kind));
+}
+
+const std::string& name_of(ActionKind kind) { return action_names().at(static_cast<size_t>(kind)); }
+
+}  // namespace tracer

@@ -1,0 +1,130 @@
+#include "sessiond/triggers/event_watch.h"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/base/time.h"
+
+namespace tracer::sessiond::triggers {
+namespace {
+
+// A batch is at most one sub-buffer, and must fit the socket's default buffer.
+constexpr uint64_t tap_subbuffer_size = 64 * kibibyte;
+constexpr uint64_t tap_subbuffer_count = 4;
+constexpr uint64_t tap_period = 10 * millisecond;
+constexpr size_t batches_at_once = 256;
+
+Settings settings_for(const ConditionSpec& condition, const std::vector<std::string>& contexts,
+                      Notes& notes) {
+  ChannelSpec channel;
+  channel.name = "trigger";
+  channel.domain = condition.rule.domain;
+  channel.subbuffer_size = tap_subbuffer_size;
+  channel.subbuffer_count = tap_subbuffer_count;
+  channel.read_timer_ns = channel.switch_timer_ns = tap_period;
+  Settings settings;
+  settings.apply(command::EnableChannel{"", {channel}, true}, notes);
+  settings.apply(command::AddContext{"", channel.name, channel.domain, contexts}, notes);
+  settings.apply(command::EnableRules{"", channel.name, {condition.rule}, condition.backend},
+                 notes);
+  return settings;
+}
+
+}  // namespace
+
+EventWatch::EventWatch(State& state, const Credentials& owner, const ConditionSpec& condition,
+                       std::shared_ptr<Variables> variables, Notes& notes)
+    : state_(state), capturer_(condition), shares_variables_(variables) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    fail_errno("cannot create a socket for the trigger's events");
+  }
+  tap_.reset(ends[0]);
+  TraceOrigin origin{"/trigger", owner, nullptr};
+  origin.tap.reset(ends[1]);
+  if (variables) origin.variables = std::move(variables);
+  {
+    const State::Lock lock(state_.mutex);
+    session_ =
+        state_.sessions.emplace(state_.sessions.end(), state_.consumer, std::move(origin), 0, 0);
+  }
+  try {
+    start(condition, notes);
+  } catch (...) {
+    withdraw();
+    throw;
+  }
+}
+
+void EventWatch::start(const ConditionSpec& condition, Notes& notes) {
+  Settings settings = settings_for(condition, capturer_.contexts(), notes);
+  State::Lock lock(state_.mutex);
+  session_->change(lock, std::move(settings), notes);
+  session_->start(lock, notes);
+  trace_ = session_->traces().at(0);
+  if (condition.rule.domain != Domain::user) return;
+  const std::vector<std::string> late = state_.serve_all(lock, second);
+  if (late.empty()) return;
+  notes.push_back(fmt::format("{} did not answer, and will obey the trigger on running again",
+                              counted(late.size(), "application")));
+}
+
+void EventWatch::withdraw() noexcept {
+  std::list<Session> removed;
+  try {
+    State::Lock lock(state_.mutex);
+    removed.splice(removed.end(), state_.sessions, session_);
+    for (auto& [number, application] : state_.applications) state_.serve(application);
+    if (session_->is_active()) session_->stop(lock);
+    lock.unlock();
+    for (const TraceHandle* trace : session_->traces()) trace->close();
+  } catch (const std::exception& error) {
+    log("cannot finish a trigger: {}", error.what());
+  }
+}
+
+void EventWatch::receive(const std::function<void(const Matches&)>& fire) {
+  static thread_local std::vector<char> message;
+  message.resize(sizeof(TapHeader) + 2 * tap_subbuffer_size);
+  for (size_t batch = 0; batch < batches_at_once; ++batch) {
+    const ssize_t size = recv(fd(), message.data(), message.size(), MSG_DONTWAIT);
+    TapHeader header{};
+    if (size < static_cast<ssize_t>(sizeof header)) return;
+    std::memcpy(&header, message.data(), sizeof header);
+    const std::string_view records(message.data() + sizeof header, size - sizeof header);
+    fire(Capturer::counted_only(header.lost_events, header.cpu));
+    fire(capturer_.read(*trace_, header, records));
+  }
+}
+
+void EventWatch::report(TriggerStatus& status) const {
+  const State::Lock lock(state_.mutex);
+  const SessionStatus session = session_->status();
+  status.filter_engine = session.channels.at(0).rules.at(0).filter_engine;
+  // What the channel lost is still counted, and its size is not the user's to choose.
+  std::ranges::copy_if(session.warnings, std::back_inserter(status.warnings),
+                       [](const std::string& text) { return !text.starts_with("channel "); });
+  if (session.totals.skipped_events != 0) {
+    status.warnings.push_back(
+        fmt::format("the kernel skipped {} that came while another probe ran on the same CPU",
+                    counted(session.totals.skipped_events, "event")));
+  }
+  if (session.totals.damaged_regions != 0) {
+    status.warnings.emplace_back("some process wrote over its buffers, so matches may be missing");
+  }
+  if (shares_variables_ && std::ranges::none_of(state_.sessions, [&](const Session& other) {
+        return !other.is_trigger() && other.variables() == session_->variables();
+      })) {
+    status.warnings.push_back(
+        fmt::format("session {} was destroyed, so the filter's variables keep their last values; "
+                    "add the trigger anew",
+                    in_quotes(status.condition.session)));
+  }
+}
+
+}  // namespace tracer::sessiond::triggers
