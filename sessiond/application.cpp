@@ -27,13 +27,6 @@ std::string bounded_text(std::string_view text, size_t longest) {
 
 }  // namespace
 
-uint64_t Plan::share(const Variables& variables, uint32_t uid) {
-  const uint64_t handle = variables.handle_for(uid);
-  variable_pages[handle] = {{handle, Variables::page_size, variables.may_write(uid) ? 1U : 0U},
-                            variables.file_for(uid)};
-  return handle;
-}
-
 Application::Application(Fd socket, uint64_t new_number)
     : number(new_number), peer(peer_credentials(socket.get())), socket_(std::move(socket)) {}
 
@@ -138,7 +131,8 @@ void Application::follow(Plan plan) {
   }
   for (const auto& [handle, page] : plan.variable_pages) {
     if (!plan_.variable_pages.contains(handle))
-      queue(Kind::variables, page.file).value(page.message);
+      queue(Kind::variables, page.file)
+          .value(application::Variables{handle, Variables::page_size, page.is_writable});
   }
   for (const auto& [handle, filter] : plan.filters) {
     if (plan_.filters.contains(handle)) continue;

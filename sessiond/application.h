@@ -30,18 +30,15 @@ struct Plan {
     application::Attach attach;
     std::shared_ptr<const Fd> file;
   };
-  struct VariablePage {
-    application::Variables message;
-    std::shared_ptr<const Fd> file;
-  };
 
-  // Returns the handle.
-  uint64_t share(const Variables& variables, uint32_t uid);
+  uint64_t share(const Variables::Access& page) {
+    return (variable_pages[page.handle] = page).handle;
+  }
 
   // By handle.
   std::map<uint64_t, Rings> rings;
   std::map<uint64_t, std::shared_ptr<const ApplicationFilter>> filters;
-  std::map<uint64_t, VariablePage> variable_pages;
+  std::map<uint64_t, Variables::Access> variable_pages;
 
   std::map<uint32_t, std::vector<application::Binding>> bindings;  // by event number
 };

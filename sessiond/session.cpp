@@ -116,7 +116,9 @@ void Session::extend_plan(const Application& application, Plan& plan) {
   for (size_t word = 0; word < variables.names().size(); ++word) {
     const auto set = application.variables.find(variables.names()[word]);
     if (set == application.variables.end()) continue;
-    plan.bindings[set->second].push_back({0, word, 0, plan.share(variables, application.peer.uid)});
+    for (const Variables::Access& page : variables.for_writers()) {
+      plan.bindings[set->second].push_back({0, word, 0, plan.share(page)});
+    }
   }
 }
 

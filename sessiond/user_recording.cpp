@@ -94,8 +94,7 @@ application::Binding UserRecording::bind_filter(const Application& application,
     know(application).filtering_rules.emplace(stream_class, rule);
   binding.filter = selection.filter->handle;
   plan.filters[binding.filter] = selection.filter;
-  if (selection.filter->reads_variables)
-    binding.variables = plan.share(*variables_, application.peer.uid);
+  if (selection.filter->reads_variables) binding.variables = plan.share(variables_->for_filters());
   return binding;
 }
 

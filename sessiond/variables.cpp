@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 
@@ -35,17 +34,6 @@ Fd create_kernel_page() {
                                         Variables::page_size, 1, &options)));
 }
 
-Fd reopen_map_for_reading(const Fd& map) {
-  bpf_map_info info{};
-  uint32_t size = sizeof info;
-  if (bpf_obj_get_info_by_fd(map.get(), &info, &size) != 0) return {};
-  bpf_attr request{};
-  std::memset(&request, 0, sizeof request);
-  request.map_id = info.id;
-  request.open_flags = BPF_F_RDONLY;
-  return Fd(static_cast<int>(syscall(SYS_bpf, BPF_MAP_GET_FD_BY_ID, &request, sizeof request)));
-}
-
 // Its mode keeps other users from opening it anew, through /proc, for writing.
 Fd create_plain_page() {
   Fd page(memfd_create("tracer-variables", MFD_CLOEXEC | MFD_ALLOW_SEALING));
@@ -58,49 +46,51 @@ Fd create_plain_page() {
 
 }  // namespace
 
-void Variables::make_page() {
-  Fd page = create_kernel_page();
-  Fd readable = page ? reopen_map_for_reading(page) : Fd();
-  // Reopening takes CAP_SYS_ADMIN. A daemon of a user's own has nobody to guard the map against.
-  is_kernel_map_ = page && (readable || geteuid() != 0);
-  if (!is_kernel_map_) {
-    page = create_plain_page();
-    readable.reset(open(fmt::format("/proc/self/fd/{}", page.get()).c_str(), O_RDONLY | O_CLOEXEC));
-    if (!readable) fail_errno("cannot open the session's variables for reading");
+void Variables::make_pages() {
+  Fd plain = create_plain_page();
+  Fd readable(open(fmt::format("/proc/self/fd/{}", plain.get()).c_str(), O_RDONLY | O_CLOEXEC));
+  if (!readable) fail_errno("cannot open the session's variables for reading");
+  readable_ = {new_handle(), std::make_shared<Fd>(std::move(readable))};
+  Fd map = create_kernel_page();
+  for (Fd* page : {&plain, &map}) {
+    if (!*page) continue;
+    pages_.emplace_back(page->get(), page_size);
+    writable_.push_back({new_handle(), std::make_shared<Fd>(std::move(*page)), true});
   }
-  page_.emplace(page.get(), page_size);
-  writable_ = std::make_shared<Fd>(std::move(page));
-  readable_ = readable ? std::make_shared<Fd>(std::move(readable)) : writable_;
-  handles_ = {new_handle(), new_handle()};
 }
 
-int64_t& Variables::word(size_t index) const { return page_->at<int64_t>(index * sizeof(int64_t)); }
+void Variables::store(size_t word, int64_t value) const {
+  for (const SharedMapping& page : pages_)
+    store_relaxed(page.at<int64_t>(word * sizeof value), value);
+}
 
 bool Variables::add(const std::string& name) {
   if (std::ranges::count(names_, name) != 0) return false;
   check_variable_name(name);
   if (names_.size() == most) fail("a session has at most {} variables", most);
-  if (!page_) make_page();
-  store_relaxed(word(names_.size()), 0);
+  if (pages_.empty()) make_pages();
+  store(names_.size(), 0);
   names_.push_back(name);
   return true;
 }
 
 void Variables::set(const std::string& name, int64_t value) {
   add(name);
-  store_relaxed(word(std::ranges::find(names_, name) - names_.begin()), value);
+  store(std::ranges::find(names_, name) - names_.begin(), value);
 }
 
 std::vector<VariableStatus> Variables::status() const {
   std::vector<VariableStatus> all;
   all.reserve(names_.size());
-  for (const std::string& name : names_) all.push_back({name, load_relaxed(word(all.size()))});
+  for (const std::string& name : names_)
+    all.push_back({name, load_relaxed(pages_[0].at<int64_t>(all.size() * sizeof(int64_t)))});
   return all;
 }
 
 int Variables::kernel_map() const {
-  if (!is_kernel_map_) fail("kernel filters cannot read variables: this daemon may not use eBPF");
-  return writable_->get();
+  if (writable_.size() < 2)
+    fail("kernel filters cannot read variables: this daemon may not use eBPF");
+  return writable_[1].file->get();
 }
 
 }  // namespace tracer::sessiond

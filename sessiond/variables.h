@@ -1,8 +1,7 @@
 #pragma once
 
-#include <array>
+#include <deque>
 #include <memory>
-#include <optional>
 #include <set>
 
 #include "lib/base/fd.h"
@@ -11,9 +10,9 @@
 
 namespace tracer::sessiond {
 
-// A session's named 64-bit words, in one page that filters read and applications may map. The page
-// is made with the first variable: an eBPF array of one element if this daemon may have one, so
-// that kernel filters reach it, and otherwise a memfd. Only the running command changes this.
+// A session's named 64-bit words. Applications' filters read them in a memfd. Kernel filters can
+// read only an eBPF map, which cannot be given away read-only, so that is a second copy, and
+// whoever sets a variable stores to both. Only the running command changes this.
 class Variables {
  public:
   static constexpr size_t page_size = 4096;
@@ -36,26 +35,27 @@ class Variables {
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
   [[nodiscard]] std::vector<VariableStatus> status() const;
 
-  // The eBPF array. Throws if the page is none.
+  // An array of one element, the page. Throws if this daemon may not have one.
   [[nodiscard]] int kernel_map() const;
 
-  // What a process of this user is given, and the number under which it knows the page.
-  [[nodiscard]] std::shared_ptr<const Fd> file_for(uint32_t uid) const {
-    return may_write(uid) ? writable_ : readable_;
-  }
-  [[nodiscard]] uint64_t handle_for(uint32_t uid) const { return handles_[may_write(uid) ? 1 : 0]; }
+  // A page as an application is given it.
+  struct Access {
+    uint64_t handle = 0;
+    std::shared_ptr<const Fd> file;
+    bool is_writable = false;
+  };
+  [[nodiscard]] const Access& for_filters() const { return readable_; }
+  [[nodiscard]] const std::vector<Access>& for_writers() const { return writable_; }
 
  private:
-  void make_page();
-  [[nodiscard]] int64_t& word(size_t index) const;
+  void make_pages();
+  void store(size_t word, int64_t value) const;
 
   std::vector<std::string> names_;
   std::set<uint32_t> writers_;
-  std::shared_ptr<const Fd> writable_;
-  std::shared_ptr<const Fd> readable_;
-  std::optional<SharedMapping> page_;
-  std::array<uint64_t, 2> handles_{};
-  bool is_kernel_map_ = false;
+  Access readable_;
+  std::vector<Access> writable_;  // the memfd, and then the map if there is one
+  std::deque<SharedMapping> pages_;
 };
 
 }  // namespace tracer::sessiond

@@ -83,8 +83,8 @@ std::string RandomFilters::expression(int depth) {
     if (kind == 7) return "!(" + first + ")";
     return fmt::format("({} {} {})", first, kind < 10 ? "||" : "&&", expression(depth - 1));
   }
-  std::string first = number_term(depth - 1);
-  if (kind == 2) return first;
+  if (kind == 2) return integer_term(depth - 1);
+  const std::string first = number_term(depth - 1);
   const std::string other = number_term(depth - 1);
   if (kind == 3) return fmt::format("{} in ({}, {})", first, other, number_term(0));
   return fmt::format("{} {} {}", first, pick(relations), other);
