@@ -14,6 +14,7 @@ target_compile_options(tracer_objects PRIVATE
 if(TRACER_SANITIZE)
   # liburcu 0.13 places its reader records below their declared alignment, and its code is inlined.
   target_compile_options(tracer_objects PRIVATE -fno-sanitize=vptr,alignment)
+  target_compile_definitions(tracer_objects PRIVATE TRACER_CHECKS_ITSELF)
 endif()
 # Many Intel cores cannot cache decoded jumps that cross a 32-byte boundary.
 check_cxx_compiler_flag(-Wa,-mbranches-within-32B-boundaries TRACER_CAN_ALIGN_BRANCHES)

@@ -17,14 +17,6 @@ void plan_contexts(Channel& channel, uint32_t contexts) {
   }
 }
 
-void prepare_allowed_cpus(const Channel& channel) {
-  cpu_set_t allowed;
-  if (sched_getaffinity(getpid(), sizeof allowed, &allowed) != 0) return;
-  for (uint32_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &allowed)) channel.writer.prepare(cpu);
-  }
-}
-
 }  // namespace
 
 Channel* Channel::attach(const application::Attach& message, int fd) {
@@ -35,11 +27,22 @@ Channel* Channel::attach(const application::Attach& message, int fd) {
     return nullptr;
   }
   plan_contexts(*channel, message.contexts);
-  // With a polling consumer, events are promised to make no system call.
-  if (message.wakes_consumer == 0) prepare_allowed_cpus(*channel);
+  channel->writer.block_for(message.blocking_timeout_ns);
+  if (message.prefault != 0) channel->writer.prefault_on_opening();
   Clock::configure(message.tsc_scale);
   invalidate_contexts((message.contexts & namespace_contexts) != 0);
   return channel;
+}
+
+// With a polling consumer, events are promised to make no system call.
+void Channel::prepare(const application::Attach& message) const {
+  if (message.wakes_consumer != 0 && message.prefault == 0) return;
+  writer.prefault_open_rings();
+  cpu_set_t allowed;
+  if (sched_getaffinity(getpid(), sizeof allowed, &allowed) != 0) return;
+  for (uint32_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &allowed)) writer.prepare(cpu);
+  }
 }
 
 }  // namespace tracer::library

@@ -20,6 +20,9 @@ struct Channel : Grant {
   // Null if the rings cannot be mapped.
   static Channel* attach(const application::Attach& message, int fd);
 
+  // Does now what an event would otherwise stop for. A forked child has to do it again.
+  void prepare(const application::Attach& message) const;
+
   [[nodiscard]] std::span<const Run> context_runs() const { return {runs.data(), run_count}; }
   [[nodiscard]] bool has_contexts() const { return run_count != 0 || records_ip; }
 

@@ -1,11 +1,25 @@
 #include "libtracer/clock.h"
 
+#include <sys/stat.h>
+
 #include "lib/base/trace_clock.h"
 
 namespace tracer::library {
+namespace {
+
+// After unshare(CLONE_NEWTIME), /proc gives the offset that children will have.
+bool has_unshared_time() {
+  struct stat own {};
+  struct stat next {};
+  return stat("/proc/self/ns/time", &own) == 0 &&
+         stat("/proc/self/ns/time_for_children", &next) == 0 && own.st_ino != next.st_ino;
+}
+
+}  // namespace
 
 void Clock::configure(uint64_t tsc_scale) {
-  store_relaxed(namespace_offset, read_time_namespace_offset(namespace_offset));
+  const uint64_t offset = read_time_namespace_offset(namespace_offset);
+  if (offset != namespace_offset && !has_unshared_time()) store_relaxed(namespace_offset, offset);
   if (scale != 0 || tsc_scale == 0) return;
   scale = tsc_scale;
   store_release(anchor_life, (100 * microsecond << 32U) / tsc_scale);

@@ -5,6 +5,7 @@
 #include "lib/base/unix_socket.h"
 #include "lib/protocol/rendezvous.h"
 #include "libtracer/rcu.h"
+#include "libtracer/runtime.h"
 #include "libtracer/self_description.h"
 
 namespace tracer::library {
@@ -40,14 +41,20 @@ void DaemonLink::connect() {
   }
   socket_ = socket.release();
   describe_process(output_, !grants_.empty());
+  report_state_dumps();
   declare_new_types();
 }
 
 void DaemonLink::disconnect() {
+  hang_up();
+  grants_.revoke_all();
+}
+
+void DaemonLink::hang_up() {
   if (is_connected()) close(socket_);
   for (const int file : files_) close(file);
   reset_connection();
-  grants_.revoke_all();
+  grants_.doubt();
 }
 
 void DaemonLink::forget_connection_after_fork() {
@@ -64,6 +71,8 @@ void DaemonLink::reset_connection() {
   declared_types_ = 0;
   synced_types_ = UINT64_MAX;
   loads_seen_ = 0;
+  announced_state_dump_ = false;
+  dump_ticket_ = 0;
 }
 
 void DaemonLink::declare_new_types() {
@@ -76,10 +85,23 @@ void DaemonLink::declare_new_types() {
   Message(output_, Kind::sync).value(uint64_t{declared_types_});
 }
 
+void DaemonLink::report_state_dumps() {
+  const bool has_any = !runtime.state_dumps.empty();
+  if (std::exchange(announced_state_dump_, has_any) != has_any) {
+    Message(output_, Kind::has_state_dump).value(uint8_t{has_any});
+  }
+  if (dump_ticket_ != 0 && runtime.state_dumps.is_served(dump_ticket_)) {
+    Message(output_, Kind::state_dumped).value(dump_number_);
+    dump_ticket_ = 0;
+  }
+}
+
 void DaemonLink::exchange() {
   if (!is_connected()) return;
   if (declared_types_ < events_->types().size()) declare_new_types();
-  if (!receive() || !send()) disconnect();
+  if (!receive()) return disconnect();
+  report_state_dumps();
+  if (!send()) disconnect();
 }
 
 pollfd DaemonLink::poll_request() const {
@@ -153,7 +175,11 @@ bool DaemonLink::handle(Kind kind, application::Decoder& body) {
     grants_.revoke_unconfirmed();
   } else if (kind == Kind::barrier) {
     describe_libraries(output_, loads_seen_);
+    report_state_dumps();
     Message(output_, Kind::barrier_reached).value(body.value<uint64_t>());
+  } else if (kind == Kind::dump_state) {
+    dump_number_ = body.value<uint64_t>();
+    dump_ticket_ = runtime.state_dumps.request();
   }
   return !body.overran();
 }
@@ -162,7 +188,9 @@ void DaemonLink::attach(const application::Attach& message) {
   const Fd file = take_file();
   auto* channel =
       accept<Channel>(message.handle, [&] { return Channel::attach(message, file.get()); });
-  if (channel != nullptr) channel->inherited = message.inherited != 0;
+  if (channel == nullptr) return;
+  channel->inherited = message.inherited != 0;
+  channel->prepare(message);
 }
 
 void DaemonLink::load_filter(application::Decoder& body) {

@@ -23,6 +23,8 @@ class DaemonLink {
 
   void connect();
   void disconnect();
+  // The rings remain until the daemon says otherwise, on the next connection.
+  void hang_up();
   // The descriptors stayed with the parent. The rings remain until the daemon says otherwise.
   void forget_connection_after_fork();
 
@@ -32,6 +34,7 @@ class DaemonLink {
 
  private:
   void declare_new_types();
+  void report_state_dumps();
   bool receive();
   bool send();
   bool handle(application::Kind kind, application::Decoder& body);
@@ -53,6 +56,9 @@ class DaemonLink {
   size_t declared_types_ = 0;
   uint64_t synced_types_ = UINT64_MAX;
   uint64_t loads_seen_ = 0;
+  bool announced_state_dump_ = false;
+  uint64_t dump_number_ = 0;  // the daemon's, of its latest request
+  uint64_t dump_ticket_ = 0;  // for that request, until it is answered
 };
 
 }  // namespace tracer::library

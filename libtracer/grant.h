@@ -11,7 +11,7 @@ struct Grant {
   uint64_t handle = 0;
   Kind kind = Kind::channel;
   bool inherited = true;  // a forked child may go on using it
-  bool confirmed = true;  // false in a forked child until its daemon names it again
+  bool confirmed = true;  // false after a fork or a pause, until its daemon names it again
 };
 
 }  // namespace tracer::library

@@ -75,8 +75,12 @@ void Grants::revoke_unconfirmed() {
   revoke_if([](const Grant& grant) { return !grant.confirmed; });
 }
 
-void Grants::doubt_after_fork() {
+void Grants::doubt() {
   for (Grant* grant : all_) grant->confirmed = false;
+}
+
+void Grants::doubt_after_fork() {
+  doubt();
   revoke_if([](const Grant& grant) { return !grant.inherited; });
 }
 

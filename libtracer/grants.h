@@ -39,6 +39,7 @@ class Grants {
   void revoke(uint64_t handle);
   void revoke_all();
   void revoke_unconfirmed();
+  void doubt();
   void doubt_after_fork();
 
  private:

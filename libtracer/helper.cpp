@@ -1,5 +1,6 @@
 #include "libtracer/helper.h"
 
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -11,6 +12,7 @@
 #include "lib/protocol/rendezvous.h"
 #include "libtracer/rcu.h"
 #include "libtracer/runtime.h"
+#include "libtracer/sanitizers.h"
 
 namespace tracer::library {
 namespace {
@@ -18,7 +20,6 @@ namespace {
 // Other threads share no descriptor with the helper, so they wake it by a signal that is sent to
 // it alone, stays blocked, and that Linux itself never raises.
 constexpr int wake_signal = SIGSTKFLT;
-constexpr uint64_t never = UINT64_MAX;
 
 // The application can then neither see nor close the helper's descriptors, nor pass them on.
 void take_private_descriptor_table() {
@@ -27,6 +28,22 @@ void take_private_descriptor_table() {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   for (rlim_t fd = 0; fd < std::min<rlim_t>(limit.rlim_cur, 65536); ++fd) syscall(SYS_close, fd);
+}
+
+// ThreadSanitizer believes that all threads share one table. It would mistake the helper's
+// descriptors for the program's that have the same numbers, and report races on them.
+void occupy_low_descriptors() {
+  constexpr rlim_t enough = 32;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const long filler = syscall(SYS_eventfd2, 0, EFD_CLOEXEC);
+  if (filler != 0) {
+    syscall(SYS_close, filler);  // the table is not private after all
+    return;
+  }
+  for (rlim_t fd = 1; fd + enough < std::min<rlim_t>(limit.rlim_cur, 16384); ++fd) {
+    syscall(SYS_dup, filler);
+  }
 }
 
 Fd open_wake_signal() {
@@ -50,10 +67,6 @@ Fd open_doorbell() {
   return doorbell;
 }
 
-using Identity = std::array<uint32_t, 3>;
-
-Identity current_identity() { return {geteuid(), getuid(), getgid()}; }
-
 // Unlike pthread_sigmask, this reaches the signal by which glibc spreads setuid to every thread.
 void set_raw_signal_mask(const sigset_t& mask, sigset_t* before) {
   syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, before, _NSIG / 8);
@@ -64,8 +77,7 @@ class Helper {
   explicit Helper(bool after_fork) : connect_at_(after_fork ? started_ + 5 * millisecond : 0) {}
 
   void run() {
-    const Locked locked;
-    while (!runtime.helper_must_stop) {
+    while (runtime.helper.caller_goes_on()) {
       notice_change_of_user();
       if (monotonic_ns() >= connect_at_) connect();
       exchange();
@@ -79,15 +91,15 @@ class Helper {
       reclaim_delay_ = reclaim() ? std::clamp(2 * reclaim_delay_, millisecond, 60 * second) : 0;
       sleep();
     }
-    for (DaemonLink& link : runtime.active_links()) link.disconnect();
+    for (DaemonLink& link : runtime.active_links()) link.hang_up();
   }
 
  private:
   // glibc signals every thread on setuid, which ends the helper's sleep.
   void notice_change_of_user() {
     const Identity identity = current_identity();
-    if (identity == identity_) return;
-    identity_ = identity;
+    if (identity == runtime.identity) return;
+    runtime.identity = identity;
     invalidate_contexts();
     for (DaemonLink& link : runtime.active_links()) link.disconnect();
     doorbell_.reset();
@@ -141,7 +153,7 @@ class Helper {
     std::memset(&all, 0xff, sizeof all);
     set_raw_signal_mask(all, &usual);
     const bool failed =
-        current_identity() == identity_ &&
+        current_identity() == runtime.identity &&
         ppoll(watched.data(), count, duration == never ? nullptr : &timeout, &usual) < 0 &&
         errno != EINTR;
     set_raw_signal_mask(usual, nullptr);
@@ -155,57 +167,30 @@ class Helper {
   uint64_t started_ = monotonic_ns();
   uint64_t connect_at_;
   uint64_t reclaim_delay_ = 0;
-  Identity identity_ = current_identity();
   Fd wake_ = open_wake_signal();
   Fd doorbell_;
   bool tried_doorbell_ = false;
   bool has_tried_ = false;
 };
 
-void* run_helper(void* after_fork) {
+template <bool AfterFork>
+void run_helper() {
   take_private_descriptor_table();
+  if (under_thread_sanitizer()) occupy_low_descriptors();
   prctl(PR_SET_NAME, "tracer");
-  Helper(after_fork != nullptr).run();
-  return nullptr;
+  Helper(AfterFork).run();
 }
 
 }  // namespace
 
-bool start_quiet_thread(pthread_t& thread, void* (*body)(void*), void* argument) {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  // Small, for mlockall. The program's thread-local storage must fit too, or the default is needed.
-  pthread_attr_setstacksize(&attributes, size_t{512} << 10U);
-  const bool started = pthread_create(&thread, &attributes, body, argument) == 0 ||
-                       pthread_create(&thread, nullptr, body, argument) == 0;
-  pthread_attr_destroy(&attributes);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return started;
-}
-
-void start_helper(bool after_fork) {
+int start_helper(bool after_fork) {
+  constexpr size_t stack_size = size_t{512} << 10U;  // small, for mlockall
   runtime.settled = false;
-  runtime.helper_must_stop = false;
-  runtime.helper_runs =
-      start_quiet_thread(runtime.helper, run_helper, after_fork ? &runtime : nullptr);
+  return runtime.helper.start(after_fork ? run_helper<true> : run_helper<false>, stack_size);
 }
 
-void wake_helper() {
-  if (runtime.helper_runs) pthread_kill(runtime.helper, wake_signal);
-}
+void wake_helper() { runtime.helper.signal(wake_signal); }
 
-void stop_helper() {
-  if (!runtime.helper_runs) return;
-  runtime.helper_must_stop = true;
-  wake_helper();
-  runtime.helper_runs = false;
-  const pthread_t helper = runtime.helper;
-  const Unlocked unlocked;
-  pthread_join(helper, nullptr);
-}
+void stop_helper() { runtime.helper.stop(wake_helper); }
 
 }  // namespace tracer::library

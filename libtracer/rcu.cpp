@@ -93,6 +93,8 @@ bool become_known_reader() {
 void retire(void* object, void (*destroy)(void*)) { waiting.push_back({object, destroy}); }
 
 bool reclaim() {
+  // At exit liburcu unmaps the readers, unless a thread is still registered.
+  if (!waiting.empty() || !in_grace.empty()) urcu_bp_register_thread();
   if (in_grace.empty() && (waiting.empty() || !begin_grace_period())) return !waiting.empty();
   holdouts.erase_if(has_left);
   if (!holdouts.empty() || !fence_all_threads()) return true;

@@ -1,20 +1,18 @@
-// The library's life: from the first module that registers, through fork.
+// The library's life: from the first module that registers.
 
 #include "libtracer/runtime.h"
 
 #include "lib/protocol/rendezvous.h"
+#include "libtracer/companion.h"
+#include "libtracer/fork.h"
 #include "libtracer/helper.h"
-#include "libtracer/last_thread.h"
-#include "libtracer/rcu.h"
-#include "libtracer/self_description.h"
+#include "libtracer/pause.h"
 
 namespace tracer::library {
 
 constinit Runtime runtime;
 
 namespace {
-
-bool fork_holds_walk = false;
 
 // Empty in a set-uid program, whose environment is someone else's.
 std::string_view variable(const char* name) {
@@ -53,60 +51,18 @@ uint64_t read_wait_limit() {
   return (text.empty() || *end != '\0' ? 250 : std::min(limit, longest_ms)) * millisecond;
 }
 
-void before_fork() {
-  // Another fork handler may emit this thread's first event, while liburcu is locked.
-  become_known_reader();
-  const bool holds_walk = hold_library_walk();
-  pthread_mutex_lock(&runtime.lock);
-  fork_holds_walk = holds_walk;
-  urcu_bp_before_fork();
-}
-
-void after_fork_in_parent() {
-  urcu_bp_after_fork_parent();
-  if (fork_holds_walk) release_library_walk();
-  pthread_mutex_unlock(&runtime.lock);
-}
-
-void after_fork_in_child() {
-  const KeepErrno keep;
-  urcu_bp_after_fork_child();
-  reset_library_walk();
-  thread_state.next_span_id = 0;
-  thread_state.anchor_ticks = 0;
-  invalidate_contexts();
-  for (DaemonLink& link : runtime.active_links()) link.forget_connection_after_fork();
-  if (runtime.helper_runs) {
-    start_helper(true);
-    watch_main_thread();
-  }
-  pthread_mutex_unlock(&runtime.lock);
-}
-
 void initialize() {
   runtime.initialized = true;
   if (is_switched_on("TRACER_DISABLE")) return;
   runtime.may_map_code = !is_switched_on("TRACER_NO_JIT");
-  if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0) return;
+  if (!follow_forks()) return;
   choose_daemons();
   runtime.wait_limit_ns = read_wait_limit();
-}
-
-// So that a session that is already running gets the module's very first event.
-void wait_for_rules() {
-  const uint64_t deadline = monotonic_ns() + runtime.wait_limit_ns;
-  while (runtime.helper_runs && !runtime.settled && !runtime.gave_up) {
-    const uint64_t now = monotonic_ns();
-    runtime.gave_up = now >= deadline;
-    const uint32_t progress = runtime.progress;
-    const Unlocked unlocked;
-    if (now < deadline) futex_wait(&runtime.progress, progress, deadline - now);
-  }
+  runtime.identity = current_identity();
 }
 
 void register_module(std::span<tracer_event* const> events) {
-  const KeepErrno keep;
-  const Locked locked;
+  const Entered entered;
   const bool is_first = !runtime.initialized;
   if (is_first) initialize();
   if (runtime.link_count == 0) return;
@@ -117,8 +73,8 @@ void register_module(std::span<tracer_event* const> events) {
 
   const bool waits = std::ranges::any_of(runtime.active_links(), &DaemonLink::daemon_may_exist);
   if (is_first) {
-    start_helper(false);
-    watch_main_thread();
+    watch_this_thread();
+    start_threads(false);
   } else {
     runtime.settled = false;
     wake_helper();
@@ -127,6 +83,27 @@ void register_module(std::span<tracer_event* const> events) {
 }
 
 }  // namespace
+
+void announce_progress() {
+  __atomic_fetch_add(&runtime.progress, 1, __ATOMIC_RELEASE);
+  futex_wake(&runtime.progress);
+}
+
+void await_progress(uint64_t timeout_ns) {
+  const uint32_t progress = runtime.progress;
+  const Unlocked unlocked;
+  futex_wait(&runtime.progress, progress, timeout_ns);
+}
+
+void wait_for_rules() {
+  const uint64_t deadline = monotonic_ns() + runtime.wait_limit_ns;
+  while (runtime.helper.runs() && !runtime.settled && !runtime.gave_up) {
+    const uint64_t now = monotonic_ns();
+    runtime.gave_up = now >= deadline;
+    if (now < deadline) await_progress(deadline - now);
+  }
+}
+
 }  // namespace tracer::library
 
 void tracer_register_events(tracer_event* const* begin, tracer_event* const* end) {
@@ -134,7 +111,6 @@ void tracer_register_events(tracer_event* const* begin, tracer_event* const* end
 }
 
 void tracer_unregister_events(tracer_event* const* begin) {
-  const tracer::KeepErrno keep;
-  const tracer::library::Locked locked;
+  const tracer::library::Entered entered;
   tracer::library::runtime.events.remove_module(begin);
 }

@@ -3,12 +3,23 @@
 #include <pthread.h>
 
 #include "libtracer/daemon_link.h"
+#include "libtracer/quiet_thread.h"
+#include "libtracer/state_dumps.h"
 
 namespace tracer::library {
+
+constexpr uint64_t never = UINT64_MAX;
+
+using Identity = std::array<uint32_t, 3>;
+
+inline Identity current_identity() { return {geteuid(), getuid(), getgid()}; }
 
 // All that the library knows, apart from what probes read. `lock` guards it.
 struct Runtime {
   [[nodiscard]] std::span<DaemonLink> active_links() { return {links.data(), link_count}; }
+  [[nodiscard]] bool wants_threads() const {
+    return link_count != 0 && pauses == 0 && may_start_threads;
+  }
 
   pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
   bool initialized = false;
@@ -18,13 +29,16 @@ struct Runtime {
   uint64_t instance_key = 0;
   uint64_t wait_limit_ns = 0;
   bool may_map_code = true;
+  Identity identity{};  // to whom the rings were given
+  StateDumps state_dumps;
 
-  pthread_t helper{};
-  bool helper_runs = false;
-  bool helper_must_stop = false;
+  QuietThread helper;
+  QuietThread companion;
+  uint32_t pauses = 0;
+  bool may_start_threads = true;
   bool settled = false;   // every daemon that answers has sent its rules for all events
   bool gave_up = false;   // a wait for that timed out, and nothing has been heard since
-  uint32_t progress = 0;  // a futex, raised when `settled` is set
+  uint32_t progress = 0;  // a futex, raised when something changes that a thread may wait for
 };
 
 extern constinit Runtime runtime [[gnu::visibility("hidden")]];
@@ -45,5 +59,34 @@ class Unlocked {
   Unlocked& operator=(const Unlocked&) = delete;
   ~Unlocked() { pthread_mutex_lock(&runtime.lock); }
 };
+
+// A thread that was cancelled inside the library would leave it locked.
+class Uncancellable {
+ public:
+  Uncancellable() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+  Uncancellable(const Uncancellable&) = delete;
+  Uncancellable& operator=(const Uncancellable&) = delete;
+  ~Uncancellable() { pthread_setcancelstate(before_, nullptr); }
+
+ private:
+  int before_ = PTHREAD_CANCEL_ENABLE;
+};
+
+// For the length of a call from the program.
+struct Entered {
+  Entered() = default;
+
+  KeepErrno keep;
+  Uncancellable uncancellable;
+  Locked locked;
+};
+
+// The rest is for the holder of the lock. A wait lets go of it, and may end early.
+
+void announce_progress();
+void await_progress(uint64_t timeout_ns = never);
+
+// So that a session that is already running gets the program's very next event.
+void wait_for_rules();
 
 }  // namespace tracer::library

@@ -23,6 +23,7 @@
 #define TRACER_TRACEPOINT_H
 
 #include <tracer/abi/event.h>
+#include <tracer/control.h>
 #include <tracer/detail/declare.h>
 #include <tracer/detail/emit.h>
 #include <tracer/detail/module.h>

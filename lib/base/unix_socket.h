@@ -9,6 +9,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <span>
 
@@ -48,10 +49,26 @@ inline ucred peer_credentials(int socket) {
   return peer;
 }
 
+// The number at `index` in a small file of /proc.
+inline unsigned long read_proc_number(const char* path, int index, unsigned long if_unknown) {
+  const Fd file(open(path, O_RDONLY | O_CLOEXEC));
+  std::array<char, 64> text{};
+  if (!file || read(file.get(), text.data(), text.size() - 1) <= 0) return if_unknown;
+  char* next = text.data();
+  while (index-- > 0) (void)strtoul(next, &next, 10);
+  return strtoul(next, nullptr, 10);
+}
+
+// In a user namespace, all the users that it does not map read as one id.
+inline bool may_be_anyone(uid_t uid) {
+  return uid == read_proc_number("/proc/sys/kernel/overflowuid", 0, 65534) &&
+         read_proc_number("/proc/self/uid_map", 2, 0) != static_cast<uid_t>(-1);
+}
+
 // Only root's daemon and one's own are to be believed.
 inline bool peer_is_trusted(int socket) {
   const uid_t uid = peer_credentials(socket).uid;
-  return uid == 0 || uid == geteuid();
+  return uid == 0 || (uid == geteuid() && !may_be_anyone(uid));
 }
 
 struct alignas(cmsghdr) DescriptorSpace {

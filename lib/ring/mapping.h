@@ -40,6 +40,18 @@ class Mapping {
     (void)mmap(header_, TRACER_RING_CONTROL_OFFSET, PROT_READ | PROT_WRITE, flags, -1, 0);
   }
 
+  // From now on, opening a ring also maps each of its pages.
+  void prefault_on_opening() { prefaults_ = true; }
+
+  // For a forked child, which inherits no page table entry of a shared mapping.
+  void prefault_open_rings() const {
+    if (!prefaults_) return;
+    prefault(reinterpret_cast<char*>(header_), data_offset(geometry_, 0));
+    for (uint32_t ring = 0; ring < ring_count(geometry_); ++ring) {
+      if (char* data = data_if_open(ring)) prefault(data, ring_size(geometry_));
+    }
+  }
+
   [[nodiscard]] const Geometry& geometry() const { return geometry_; }
   [[nodiscard]] Header& header() const { return *header_; }
   [[nodiscard]] Control& control(uint32_t ring) const { return controls_of(header_)[ring]; }
@@ -51,14 +63,23 @@ class Mapping {
     const KeepErrno keep;
     char* data = reinterpret_cast<char*>(header_) + data_offset(geometry_, ring);
     if (mprotect(data, ring_size(geometry_), PROT_READ | PROT_WRITE) != 0) return nullptr;
+    if (prefaults_) prefault(data, ring_size(geometry_));
     store_release(data_[ring], data);
     return data;
   }
 
  private:
+  static void prefault(char* begin, uint64_t size) {
+    constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, since Linux 5.14
+    if (madvise(begin, size, populate_write) == 0 || errno != EINVAL) return;
+    // Reading a page of a file in memory maps it for writing too.
+    for (uint64_t at = 0; at < size; at += smallest_subbuffer) (void)load_relaxed(begin[at]);
+  }
+
   Header* header_ = nullptr;
   char** data_ = nullptr;
   Geometry geometry_{};
+  bool prefaults_ = false;
 };
 
 }  // namespace tracer::ring

@@ -24,6 +24,11 @@ class Writer {
     return mapping_.map(fd, geometry);
   }
 
+  // How long an event may wait for room in a full ring, before it is counted as lost.
+  void block_for(uint64_t timeout_ns) { blocking_timeout_ns_ = timeout_ns; }
+  void prefault_on_opening() { mapping_.prefault_on_opening(); }
+  void prefault_open_rings() const { mapping_.prefault_open_rings(); }
+
   void abandon() { mapping_.abandon(); }
   [[nodiscard]] bool has_rseq() const { return area_ != 0; }
 
@@ -88,16 +93,27 @@ class Writer {
     }
     // A thread that is single-stepped never gets through a section.
     constexpr int rseq_attempts = 16;
-    for (int attempt = 0; attempt < rseq_attempts; ++attempt) {
+    uint64_t waiting_since = 0;
+    for (int attempt = 0; is_active();) {
       const uint32_t cpu = rseq::current_cpu(area_);
-      if (cpu >= rseq_cpus_) break;
-      if (!is_active() || attempt_rseq(cpu, id, pieces, size)) return;
+      const bool is_atomic = cpu >= rseq_cpus_ || attempt == rseq_attempts;
+      const uint32_t ring = is_atomic ? atomic_ring(any_cpu()) : rseq_ring(cpu);
+      const Outcome outcome =
+          is_atomic ? attempt_atomic(ring, id, pieces, size) : attempt_rseq(cpu, id, pieces, size);
+      if (outcome == Outcome::written) return;
+      if (outcome == Outcome::again) {
+        ++attempt;
+      } else if (outcome == Outcome::full && wait_for_room(waiting_since)) {
+        attempt = 0;
+      } else {
+        return count_lost(mapping_.control(ring));
+      }
     }
-    if (is_active()) write_atomic(id, pieces, size);
   }
 
  private:
   using Prefix = std::array<char, sizeof(tracer_subbuffer_header) + TRACER_EXTENDED_SIZE>;
+  enum class Outcome : uint8_t { written, again, full, failed };
 
   [[nodiscard]] bool is_active() const { return load_relaxed(mapping_.header().active) != 0; }
 
@@ -126,19 +142,33 @@ class Writer {
     }
   }
 
-  // True when the event is dealt with.
-  bool attempt_rseq(uint32_t cpu, uint32_t id, std::span<Piece> pieces, uint64_t size) const {
+  // One short sleep, or false if the event's time is up. The consumer wakes nobody, so that it
+  // never depends on a writer. The call is raw because nanosleep() is a cancellation point.
+  bool wait_for_room(uint64_t& waiting_since) const {
+    if (blocking_timeout_ns_ == 0) return false;
+    const KeepErrno keep;
+    const uint64_t now = monotonic_ns();
+    if (waiting_since == 0) waiting_since = now;
+    const uint64_t waited = now - waiting_since;
+    if (waited >= blocking_timeout_ns_) return false;
+    wake_if_asleep();
+    const uint64_t nap = std::clamp(waited / 4, 20 * microsecond, 5 * millisecond);
+    const timespec duration = to_timespec(std::min(nap, blocking_timeout_ns_ - waited));
+    syscall(SYS_nanosleep, &duration, nullptr);
+    return true;
+  }
+
+  Outcome attempt_rseq(uint32_t cpu, uint32_t id, std::span<Piece> pieces, uint64_t size) const {
     Control& control = mapping_.control(rseq_ring(cpu));
     char* const data = mapping_.open(rseq_ring(cpu));
+    if (data == nullptr) return Outcome::failed;
     // The tail comes first: a later one could lie past this head, and read as a full ring.
     const uint64_t tail = load_acquire(control.tail);
     const uint64_t head = load_acquire(control.head);
     const uint64_t used = head & subbuffer_mask_;
-    if (data == nullptr || (used == 0 && mapping_.geometry().overwrite == 0 &&
-                            head - tail > ring_mask_ - subbuffer_mask_)) {
-      if (load_relaxed(control.tail) != tail) return false;
-      count_lost(control);
-      return true;
+    if (used == 0 && mapping_.geometry().overwrite == 0 &&
+        head - tail > ring_mask_ - subbuffer_mask_) {
+      return load_relaxed(control.tail) != tail ? Outcome::again : Outcome::full;
     }
 
     // Two threads' clocks may differ by nanoseconds. A ceiling that is far ahead is damage.
@@ -170,16 +200,16 @@ class Writer {
       const Piece padding{&marker, std::min<uint64_t>(sizeof marker, rest), false};
       commit.new_head = head + rest;
       if (rseq::commit_pieces<Clock::delay>(commit, {&padding, 1})) announce_subbuffer();
-      return false;
+      return Outcome::again;
     }
-    if (!rseq::commit_pieces<Clock::delay>(commit, pieces)) return false;
+    if (!rseq::commit_pieces<Clock::delay>(commit, pieces)) return Outcome::again;
     store_relaxed(control.time_floor, time);
-    return true;
+    return Outcome::written;
   }
 
-  void write_atomic(uint32_t id, std::span<Piece> pieces, uint64_t size) const {
+  // Never `again`.
+  Outcome attempt_atomic(uint32_t ring, uint32_t id, std::span<Piece> pieces, uint64_t size) const {
     constexpr int attempts = 10000;
-    const uint32_t ring = atomic_ring(any_cpu());
     Control& control = mapping_.control(ring);
     char* const data = mapping_.open(ring);
     const auto record_size = static_cast<uint32_t>(TRACER_EXTENDED_SIZE + size);
@@ -189,7 +219,7 @@ class Writer {
       uint64_t claim = load_acquire(control.head);
       if (mapping_.geometry().overwrite == 0 &&
           static_cast<uint64_t>(claim_distance(claim, tail)) > ring_mask_ + 1 - needed) {
-        if (load_relaxed(control.tail) == tail) break;
+        if (load_relaxed(control.tail) == tail) return Outcome::full;
         continue;
       }
       // Read after the claim was loaded, so that times rise with positions.
@@ -208,9 +238,9 @@ class Writer {
       if ((claim_position(claim) & subbuffer_mask_) + needed > subbuffer_mask_) {
         announce_subbuffer();
       }
-      return;
+      return Outcome::written;
     }
-    count_lost(control);
+    return Outcome::failed;
   }
 
   ptrdiff_t area_ = 0;
@@ -219,6 +249,7 @@ class Writer {
   uint32_t rseq_cpus_ = 0;
   bool wakes_ = true;
   Mapping mapping_;
+  uint64_t blocking_timeout_ns_ = 0;
 };
 
 }  // namespace tracer::ring

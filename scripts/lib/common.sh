@@ -7,7 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 {
   build_packages=(g++ cmake ninja-build pkg-config liburcu-dev libfmt-dev nlohmann-json3-dev
     libboost-program-options-dev libbpf-dev libelf-dev libtraceevent-dev libxbyak-dev babeltrace2)
-  test_packages=(systemtap-sdt-dev libgtest-dev libgmock-dev clang ccache
+  test_packages=(systemtap-sdt-dev libgtest-dev libgmock-dev clang ccache gdb valgrind
     kmod xz-utils zstd make sparse)
   fuzz_packages=(libclang-rt-dev)
   lint_packages=(clang-format clang-tidy shellcheck jq git)

@@ -1,0 +1,84 @@
+#include "libtracer/fork.h"
+
+#include "libtracer/companion.h"
+#include "libtracer/pause.h"
+#include "libtracer/rcu.h"
+#include "libtracer/runtime.h"
+#include "libtracer/sanitizers.h"
+#include "libtracer/self_description.h"
+
+namespace tracer::library {
+namespace {
+
+bool fork_holds_walk = false;
+bool fork_has_paused = false;
+
+// In the child of a process that has threads, ThreadSanitizer forbids new ones and LeakSanitizer
+// warns of the old. So a program without threads of its own forks without ours.
+bool pause_for_sanitizer() {
+  if (!under_thread_sanitizer() && !under_leak_sanitizer()) return false;
+  const Entered entered;
+  const size_t others = count_other_threads();
+  const size_t when_alone = under_thread_sanitizer() ? 2 : 1;  // it has a thread itself
+  if (others == 0 || others > when_alone || runtime.state_dumps.is_in_callback()) return false;
+  pause_threads();
+  return true;
+}
+
+void before_fork() {
+  const KeepErrno keep;
+  // Another fork handler may emit this thread's first event, while liburcu is locked.
+  become_known_reader();
+  const bool has_paused = pause_for_sanitizer();
+  const bool holds_walk = hold_library_walk();
+  pthread_mutex_lock(&runtime.lock);
+  // A thread that is starting may hold locks of the allocator or a sanitizer.
+  runtime.helper.await_start();
+  runtime.companion.await_start();
+  fork_holds_walk = holds_walk;
+  fork_has_paused = has_paused;
+  urcu_bp_before_fork();
+}
+
+void after_fork_in_parent() {
+  const KeepErrno keep;
+  const Uncancellable uncancellable;
+  urcu_bp_after_fork_parent();
+  if (fork_holds_walk) release_library_walk();
+  if (fork_has_paused) resume_threads();
+  pthread_mutex_unlock(&runtime.lock);
+}
+
+void after_fork_in_child() {
+  const KeepErrno keep;
+  const Uncancellable uncancellable;
+  urcu_bp_after_fork_child();
+  if (fork_holds_walk) {
+    release_library_walk();
+  } else {
+    reset_library_walk();
+  }
+  thread_state.next_span_id = 0;
+  thread_state.anchor_ticks = 0;
+  invalidate_contexts();
+  for (DaemonLink& link : runtime.active_links()) link.forget_connection_after_fork();
+  runtime.state_dumps.forget_after_fork();
+  runtime.helper = {};
+  runtime.companion = {};
+  if (fork_has_paused) {
+    --runtime.pauses;
+  } else if (under_thread_sanitizer()) {
+    runtime.may_start_threads = false;
+  }
+  watch_this_thread();
+  start_threads(true);
+  pthread_mutex_unlock(&runtime.lock);
+}
+
+}  // namespace
+
+bool follow_forks() {
+  return pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0;
+}
+
+}  // namespace tracer::library

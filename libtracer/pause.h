@@ -1,0 +1,15 @@
+#pragma once
+
+// Starting and ending both of the library's threads. Callers hold the lock.
+
+namespace tracer::library {
+
+// Unless they are paused. Gives 0 or an error number.
+int start_threads(bool after_fork);
+
+// Pauses nest. Both let go of the lock while they wait.
+void pause_threads();
+// Gives 0, or an error number if the pause goes on.
+int resume_threads();
+
+}  // namespace tracer::library

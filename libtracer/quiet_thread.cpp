@@ -1,0 +1,91 @@
+#include "libtracer/quiet_thread.h"
+
+#include <csignal>
+
+#include "libtracer/runtime.h"
+
+namespace tracer::library {
+namespace {
+
+// pthread_join returns while the kernel is still taking the thread apart.
+void await_disappearance(uint32_t id) {
+  while (syscall(SYS_tgkill, getpid(), id, 0) == 0) sleep_ns(20 * microsecond);
+  // The kernel drops the id and then the group's member under one lock, which this call takes.
+  sigset_t ignored;
+  sigpending(&ignored);
+}
+
+// glibc allocates a table of each thread's local storage, and keeps a pointer only to its second
+// entry. Valgrind calls that a possible leak unless something points to the first.
+const void* start_of_storage_table([[maybe_unused]] pthread_t thread) {
+#if defined(__x86_64__) && defined(__GLIBC__)
+  const uintptr_t second_entry = reinterpret_cast<const uintptr_t*>(thread)[1];
+  return reinterpret_cast<const void*>(second_entry - 2 * sizeof(void*));
+#else
+  return nullptr;
+#endif
+}
+
+}  // namespace
+
+void* QuietThread::enter(void* self) {
+  auto& thread = *static_cast<QuietThread*>(self);
+  const Locked locked;
+  thread.id_ = gettid();
+  futex_wake(&thread.id_);
+  thread.body_();
+  return nullptr;
+}
+
+int QuietThread::start(void (*body)(), size_t stack_size) {
+  if (runs_) return 0;
+  body_ = body;
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  if (stack_size != 0) pthread_attr_setstacksize(&attributes, stack_size);
+  int error = pthread_create(&handle_, &attributes, enter, this);
+  // The program's thread-local storage may not fit in a small stack.
+  if (error != 0) error = pthread_create(&handle_, nullptr, enter, this);
+  pthread_attr_destroy(&attributes);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  runs_ = error == 0;
+  if (runs_) storage_ = start_of_storage_table(handle_);
+  return error;
+}
+
+void QuietThread::stop(void (*wake)()) {
+  while (must_stop_) await_progress();  // of another caller
+  if (!runs_) return;
+  wake();
+  must_stop_ = true;
+  {
+    const Unlocked unlocked;
+    pthread_join(handle_, nullptr);
+    await_disappearance(id_);
+  }
+  *this = {};
+  announce_progress();
+}
+
+void QuietThread::await_start() {
+  while (runs_ && id_ == 0) {
+    const Unlocked unlocked;
+    futex_wait(&id_, 0, never);
+  }
+}
+
+void QuietThread::leave() {
+  if (!caller_goes_on()) return;
+  pthread_detach(handle_);
+  *this = {};
+}
+
+void QuietThread::signal(int number) const {
+  if (runs_ && !must_stop_) pthread_kill(handle_, number);
+}
+
+}  // namespace tracer::library
