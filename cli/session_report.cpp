@@ -41,6 +41,13 @@ void print_channel(const ChannelStatus& channel) {
         channel.enabled ? "enabled" : "disabled");
   print("    Buffers: {} x {} for each CPU, {} mode", spec.subbuffer_count,
         format_size(spec.subbuffer_size), spec.overwrite ? "overwrite" : "discard");
+  if (spec.per_process) print("    Each process has buffers of its own");
+  if (spec.prefault) print("    Buffers are touched before the first event");
+  if (spec.blocking_timeout_ns != 0) {
+    print("    Writers wait for room: {}", spec.blocking_timeout_ns == UINT64_MAX
+                                               ? "without limit"
+                                               : format_duration(spec.blocking_timeout_ns));
+  }
   if (spec.read_timer_ns != 0) print("    Read timer: {}", format_duration(spec.read_timer_ns));
   if (spec.switch_timer_ns != 0)
     print("    Switch timer: {}", format_duration(spec.switch_timer_ns));
@@ -106,6 +113,7 @@ void print_session(const SessionStatus& session) {
     print("  Output: {}", session.output.empty() ? "none" : session.output);
   }
   print_rotation(session);
+  if (!session.shm_path.empty()) print("  Buffer files: under {}", session.shm_path);
   if (!session.backend.empty()) print("  Kernel back end: {}", session.backend);
   for (const auto& [name, value] : session.variables) print("  Variable {} = {}", name, value);
   for (const uint32_t user : session.variable_writers) {

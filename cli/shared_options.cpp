@@ -108,13 +108,15 @@ std::vector<Option> buffer_options() {
       {"switch-timer", 0, "PERIOD", "Also write partly filled sub-buffers this often"},
       {"tracefile-size", 'C', "SIZE", "Begin a new file when a stream's file has this size"},
       {"tracefile-count", 'W', "COUNT", "Keep only the newest COUNT files of each stream"},
+      {"buffers-pid", 0, "", "Buffers for each process, which no other can fill or damage"},
+      {"blocking-timeout", 0, "TIME",
+       "Let an application wait this long, or 'inf', for room; a bare number is in microseconds"},
+      {"prefault", 0, "", "Have applications touch their buffers before the first event"},
   };
 }
 
 std::vector<RefusedOption> refused_buffer_options() {
-  return {{"buffers-pid", 0, "buffers are per user; tell processes apart with the vpid context"},
-          {"blocking-timeout", 0, "writers never block; avoid loss with a larger --subbuf-size"},
-          {"monitor-timer", 0, "'tracer status' shows what a channel has written and lost"}};
+  return {{"monitor-timer", 0, "'tracer status' shows what a channel has written and lost"}};
 }
 
 bool has_buffer_options(const Arguments& arguments) {
@@ -135,6 +137,12 @@ ChannelSpec read_channel(const Arguments& arguments, Domain domain) {
   read("num-subbuf", channel.subbuffer_count, parse_count);
   read("read-timer", channel.read_timer_ns, parse_period);
   read("switch-timer", channel.switch_timer_ns, parse_period);
+  read("blocking-timeout", channel.blocking_timeout_ns,
+       [&](std::string_view text, std::string_view option) {
+         return text == "inf" ? UINT64_MAX : parse_period(text, option);
+       });
+  channel.per_process = arguments.has("buffers-pid");
+  channel.prefault = arguments.has("prefault");
   read("tracefile-size", channel.tracefile_size, parse_size);
   read("tracefile-count", channel.tracefile_count, parse_count);
   return channel;

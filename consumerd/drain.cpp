@@ -17,13 +17,18 @@ uint64_t idle_timeout() { return 4 * second * drain_count; }
 }  // namespace
 
 Drain::Drain(std::unique_ptr<RingSource> source, std::shared_ptr<TraceOutput> trace,
-             Options options)
+             std::unique_ptr<Journal> journal, Options options)
     : source_(std::move(source)),
       trace_(std::move(trace)),
       options_(std::move(options)),
-      created_(trace_time() - millisecond) {
-  ++drain_count;
+      journal_(std::move(journal)),
+      active_(options_.active) {
+  source_->set_active(active_);
+  // What an earlier consumer wrote is to be in the very first report.
+  open_new_lanes();
+  publish_totals();
   thread_ = std::thread([this] { run(); });
+  ++drain_count;
 }
 
 Drain::~Drain() {
@@ -45,9 +50,19 @@ void Drain::interrupt(std::unique_lock<std::mutex>& lock) {
 
 void Drain::set_active(bool active) {
   std::unique_lock lock(mutex_);
+  if (retired_) return;
   if (source_->set_active(active) != active_) ++damaged_flags_;
   active_ = active;
   interrupt(lock);
+}
+
+bool Drain::retire() {
+  set_active(false);
+  std::unique_lock lock(mutex_);
+  if (std::exchange(retired_, true)) return flushes_done_ == flushes_asked_;
+  ++flushes_asked_;
+  interrupt(lock);
+  return false;
 }
 
 void Drain::begin_flush(std::shared_ptr<TraceOutput> next, bool forgets_totals) {
@@ -77,6 +92,7 @@ Totals Drain::totals() const {
 void Drain::run() {
   pthread_setname_np(pthread_self(), "tracer-drain");
   uint64_t switch_at = 0;
+  bool is_first_pass = true;
   for (;;) {
     std::unique_lock lock(mutex_);
     if (ending_ && flushes_done_ == flushes_asked_) return;
@@ -100,7 +116,9 @@ void Drain::run() {
     }
     const bool switches = options_.switch_timer_ns != 0 && trace_time() >= switch_at;
     if (switches) switch_at = trace_time() + options_.switch_timer_ns;
-    pass(switches ? ring::Reach::committed : ring::Reach::full_subbuffers);
+    // A batch that an earlier consumer split may have come from a flush.
+    const bool resumes = std::exchange(is_first_pass, false) && trace_->may_have_remains();
+    pass(switches || resumes ? ring::Reach::committed : ring::Reach::full_subbuffers);
     sleep(switch_at);
   }
 }
@@ -108,12 +126,10 @@ void Drain::run() {
 void Drain::open_new_lanes() {
   for (uint32_t ring = 0; ring < source_->ring_count(); ++ring) {
     if (lanes_.contains(ring) || !source_->is_used(ring)) continue;
-    RingSource::Ring opened = source_->open(ring, *options_.stream.shapes, created_);
-    Stream::Options stream = options_.stream;
-    stream.name += opened.file_suffix;
-    stream.cpu = opened.cpu;
-    lanes_[ring] = {std::move(opened.reader),
-                    std::make_unique<Stream>(trace_, std::move(stream), created_)};
+    RingSource::Ring opened = source_->open(ring, *options_.stream.shapes, options_.created);
+    Stream::Options stream = opened.stream(options_.stream, ring);
+    lanes_.try_emplace(ring, std::move(opened.reader), std::move(stream), trace_, *journal_, ring,
+                       options_.created);
     window_.resize(ring::window_size);
   }
 }
@@ -122,45 +138,37 @@ void Drain::pass(ring::Reach reach) {
   open_new_lanes();
   std::vector<Lane*> unfinished;
   for (auto& [ring, lane] : lanes_) {
-    lane.reader->begin_pass(reach);
+    if (!lane.is_open()) continue;
+    lane.reader().begin_pass(reach);
     unfinished.push_back(&lane);
   }
   // A packet from each in turn, so that no CPU waits for another's whole backlog.
   while (!unfinished.empty()) {
-    std::erase_if(unfinished, [this](Lane* lane) {
-      ring::Batch batch;
-      const bool has_more = lane->reader->read(window_, batch);
-      lane->stream->write(batch);
-      return !has_more;
-    });
+    std::erase_if(unfinished, [this](Lane* lane) { return !lane->advance(window_); });
   }
 
   for (auto& [ring, lane] : lanes_) {
-    if (reach != ring::Reach::full_subbuffers) lane.stream->record_losses();
+    if (reach != ring::Reach::full_subbuffers) lane.record_losses();
   }
   publish_totals();
 }
 
 void Drain::switch_chunk(std::shared_ptr<TraceOutput> next, bool forgets_totals) {
   trace_ = std::move(next);
-  for (auto& [ring, lane] : lanes_) {
-    earlier_chunks_ += lane.stream->totals();
-    lane.stream = lane.stream->sequel(trace_);
-  }
-  if (forgets_totals) earlier_chunks_ = {};
+  for (auto& [ring, lane] : lanes_) lane.switch_chunk(trace_, forgets_totals);
   publish_totals();
 }
 
 void Drain::publish_totals() {
-  Totals totals = earlier_chunks_;
-  for (auto& [ring, lane] : lanes_) totals += lane.stream->totals();
+  Totals totals;
+  for (auto& [ring, lane] : lanes_) totals += lane.totals();
   const std::lock_guard lock(mutex_);
   totals_ = totals;
 }
 
 bool Drain::awaits_writer() const {
   return std::ranges::any_of(lanes_,
-                             [](auto& lane) { return lane.second.reader->awaits_writer(); });
+                             [](auto& lane) { return lane.second.reader().awaits_writer(); });
 }
 
 void Drain::flush(ring::Reach last_reach) {
@@ -178,8 +186,9 @@ void Drain::sleep(uint64_t switch_at) {
   const bool polls = options_.read_timer_ns != 0;
   if (!polls) source_->prepare_to_sleep();
   open_new_lanes();
-  const bool has_work = std::ranges::any_of(
-      lanes_, [](auto& lane) { return lane.second.reader->has_full_subbuffer(); });
+  const bool has_work = std::ranges::any_of(lanes_, [](auto& lane) {
+    return lane.second.is_open() && lane.second.reader().has_full_subbuffer();
+  });
 
   std::unique_lock lock(mutex_);
   uint64_t timeout = polls && active_ ? options_.read_timer_ns : idle_timeout();

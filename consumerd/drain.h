@@ -4,8 +4,8 @@
 #include <map>
 #include <thread>
 
+#include "consumerd/lane.h"
 #include "consumerd/ring_source.h"
-#include "consumerd/stream.h"
 
 namespace tracer::consumerd {
 
@@ -17,9 +17,12 @@ class Drain {
     Stream::Options stream;  // each ring adds its CPU, and an ending to the name
     uint64_t read_timer_ns = 0;
     uint64_t switch_timer_ns = 0;
+    uint64_t created = 0;
+    bool active = false;
   };
 
-  Drain(std::unique_ptr<RingSource> source, std::shared_ptr<TraceOutput> trace, Options options);
+  Drain(std::unique_ptr<RingSource> source, std::shared_ptr<TraceOutput> trace,
+        std::unique_ptr<Journal> journal, Options options);
   Drain(const Drain&) = delete;
   Drain& operator=(const Drain&) = delete;
   // Stops the writers and drains what they left.
@@ -29,15 +32,12 @@ class Drain {
   // With `next`, the flush ends the chunk, and all that it leaves in the rings goes there.
   void begin_flush(std::shared_ptr<TraceOutput> next = nullptr, bool forgets_totals = false);
   void await_flush();
+  // Stops the writers for good, and does not wait. Returns whether all is drained.
+  bool retire();
   [[nodiscard]] const RingSource& source() const { return *source_; }
   [[nodiscard]] Totals totals() const;
 
  private:
-  struct Lane {
-    std::unique_ptr<ring::Reader> reader;
-    std::unique_ptr<Stream> stream;
-  };
-
   void run();
   void pass(ring::Reach reach);
   void flush(ring::Reach last_reach);
@@ -51,16 +51,16 @@ class Drain {
   const std::unique_ptr<RingSource> source_;
   std::shared_ptr<TraceOutput> trace_;
   const Options options_;
-  const uint64_t created_;
+  const std::unique_ptr<Journal> journal_;
   std::map<uint32_t, Lane> lanes_;
   std::vector<char> window_;
-  Totals earlier_chunks_;
 
   mutable std::mutex mutex_;  // guards what follows
   std::condition_variable changed_;
   bool active_ = false;
   bool interrupted_ = false;
   bool ending_ = false;
+  bool retired_ = false;
   uint64_t flushes_asked_ = 0;
   uint64_t flushes_done_ = 0;
   std::shared_ptr<TraceOutput> next_chunk_;

@@ -4,10 +4,20 @@
 
 namespace tracer::consumerd {
 
-HeldRings::HeldRings(std::unique_ptr<RingSource> source, Stream::Options stream)
+HeldRings::HeldRings(std::unique_ptr<RingSource> source, Stream::Options stream,
+                     std::unique_ptr<Journal> journal, uint64_t created)
     : source_(std::move(source)),
       stream_(std::move(stream)),
-      created_(trace_time() - millisecond) {}
+      journal_(std::move(journal)),
+      created_(created) {
+  open_new_rings();
+  for (auto& [number, ring] : rings_) {
+    const std::optional<Checkpoint> cleared = journal_ ? journal_->load(number) : std::nullopt;
+    if (!cleared) continue;
+    ring.reader->resume(cleared->reader);
+    dropped_before_clear_ += cleared->earlier_chunks;
+  }
+}
 
 void HeldRings::open_new_rings() {
   for (uint32_t ring = 0; ring < source_->ring_count(); ++ring) {
@@ -17,13 +27,22 @@ void HeldRings::open_new_rings() {
   }
 }
 
+void HeldRings::include_unread(const ring::Geometry& geometry) {
+  for (auto& [number, ring] : rings_) {
+    const ring::Control& control = source_->counters(number);
+    ring::Reader::Bookmark bookmark = ring.reader->bookmark();
+    bookmark.tail = control.tail & -uint64_t{geometry.subbuffer_size};
+    if (geometry.overwrite == 0 && number == ring::rseq_ring(ring.cpu) &&
+        control.head - bookmark.tail == ring::ring_size(geometry)) {
+      ring.reader->resume(bookmark);
+    }
+  }
+}
+
 void HeldRings::freeze(std::vector<Frozen>& into) {
   open_new_rings();
   for (auto& [number, ring] : rings_) {
-    Stream::Options stream = stream_;
-    stream.name += ring.file_suffix;
-    stream.cpu = ring.cpu;
-    into.push_back({ring.reader->freeze(), std::move(stream), this});
+    into.push_back({ring.reader->freeze(), ring.stream(stream_, number), shared_from_this()});
   }
 }
 
@@ -37,18 +56,24 @@ void HeldRings::clear() {
       ring.reader->begin_pass(ring::Reach::everything);
       for (ring::Batch batch; ring.reader->read(window, batch);) batch = {};
     } while (ring.reader->awaits_writer() && trace_time() < deadline);
+    journal_->save(number,
+                   {.reader = ring.reader->bookmark(), .earlier_chunks = dropped_in(number)});
   }
   const std::lock_guard lock(mutex_);
   written_ = {};
   dropped_before_clear_ = dropped();
 }
 
+Totals HeldRings::dropped_in(uint32_t ring) const {
+  Totals totals;
+  totals.oversized_events = load_acquire(source_->counters(ring).oversized);
+  totals.lost_events = load_acquire(source_->counters(ring).lost);
+  return totals;
+}
+
 Totals HeldRings::dropped() const {
   Totals totals;
-  for (uint32_t ring = 0; ring < source_->ring_count(); ++ring) {
-    totals.oversized_events += load_acquire(source_->counters(ring).oversized);
-    totals.lost_events += load_acquire(source_->counters(ring).lost);
-  }
+  for (uint32_t ring = 0; ring < source_->ring_count(); ++ring) totals += dropped_in(ring);
   return totals;
 }
 

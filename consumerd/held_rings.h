@@ -3,21 +3,23 @@
 #include <map>
 #include <mutex>
 
+#include "consumerd/journal.h"
 #include "consumerd/ring_source.h"
-#include "consumerd/stream.h"
 
 namespace tracer::consumerd {
 
 // A set of rings that nothing drains. They have no thread, and their writers wake nobody.
-class HeldRings {
+class HeldRings : public std::enable_shared_from_this<HeldRings> {
  public:
   struct Frozen {
     std::unique_ptr<ring::Reader> reader;
     Stream::Options stream;
-    HeldRings* origin;
+    std::shared_ptr<HeldRings> origin;
   };
 
-  HeldRings(std::unique_ptr<RingSource> source, Stream::Options stream);
+  // Without a journal they cannot be cleared.
+  HeldRings(std::unique_ptr<RingSource> source, Stream::Options stream,
+            std::unique_ptr<Journal> journal, uint64_t created);
   HeldRings(const HeldRings&) = delete;
   HeldRings& operator=(const HeldRings&) = delete;
   ~HeldRings() { set_active(false); }
@@ -32,13 +34,17 @@ class HeldRings {
   // One thread at a time calls these.
   void freeze(std::vector<Frozen>& into);
   void clear();
+  // For rings that another consumer drained: a full one still has its oldest sub-buffer.
+  void include_unread(const ring::Geometry& geometry);
 
  private:
   void open_new_rings();
+  [[nodiscard]] Totals dropped_in(uint32_t ring) const;
   [[nodiscard]] Totals dropped() const;
 
   const std::unique_ptr<RingSource> source_;
   const Stream::Options stream_;
+  const std::unique_ptr<Journal> journal_;
   const uint64_t created_;
   std::map<uint32_t, RingSource::Ring> rings_;
 

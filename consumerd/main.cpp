@@ -2,12 +2,14 @@
 // one drains what is left and exits.
 
 #include <malloc.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <csignal>
 
 #include "consumerd/kernel_rings.h"
+#include "consumerd/recovery.h"
 #include "consumerd/trace.h"
 #include "consumerd/user_rings.h"
 #include "lib/base/log.h"
@@ -20,13 +22,15 @@ using consumer::Done;
 
 std::unique_ptr<RingSource> open_rings(const consumer::AddRings& request,
                                        Connection::Descriptors& files) {
-  files.resize(2);
-  if (!files[0]) {
-    fail("the consumer daemon has run out of file descriptors");
-  }
   if (request.domain == Domain::user)
-    return std::make_unique<UserRings>(std::move(files[0]), request.geometry);
-  return std::make_unique<KernelRings>(std::move(files[0]), std::move(files[1]), request.geometry);
+    return std::make_unique<UserRings>(std::move(files[1]), request.geometry);
+  return std::make_unique<KernelRings>(std::move(files[1]), std::move(files[2]), request.geometry);
+}
+
+// Those that did not fit in this process's table are missing at the end.
+void require_descriptors(Connection::Descriptors& files, size_t least) {
+  if (files.size() < least) fail("the consumer daemon has run out of file descriptors");
+  files.resize(least + 1);
 }
 
 Fd first_of(Connection::Descriptors& files) { return files.empty() ? Fd() : std::move(files[0]); }
@@ -36,14 +40,19 @@ class Service {
   Service() {
     using Descriptors = Connection::Descriptors;
     on<consumer::OpenTrace>([this](const consumer::OpenTrace& request, Descriptors& files) {
-      auto trace = std::make_shared<Trace>(request, first_of(files));
+      require_descriptors(files, 1);
+      auto trace = std::make_shared<Trace>(request, files[0], std::move(files[1]));
       const std::lock_guard lock(mutex_);
       traces_[request.trace] = std::move(trace);
       return Done{};
     });
     on<consumer::AddRings>([this](const consumer::AddRings& request, Descriptors& files) {
-      find(request)->add_rings(request, open_rings(request, files));
+      require_descriptors(files, 2);
+      find(request)->add_rings(request, files[0], open_rings(request, files));
       return Done{};
+    });
+    on<consumer::RetireRings>([this](const consumer::RetireRings& request) {
+      return find(request)->retire_rings(request.number);
     });
     on<consumer::SetAlarm>([this](const consumer::SetAlarm& request, Descriptors& files) {
       find(request)->set_alarm(request.chunk_bytes, first_of(files));
@@ -86,9 +95,7 @@ class Service {
 
  private:
   void snapshot(const consumer::WriteSnapshot& request, Connection::Descriptors& folders) {
-    if (folders.size() != request.traces.size()) {
-      fail("the consumer daemon has run out of file descriptors");
-    }
+    require_descriptors(folders, request.traces.size());
     std::vector<SnapshotPart> parts;
     for (const auto& [number, identity] : request.traces) {
       parts.push_back(find_number(number)->take_frozen(identity));
@@ -126,11 +133,46 @@ class Service {
   std::map<uint64_t, std::shared_ptr<Trace>> traces_;
 };
 
+// Rings in files cannot be sealed. Where one was cut short, zeros take its place, and readers
+// report them as damage.
+void survive_cut_files() {
+  struct sigaction action {};
+  action.sa_flags = SA_SIGINFO;
+  action.sa_sigaction = [](int number, siginfo_t* info, void* /*context*/) {
+    const KeepErrno keep;
+    const uintptr_t page = getpagesize();
+    if (info->si_code != BUS_ADRERR ||
+        mmap(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(info->si_addr) & -page), page,
+             PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+             0) == MAP_FAILED) {
+      (void)signal(number, SIG_DFL);
+      (void)raise(number);
+    }
+  };
+  sigaction(SIGBUS, &action, nullptr);
+}
+
+// For `tracer recover`.
+int print_recovery(const char* folder, const char* output) {
+  try {
+    const Totals totals = recover(folder, output);
+    fmt::print("{} {} {} {}", totals.events, totals.bytes, totals.lost_events,
+               totals.damaged_regions);
+    return 0;
+  } catch (const std::exception& error) {
+    fmt::print("{}", error.what());
+    return 1;
+  }
+}
+
 }  // namespace
 }  // namespace tracer::consumerd
 
-int main() try {
+int main(int count, char** arguments) try {
   using namespace tracer;  // NOLINT(google-build-using-namespace)
+  consumerd::survive_cut_files();
+  if (count == 4 && std::string_view(arguments[1]) == "--recover")
+    return consumerd::print_recovery(arguments[2], arguments[3]);
   struct stat inherited {};
   if (fstat(consumer::slow_socket, &inherited) != 0 || !S_ISSOCK(inherited.st_mode)) {
     fmt::print(stderr,

@@ -21,7 +21,27 @@ Fd OutputFile::open_subfolder() const {
       openat(folder_.fd.get(), subfolder_.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
 
+// Only what an earlier consumer could have made: no link, and no pipe to wait on.
+Fd OutputFile::reopen() const {
+  const ActAs owner(folder_.owner);
+  Fd file(openat(open_subfolder().get(), name_.c_str(),
+                 O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  struct stat status {};
+  const bool is_ours =
+      fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1;
+  return is_ours ? std::move(file) : Fd();
+}
+
+void OutputFile::resume(std::string name, uint64_t size) {
+  switch_to(std::move(name), size == 0);
+  if (size == 0) return;
+  if (folder_.fd) fd_ = reopen();
+  if (fd_ || !folder_.fd) truncate(size);
+}
+
 void OutputFile::create() {
+  if (folder_.may_have_remains) fd_ = reopen();
+  if (fd_) return;
   const ActAs owner(folder_.owner);
   mkdirat(folder_.fd.get(), subfolder_.c_str(), 0770);
   const Fd parent = open_subfolder();

@@ -13,6 +13,7 @@ namespace tracer::consumerd {
 struct OutputFolder {
   Fd fd;  // empty for a session without output
   Credentials owner;
+  bool may_have_remains = false;  // of a consumer that died
 };
 
 // A file that is made on first use and only ever grows by whole pieces, since readers refuse a
@@ -28,10 +29,14 @@ class OutputFile {
   // Goes on in a new file. If `replaces`, the one that has the name is deleted.
   void switch_to(std::string name, bool replaces);
 
+  // Takes over the file of an earlier consumer, and cuts it back. One that is gone is begun anew.
+  void resume(std::string name, uint64_t size);
+
   [[nodiscard]] uint64_t size() const { return size_; }
 
  private:
   [[nodiscard]] Fd open_subfolder() const;
+  [[nodiscard]] Fd reopen() const;
   void create();
 
   const OutputFolder& folder_;

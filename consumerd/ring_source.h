@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "consumerd/stream.h"
 #include "lib/ring/fill.h"
 #include "lib/ring/reader.h"
 
@@ -15,6 +16,14 @@ class RingSource {
     std::unique_ptr<ring::Reader> reader;
     std::string file_suffix;
     uint32_t cpu = 0;
+
+    // The stream of ring `number`, from what all of its set have in common.
+    [[nodiscard]] Stream::Options stream(Stream::Options common, uint32_t number) const {
+      common.name += file_suffix;
+      common.cpu = cpu;
+      common.instance += number;
+      return common;
+    }
   };
 
   virtual ~RingSource() = default;

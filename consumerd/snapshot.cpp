@@ -17,7 +17,7 @@ class Recording {
  public:
   // Frees the ring's copy, so that no more than one is in memory twice.
   Recording(HeldRings::Frozen ring, std::span<char> window)
-      : stream_(std::move(ring.stream)), origin_(ring.origin) {
+      : stream_(std::move(ring.stream)), origin_(std::move(ring.origin)) {
     ring.reader->begin_pass(ring::Reach::everything);
     for (bool has_more = true; has_more;) {
       ring::Batch batch;
@@ -52,7 +52,8 @@ class Recording {
   }
 
   void write(const std::shared_ptr<TraceOutput>& output, uint64_t time) const {
-    Stream stream(output, stream_, std::min(first_time_from(time), trace_time()));
+    const uint64_t first_time = first_time_from(time);
+    Stream stream(output, stream_, first_time == UINT64_MAX ? trace_time() : first_time);
     for_each_from(time, [&](const ring::Batch& batch) { stream.write(batch); });
     stream.record_losses();
     origin_->count_snapshot(stream.totals());
@@ -69,7 +70,7 @@ class Recording {
   }
 
   Stream::Options stream_;
-  HeldRings* origin_;
+  std::shared_ptr<HeldRings> origin_;
   std::shared_ptr<const ring::ShapeTable> shapes_;
   std::deque<std::string> storage_;
   std::vector<ring::Batch> batches_;
@@ -120,7 +121,8 @@ void write_state(const std::shared_ptr<TraceOutput>& output,
   std::erase_if(records, [&](const auto& record) { return ended_before(record, first_time); });
   for (consumer::StateRecord& record : records) record.since = std::max(record.since, first_time);
   std::ranges::stable_sort(records, {}, &consumer::StateRecord::since);
-  write_state_records(*open_state_stream(output, first_time), records);
+  Stream stream(output, state_stream_options(), first_time);
+  write_state_records(stream, records);
 }
 
 }  // namespace
@@ -137,12 +139,13 @@ void write_snapshot(std::vector<SnapshotPart> parts, uint64_t max_size) {
   }
 
   const uint64_t from = earliest_that_fits(contents, max_size);
-  uint64_t first_time = trace_time();
+  uint64_t first_time = UINT64_MAX;
   for (const Content& content : contents) {
     for (const Recording& recording : content.recordings) {
       first_time = std::min(first_time, recording.first_time_from(from));
     }
   }
+  if (first_time == UINT64_MAX) first_time = trace_time();
   for (auto& [part, recordings] : contents) {
     const auto output =
         std::make_shared<TraceOutput>(std::move(part.folder), part.uuid, std::move(part.metadata));

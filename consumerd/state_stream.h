@@ -8,14 +8,11 @@
 
 namespace tracer::consumerd {
 
-inline std::unique_ptr<Stream> open_state_stream(std::shared_ptr<TraceOutput> trace,
-                                                 uint64_t start_time) {
-  return std::make_unique<Stream>(
-      std::move(trace), Stream::Options{consumer::state_stream_class, "state"}, start_time);
-}
+inline Stream::Options state_stream_options() { return {consumer::state_stream_class, "state"}; }
 
 // As one packet, each record at its `since`, by which they must be in order.
-inline void write_state_records(Stream& stream, const std::vector<consumer::StateRecord>& records) {
+template <typename StreamOrLane>
+void write_state_records(StreamOrLane& stream, const std::vector<consumer::StateRecord>& records) {
   if (records.empty()) return;
   std::string bytes;
   uint64_t previous = records.front().since;

@@ -29,8 +29,24 @@ Stream::Stream(std::shared_ptr<TraceOutput> trace, Options options, uint64_t sta
   header_.magic = ctf::packet_magic;
   header_.uuid = trace_->uuid();
   header_.stream_id = options_.stream_class;
-  header_.stream_instance_id = trace_->new_stream_instance();
+  header_.stream_instance_id = options_.instance;
   header_.cpu_id = options_.cpu;
+}
+
+Stream::Position Stream::position() const {
+  return {last_time_, file_number_,     data_.size(),   index_.size(),
+          packets_,   recorded_losses_, tapped_losses_, totals_};
+}
+
+void Stream::resume(const Position& position) {
+  file_number_ = position.file_number;
+  data_.resume(file_name(), position.data_size);
+  index_.resume(file_name() + ".idx", data_.size() == 0 ? 0 : position.index_size);
+  packets_ = position.packets;
+  recorded_losses_ = position.recorded_losses;
+  tapped_losses_ = position.tapped_losses;
+  totals_ = position.totals;
+  if (options_.shapes != nullptr) trace_->count_bytes(totals_.bytes);
 }
 
 std::string Stream::file_name() const {
@@ -47,6 +63,9 @@ void Stream::make_room(uint64_t packet_size) {
   }
   ++file_number_;
   const bool replaces = options_.file_count != 0 && file_number_ >= options_.file_count;
+  index_.switch_to(file_name() + ".idx", false);
+  data_.switch_to(file_name(), false);
+  if (before_new_file_) before_new_file_(batch_bytes_);
   index_.switch_to(file_name() + ".idx", replaces);
   data_.switch_to(file_name(), replaces);
 }
@@ -57,6 +76,7 @@ void Stream::write(const ring::Batch& batch) {
   totals_.oversized_events += batch.oversized_events;
   totals_.damaged_regions += batch.damaged_regions;
   if (trace_->tap()) return send_to_tap(batch);
+  batch_bytes_ = 0;
   ring::Batch rest = batch;
   // Batches are cut so that each file is filled, and none is over its size unless one event is.
   while (options_.file_size != 0 && rest.events != 0) {
@@ -80,6 +100,7 @@ void Stream::write_events(const ring::Batch& batch) {
     totals_.lost_events += batch.events;
     totals_.unwritten_events += batch.events;
   }
+  batch_bytes_ += batch.records.size();
 }
 
 void Stream::send_to_tap(const ring::Batch& batch) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "consumerd/trace_output.h"
@@ -19,14 +20,28 @@ class Stream {
     uint64_t file_size = 0;                      // 0: one file
     uint64_t file_count = 0;                     // 0: none is deleted
     const ring::SharedShapes* shapes = nullptr;  // null for the state stream
+    uint64_t instance = 0;
+  };
+
+  // How far the files are written.
+  struct Position {
+    uint64_t last_time = 0;
+    uint64_t file_number = 0;
+    uint64_t data_size = 0;
+    uint64_t index_size = 0;
+    uint64_t packets = 0;
+    uint64_t recorded_losses = 0;
+    uint64_t tapped_losses = 0;
+    Totals totals = {};
   };
 
   Stream(std::shared_ptr<TraceOutput> trace, Options options, uint64_t start_time);
 
-  // The same stream in the next chunk, where it counts from 0 again.
-  [[nodiscard]] std::unique_ptr<Stream> sequel(std::shared_ptr<TraceOutput> trace) const {
-    return std::make_unique<Stream>(std::move(trace), options_, last_time_);
-  }
+  [[nodiscard]] Position position() const;
+  void resume(const Position& position);
+
+  // `hook` hears how many bytes of the batch under way lie before the new, empty file.
+  void before_new_file(std::function<void(uint64_t)> hook) { before_new_file_ = std::move(hook); }
 
   void write(const ring::Batch& batch);
 
@@ -59,6 +74,13 @@ class Stream {
   uint64_t recorded_losses_ = 0;
   uint64_t tapped_losses_ = 0;
   Totals totals_;
+  uint64_t batch_bytes_ = 0;
+  std::function<void(uint64_t)> before_new_file_;
 };
+
+// Each ring of a set adds its number.
+constexpr uint64_t first_instance_of(uint64_t set_of_rings) {
+  return set_of_rings * 2 * ring::most_cpus;
+}
 
 }  // namespace tracer::consumerd

@@ -22,14 +22,18 @@ void add_usage(const RingSource& source, consumer::RingUsage& usage) {
 
 }  // namespace
 
-Trace::Trace(const consumer::OpenTrace& request, Fd destination)
-    : destination_(request.destination), owner_(request.owner) {
+Trace::Trace(const consumer::OpenTrace& request, const Fd& journal, Fd destination)
+    : destination_(request.destination),
+      owner_(request.owner),
+      resumes_(request.resumes),
+      journal_(journal, 1) {
   require(destination);
   Fd tap = destination_ == Destination::tap ? Fd(destination.release()) : Fd();
-  chunk_ = std::make_shared<TraceOutput>(OutputFolder{std::move(destination), owner_},
-                                         request.identity.uuid, "", std::move(tap));
+  chunk_ = std::make_shared<TraceOutput>(OutputFolder{std::move(destination), owner_, resumes_},
+                                         request.identity.uuid, "", std::move(tap),
+                                         request.identity.chunk);
   chunk_->add_metadata(request.identity.metadata);
-  state_ = open_state_stream(chunk_, trace_time());
+  state_.emplace(nullptr, state_stream_options(), chunk_, journal_, 0, trace_time());
 }
 
 void Trace::require(const Fd& descriptor) const {
@@ -39,10 +43,10 @@ void Trace::require(const Fd& descriptor) const {
 }
 
 template <typename Rings>
-std::vector<Rings*> Trace::all(std::vector<std::unique_ptr<Rings>> StreamClass::*kind) const {
-  std::vector<Rings*> found;
+std::vector<std::shared_ptr<Rings>> Trace::all(Sets<Rings> StreamClass::*kind) const {
+  std::vector<std::shared_ptr<Rings>> found;
   for (const auto& [id, stream_class] : classes_) {
-    for (const auto& rings : stream_class.*kind) found.push_back(rings.get());
+    for (const auto& [number, rings] : stream_class.*kind) found.push_back(rings);
   }
   return found;
 }
@@ -60,27 +64,49 @@ void Trace::declare(const consumer::Declare& request) {
   shapes.add(request.shapes);
 }
 
-void Trace::add_rings(const consumer::AddRings& request, std::unique_ptr<RingSource> source) {
+void Trace::add_rings(const consumer::AddRings& request, const Fd& journal_file,
+                      std::unique_ptr<RingSource> source) {
+  auto journal = std::make_unique<Journal>(journal_file, source->ring_count());
   const std::lock_guard lock(mutex_);
   StreamClass& owner = classes_[request.stream_class];
-  const Stream::Options stream{request.stream_class,   request.file_prefix,     0,
-                               request.tracefile_size, request.tracefile_count, &owner.shapes};
+  const Stream::Options stream{request.stream_class,
+                               request.file_prefix,
+                               0,
+                               request.tracefile_size,
+                               request.tracefile_count,
+                               &owner.shapes,
+                               first_instance_of(request.number)};
   if (destination_ == Destination::snapshots) {
-    owner.held.push_back(std::make_unique<HeldRings>(std::move(source), stream));
-    owner.held.back()->set_active(owner.active);
+    source->set_active(owner.active);
+    owner.held.emplace(request.number,
+                       std::make_shared<HeldRings>(std::move(source), stream, std::move(journal),
+                                                   request.created));
     return;
   }
-  const Drain::Options options{stream, request.read_timer_ns, request.switch_timer_ns};
-  owner.drains.push_back(std::make_unique<Drain>(std::move(source), chunk_, options));
-  owner.drains.back()->set_active(owner.active);
+  const Drain::Options options{stream, request.read_timer_ns, request.switch_timer_ns,
+                               request.created, owner.active};
+  owner.drains.emplace(request.number, std::make_shared<Drain>(std::move(source), chunk_,
+                                                               std::move(journal), options));
+}
+
+consumer::Retirement Trace::retire_rings(uint64_t number) {
+  const std::lock_guard lock(mutex_);
+  for (auto& [id, owner] : classes_) {
+    if (const auto held = owner.held.extract(number)) return {true, id, held.mapped()->totals()};
+    const auto drain = owner.drains.find(number);
+    if (drain == owner.drains.end()) continue;
+    if (!drain->second->retire()) return {};
+    return {true, id, owner.drains.extract(drain).mapped()->totals()};
+  }
+  fail("there are no rings {} to retire", number);
 }
 
 void Trace::set_active(uint32_t stream_class, bool active) {
   const std::lock_guard lock(mutex_);
   StreamClass& owner = classes_[stream_class];
   owner.active = active;
-  for (const auto& drain : owner.drains) drain->set_active(active);
-  for (const auto& rings : owner.held) rings->set_active(active);
+  for (const auto& [number, drain] : owner.drains) drain->set_active(active);
+  for (const auto& [number, rings] : owner.held) rings->set_active(active);
 }
 
 void Trace::write_state(std::vector<consumer::StateRecord> records) {
@@ -92,8 +118,10 @@ void Trace::write_state(std::vector<consumer::StateRecord> records) {
   }
   if (holds) {
     held_state_ = std::move(records);
-  } else {
+  } else if (state_->is_open()) {
     write_state_records(*state_, records);
+  } else {
+    held_state_.insert(held_state_.end(), records.begin(), records.end());
   }
 }
 
@@ -107,30 +135,31 @@ void Trace::flush() {
   std::unique_lock lock(mutex_);
   state_->record_losses();
   const std::shared_ptr<TraceOutput> chunk = chunk_;
-  const std::vector<Drain*> drains = all(&StreamClass::drains);
+  const auto drains = all(&StreamClass::drains);
   lock.unlock();
   chunk->add_metadata("");
-  for (Drain* drain : drains) drain->begin_flush();
-  for (Drain* drain : drains) drain->await_flush();
+  for (const auto& drain : drains) drain->begin_flush();
+  for (const auto& drain : drains) drain->await_flush();
 }
 
 void Trace::next_chunk(const consumer::NextChunk& request, Fd folder) {
   require(folder);
   std::unique_lock lock(mutex_);
-  const auto next =
-      std::make_shared<TraceOutput>(OutputFolder{std::move(folder), owner_}, request.identity.uuid,
-                                    request.identity.metadata + declarations_);
+  const auto next = std::make_shared<TraceOutput>(
+      OutputFolder{std::move(folder), owner_, resumes_}, request.identity.uuid,
+      request.identity.metadata + declarations_, Fd(), request.identity.chunk);
   const std::shared_ptr<TraceOutput> closing = closing_chunk_ = std::exchange(chunk_, next);
-  const std::unique_ptr<Stream> closing_state =
-      std::exchange(state_, open_state_stream(next, trace_time()));
-  const std::vector<Drain*> drains = all(&StreamClass::drains);
-  const std::vector<HeldRings*> held = all(&StreamClass::held);
+  state_->record_losses();
+  state_->switch_chunk(next, request.clears);
+  if (destination_ != Destination::snapshots)
+    write_state_records(*state_, std::exchange(held_state_, {}));
+  const auto drains = all(&StreamClass::drains);
+  const auto held = all(&StreamClass::held);
   lock.unlock();
 
-  for (Drain* drain : drains) drain->begin_flush(next, request.clears);
-  for (Drain* drain : drains) drain->await_flush();
-  for (HeldRings* rings : held) rings->clear();
-  closing_state->record_losses();
+  for (const auto& drain : drains) drain->begin_flush(next, request.clears);
+  for (const auto& drain : drains) drain->await_flush();
+  for (const auto& rings : held) rings->clear();
   closing->add_metadata("");
   next->add_metadata("");
 
@@ -141,13 +170,14 @@ void Trace::next_chunk(const consumer::NextChunk& request, Fd folder) {
 }
 
 void Trace::freeze(bool cancels) {
-  frozen_.clear();
+  frozen_.reset();
   if (cancels) return;
+  frozen_.emplace();
   std::unique_lock lock(mutex_);
-  const std::vector<HeldRings*> held = all(&StreamClass::held);
+  const auto held = all(&StreamClass::held);
   lock.unlock();
   try {
-    for (HeldRings* rings : held) rings->freeze(frozen_);
+    for (const auto& rings : held) rings->freeze(*frozen_);
   } catch (const std::bad_alloc&) {
     fail("there is no memory for a copy of the buffers");
   }
@@ -155,8 +185,9 @@ void Trace::freeze(bool cancels) {
 
 SnapshotPart Trace::take_frozen(const consumer::Identity& identity) {
   const std::lock_guard lock(mutex_);
+  if (!frozen_) fail("the consumer daemon died during the snapshot; take it again");
   SnapshotPart part;
-  part.rings = std::exchange(frozen_, {});
+  part.rings = *std::exchange(frozen_, std::nullopt);
   part.uuid = identity.uuid;
   part.metadata = identity.metadata + declarations_;
   part.state = held_state_;
@@ -167,10 +198,12 @@ consumer::Report Trace::report() const {
   const std::lock_guard lock(mutex_);
   consumer::Report report{{}, {}, chunk_->bytes(), chunk_->latest_error()};
   if (report.write_error.empty()) report.write_error = earlier_error_;
+  if (!report.write_error.empty() && !chunk_->is_failing())
+    report.write_error += "; writing has resumed since";
   for (const auto& entry : classes_) {
-    const auto add = [&](const auto& rings) {
-      report.totals[entry.first] += rings->totals();
-      add_usage(rings->source(), report.usage[entry.first]);
+    const auto add = [&](const auto& numbered) {
+      report.totals[entry.first] += numbered.second->totals();
+      add_usage(numbered.second->source(), report.usage[entry.first]);
     };
     std::ranges::for_each(entry.second.drains, add);
     std::ranges::for_each(entry.second.held, add);

@@ -7,10 +7,12 @@
 
 namespace tracer::consumerd {
 
-TraceOutput::TraceOutput(OutputFolder folder, const ctf::Uuid& uuid, std::string metadata, Fd tap)
+TraceOutput::TraceOutput(OutputFolder folder, const ctf::Uuid& uuid, std::string metadata, Fd tap,
+                         uint64_t number)
     : folder_(std::move(folder)),
       uuid_(uuid),
       tap_(std::move(tap)),
+      number_(number),
       unwritten_metadata_(std::move(metadata)) {}
 
 void TraceOutput::add_metadata(std::string_view text) {
@@ -35,6 +37,7 @@ void TraceOutput::require_metadata() {
 void TraceOutput::count_bytes(uint64_t bytes) {
   const std::lock_guard lock(mutex_);
   bytes_ += bytes;
+  is_failing_ &= bytes == 0;
   if (!alarm_ || bytes_ < alarm_bytes_) return;
   eventfd_write(alarm_.get(), 1);
   alarm_.reset();
@@ -58,6 +61,12 @@ void TraceOutput::note_error(const std::string& error) {
   const std::lock_guard lock(mutex_);
   if (latest_error_.empty()) log_line(error);
   latest_error_ = error;
+  is_failing_ = true;
+}
+
+bool TraceOutput::is_failing() const {
+  const std::lock_guard lock(mutex_);
+  return is_failing_;
 }
 
 std::string TraceOutput::latest_error() const {

@@ -12,8 +12,13 @@ namespace tracer::consumerd {
 // The rings that applications write.
 class UserRings final : public RingSource {
  public:
-  UserRings(Fd fd, const ring::Geometry& geometry)
-      : fd_(std::move(fd)), file_(fd_.get(), geometry), geometry_(geometry) {}
+  UserRings(Fd fd, const ring::Geometry& geometry,
+            SharedMapping::Access access = SharedMapping::Access::write,
+            uint64_t (*clock)() = trace_time)
+      : fd_(std::move(fd)),
+        file_(fd_.get(), geometry, access),
+        geometry_(geometry),
+        clock_(clock) {}
 
   [[nodiscard]] uint32_t ring_count() const override { return ring::ring_count(geometry_); }
   [[nodiscard]] bool is_used(uint32_t ring) const override { return file_.is_used(ring); }
@@ -21,7 +26,7 @@ class UserRings final : public RingSource {
   [[nodiscard]] Ring open(uint32_t ring, const ring::SharedShapes& shapes,
                           uint64_t created) override {
     const uint32_t cpu = ring / 2;
-    return {file_.make_reader(ring, shapes, trace_time, created),
+    return {file_.make_reader(ring, shapes, clock_, created),
             (ring == ring::rseq_ring(cpu) ? "_" : "_atomic_") + std::to_string(cpu), cpu};
   }
 
@@ -67,6 +72,7 @@ class UserRings final : public RingSource {
   Fd fd_;
   ring::RingFile file_;
   ring::Geometry geometry_;
+  uint64_t (*clock_)();
 };
 
 }  // namespace tracer::consumerd

@@ -18,6 +18,7 @@ using application::Kind;
 constexpr size_t most_events = 200000;
 constexpr size_t most_libraries = 4096;
 constexpr size_t most_problems = 8;
+constexpr int longest_stall_seconds = 5;
 constexpr size_t most_unsent_bytes = 32 * mebibyte;
 
 // Up to the first NUL, which would end it in a record.
@@ -43,6 +44,7 @@ bool Application::receive(SchemaStore& schemas) {
   const bool sound = application::take_messages(rest, [&](Kind kind, Decoder& body) {
     return handle(kind, body, schemas) && !body.overran();
   });
+  if (registered_ && rest.size() != input_.size()) stalled_seconds_ = 0;
   std::string(rest).swap(input_);
   return sound;
 }
@@ -56,6 +58,11 @@ bool Application::handle(Kind kind, Decoder& body, SchemaStore& schemas) {
     barriers_reached_ = std::min(body.value<uint64_t>(), barriers_sent_);
   } else if (kind == Kind::attach_failed) {
     add_problem(SystemError("it cannot map its buffers", body.value<int32_t>()).what());
+  } else if (kind == Kind::has_state_dump) {
+    has_state_dump_ = body.value<uint8_t>() != 0;
+    dumps_done_ = dumps_asked_;
+  } else if (kind == Kind::state_dumped) {
+    dumps_done_ = std::min(body.value<uint64_t>(), dumps_asked_);
   } else if (kind == Kind::filter_loaded) {
     filter_engines.insert(body.value<uint8_t>() != 0 ? "native" : "interpreted");
   } else if (kind == Kind::declare && compatible_) {
@@ -168,6 +175,13 @@ void Application::answer_sync() {
 }
 
 void Application::send_barrier() { queue(Kind::barrier).value(++barriers_sent_); }
+
+void Application::ask_for_state_dump() { queue(Kind::dump_state).value(++dumps_asked_); }
+
+// Seconds are counted, and not measured, so that a daemon that was itself frozen drops nobody.
+bool Application::has_stalled() {
+  return is_in_mid_message() && ++stalled_seconds_ > longest_stall_seconds;
+}
 
 void Application::flush() {
   while (!output_.empty()) {

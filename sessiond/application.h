@@ -55,6 +55,10 @@ class Application {
   void follow(Plan plan);
   void answer_sync();
   void send_barrier();
+  void ask_for_state_dump();
+
+  // Call once a second. True when it has been in the middle of something for too long.
+  bool has_stalled();
 
   // Sends what the socket takes. The rest goes when the socket next reports room.
   void flush();
@@ -64,6 +68,10 @@ class Application {
   [[nodiscard]] bool wants_sync() const { return sync_.has_value(); }
   [[nodiscard]] bool has_unsent() const { return !output_.empty(); }
   [[nodiscard]] uint64_t unanswered_barriers() const { return barriers_sent_ - barriers_reached_; }
+  [[nodiscard]] bool is_in_mid_message() const { return !registered_ || !input_.empty(); }
+  [[nodiscard]] uint64_t unanswered_dumps() const {
+    return has_state_dump_ ? dumps_asked_ - dumps_done_ : 0;
+  }
   [[nodiscard]] std::string label() const;  // "shop (pid 12)"
 
   const uint64_t number;  // never reused, unlike the pid
@@ -75,6 +83,7 @@ class Application {
   std::map<std::string, uint32_t> variables;  // those that it sets, with their numbers
   std::set<std::string> filter_engines;
   std::vector<LoadedLibrary> libraries;
+  bool has_been_served = false;
   std::set<std::string> problems;  // sentences for the user
 
  private:
@@ -101,6 +110,10 @@ class Application {
   bool registered_ = false;
   uint64_t barriers_sent_ = 0;
   uint64_t barriers_reached_ = 0;
+  bool has_state_dump_ = false;
+  uint64_t dumps_asked_ = 0;
+  uint64_t dumps_done_ = 0;
+  int stalled_seconds_ = 0;
 };
 
 }  // namespace tracer::sessiond

@@ -2,8 +2,15 @@
 
 #include <sys/types.h>
 
+#include <atomic>
+#include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <tuple>
+
+#include "lib/base/fd.h"
 
 namespace tracer {
 class Connection;
@@ -11,15 +18,18 @@ class Connection;
 
 namespace tracer::sessiond {
 
-// The consumer daemon, as a child of this one.
+// The consumer daemon, as a child of this one. If it dies, another is started and is told again
+// all that built up the first one's state. The request that was under way is then repeated.
 class ConsumerProcess {
  public:
-  // A connection that one thread has for itself until the end of the expression.
-  struct Exclusive {
-    Connection* operator->() const { return &connection; }
-    std::unique_lock<std::mutex> lock;
-    Connection& connection;
-  };
+  using Request = std::function<void(Connection&)>;
+
+  // The order in which a trace's requests are repeated.
+  enum class Stage { open, declare, activate, rings, state, alarm, end };
+  using Key = std::tuple<uint64_t, Stage, uint64_t>;  // begins with the trace's number
+  using History = std::map<Key, Request>;
+  // Notes what a successor must be told. No restart comes between the reply and this.
+  using Remember = std::function<void(History&)>;
 
   ConsumerProcess();
   ConsumerProcess(const ConsumerProcess&) = delete;
@@ -28,16 +38,27 @@ class ConsumerProcess {
   ~ConsumerProcess();
 
   [[nodiscard]] pid_t pid() const { return pid_; }
-  [[nodiscard]] Exclusive quick() { return {std::unique_lock(quick_mutex_), *quick_}; }
-  [[nodiscard]] Connection& slow() const { return *slow_; }  // by the running command
-  // Reports a hang-up when the process has died.
-  [[nodiscard]] int watch_fd() const;
+
+  void ask(const Request& request, const Remember& remember = {});
+  // For requests that wait for the disk, by the running command.
+  void ask_slowly(const Request& request, const Remember& remember = {});
+
+  // Becomes readable when the process has died; revive() then starts the next.
+  [[nodiscard]] int watch_fd() const { return watch_.get(); }
+  void revive();
+  [[nodiscard]] uint64_t restarts() const { return restarts_; }
 
  private:
-  pid_t pid_ = 0;
-  std::mutex quick_mutex_;
+  void start();
+  void restart();
+
+  Fd watch_;
+  std::atomic<pid_t> pid_ = 0;
+  std::atomic<uint64_t> restarts_ = 0;
+  std::mutex mutex_;  // guards what follows, and is held while the quick connection is in use
   std::unique_ptr<Connection> quick_;
-  std::unique_ptr<Connection> slow_;
+  std::shared_ptr<Connection> slow_;
+  History history_;
 };
 
 }  // namespace tracer::sessiond

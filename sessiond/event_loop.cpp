@@ -43,7 +43,7 @@ EventLoop::EventLoop(RunFolder& folder, State& state, CommandServer& commands, F
   watch(folder.applications(), EPOLLIN, application_listener);
   watch(signals_.get(), EPOLLIN, ending);
   watch(commands.exit_fd(), EPOLLIN, ending);
-  watch(state.consumer.watch_fd(), EPOLLRDHUP, consumer_death);
+  watch(state.consumer.watch_fd(), EPOLLIN, consumer_death);
 }
 
 void EventLoop::watch(int fd, uint32_t events, Source source) const {
@@ -73,12 +73,25 @@ void EventLoop::run() {
   watch(folder_.commands(), EPOLLIN, command_listener);
   constexpr uint64_t starter_patience = 10 * second;
   const uint64_t deadline = monotonic_ns() + starter_patience;
-  while (!ending_ && monotonic_ns() < deadline) turn(starter_patience);
+  while (!ending_ && monotonic_ns() < deadline)
+    turn(deadline - std::min(deadline, monotonic_ns()) + millisecond);
   commands_.exit_if_unused();
   while (!ending_) turn(for_ever);
 }
 
+uint64_t EventLoop::tick_if_due() {
+  const State::Lock lock(state_.mutex);
+  const uint64_t now = monotonic_ns();
+  if (next_tick_ != for_ever && now >= next_tick_) {
+    state_.tick();
+    next_tick_ = for_ever;
+  }
+  if (state_.needs_ticks) next_tick_ = std::min(next_tick_, now + second);
+  return next_tick_ == for_ever ? for_ever : next_tick_ - now + millisecond;
+}
+
 void EventLoop::turn(uint64_t timeout_ns) {
+  timeout_ns = std::min(timeout_ns, tick_if_due());
   std::array<epoll_event, 64> events{};
   const int count =
       epoll_wait(state_.poller.get(), events.data(), events.size(),
@@ -92,8 +105,9 @@ void EventLoop::turn(uint64_t timeout_ns) {
       accept_application();
     } else if (source == command_listener) {
       if (Fd client = accept_from(folder_.commands())) commands_.add_client(std::move(client));
+    } else if (source == consumer_death) {
+      state_.consumer.revive();
     } else {
-      if (source == consumer_death) log("the consumer daemon has died; exiting");
       ending_ = true;
     }
   }

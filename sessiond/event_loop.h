@@ -21,6 +21,8 @@ class EventLoop {
   enum Source : uint64_t { command_listener, application_listener, ending, consumer_death };
 
   void watch(int fd, uint32_t events, Source source) const;
+  // Returns the time until the next is.
+  uint64_t tick_if_due();
   void turn(uint64_t timeout_ns);
   void accept_application();
   [[nodiscard]] size_t registered_applications() const;
@@ -30,6 +32,7 @@ class EventLoop {
   CommandServer& commands_;
   Fd signals_;
   bool ending_ = false;
+  uint64_t next_tick_ = UINT64_MAX;
 };
 
 }  // namespace tracer::sessiond

@@ -7,6 +7,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/protocol/instance.h"
+#include "sessiond/automatic_sessions.h"
 #include "sessiond/doorbells.h"
 #include "sessiond/event_loop.h"
 #include "sessiond/host.h"
@@ -63,6 +64,7 @@ void run(Options& options) {
   loop.gather_applications();
   tsc_scale();
   options.ready.reset();
+  if (!options.transient) load_automatic_sessions();
   loop.run();
   folder.stop_listening();
 }

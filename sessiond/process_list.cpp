@@ -59,7 +59,9 @@ void ProcessList::describe(const Application& application) {
   const bool is_new = !std::exchange(listed.described, true);
   const size_t first_library =
       std::exchange(listed.libraries_described, application.libraries.size());
-  if (!for_snapshots_) trace_.write_state(events_of(application, is_new, first_library));
+  const std::vector<StateEvent> events = events_of(application, is_new, first_library);
+  if (!for_snapshots_) trace_.write_state(events);
+  trace_.preserve_state(events);
 }
 
 bool ProcessList::has_described(const Application& application) const {

@@ -49,7 +49,9 @@ uint64_t RotationScheduler::rotate_those_due() {
       wait = std::min(wait, left);
       if (left != 0) continue;
       has_rotated = true;
-      state_.announce(lock, session, session.rotate(lock, state_.applications));
+      const command::Archive chunk = session.rotate(lock, state_.applications);
+      state_.dump_applications(lock, session);
+      state_.announce(lock, session, chunk);
     } catch (const std::exception& error) {
       has_rotated = true;
       session.postpone_rotation(error.what());

@@ -175,6 +175,8 @@ SessionStatus Session::status() const {
   }
   status.variables = origin_.variables->status();
   status.variable_writers = origin_.variables->writers();
+  if (origin_.ring_folder) status.shm_path = origin_.ring_folder->shm_path();
+  status.wanted_backend = settings_.backend;
   status.snapshot_mode = settings_.snapshot_mode;
   status.snapshot_output = settings_.snapshot_output;
   status.snapshots = snapshots_;

@@ -50,6 +50,11 @@ class Session {
   void extend_plan(const Application& application, Plan& plan);
   void describe(const Application& application);
   void forget(const Application& application);
+  [[nodiscard]] bool records(const Application& application) const {
+    return !is_trigger() && user_ && user_->records(application);
+  }
+  // Once a second, for as long as it returns true.
+  bool tick() { return user_ && user_->tick(); }
 
   [[nodiscard]] std::vector<const TraceHandle*> traces() const;
   [[nodiscard]] SessionStatus status() const;

@@ -9,7 +9,7 @@
 namespace tracer::sessiond {
 namespace {
 
-constexpr size_t most_sessions = 1000;
+constexpr ptrdiff_t most_sessions = 1000;
 
 // A stop does not depend on the applications, since the rings carry the flag. It waits for them
 // only to hear of libraries that they have loaded.
@@ -20,8 +20,8 @@ std::string numbered(const std::string& name, int attempt) {
   return attempt == 1 ? name : fmt::format("{}-{}", name, attempt);
 }
 
-std::unique_ptr<OutputFolder> new_default_folder(const std::string& path, const Credentials& user,
-                                                 OutputFolder::Use use) {
+std::unique_ptr<OutputFolder> first_free_folder(const std::string& path, const Credentials& user,
+                                                OutputFolder::Use use) {
   for (int attempt = 1;; ++attempt) {
     try {
       return std::make_unique<OutputFolder>(numbered(path, attempt), user, use);
@@ -74,7 +74,7 @@ SessionStatus SessionCommands::create(const command::Create& request) {
     fail("session {} already exists; choose another name, or destroy it",
          in_quotes(origin.session));
   }
-  if (state_.sessions.size() == most_sessions)
+  if (std::ranges::count(state_.sessions, false, &Session::is_trigger) >= most_sessions)
     fail("a daemon has at most {} sessions", most_sessions);
   if (request.for_descendants && pid_ == 0) {
     fail("the daemon runs outside this pid namespace's view; set TRACER_HOME to start another");
@@ -84,17 +84,21 @@ SessionStatus SessionCommands::create(const command::Create& request) {
   origin.holds_rings = request.snapshot;
   const auto use = request.snapshot ? OutputFolder::Use::snapshots : OutputFolder::Use::trace;
   if (!request.no_output && !request.output.empty()) {
-    origin.output = std::make_unique<OutputFolder>(request.output, user_, use);
+    origin.output = request.is_loaded ? first_free_folder(request.output, user_, use)
+                                      : std::make_unique<OutputFolder>(request.output, user_, use);
   } else if (!request.no_output) {
-    origin.output = new_default_folder(fmt::format("{}/{}{}", request.traces_folder, origin.session,
-                                                   request.name.empty() ? "" : "-" + date),
-                                       user_, use);
+    origin.output = first_free_folder(fmt::format("{}/{}{}", request.traces_folder, origin.session,
+                                                  request.name.empty() ? "" : "-" + date),
+                                      user_, use);
   }
+  if (!request.shm_path.empty())
+    origin.ring_folder = std::make_unique<RingFolder>(request.shm_path, origin.session, user_);
   lock.lock();
   const Session& session = state_.sessions.emplace_back(state_.consumer, std::move(origin),
                                                         request.for_descendants ? pid_ : 0,
                                                         static_cast<pid_t>(request.command_pid));
-  if (!request.for_descendants) state_.current_session[user_.uid] = session.name();
+  std::string& current = state_.current_session[user_.uid];
+  if (!request.for_descendants && (!request.is_loaded || current.empty())) current = session.name();
   return session.status();
 }
 
@@ -117,6 +121,7 @@ command::Done SessionCommands::start(const std::string& name) {
   }
   session.start(lock, done.notes);
   put_in_force(lock, done);
+  state_.dump_applications(lock, session);
   if (std::ranges::all_of(session.settings().channels,
                           [](const Channel& channel) { return channel.rules.empty(); })) {
     done.notes.emplace_back("the session has no rule yet; add one with 'tracer enable'");
@@ -126,6 +131,7 @@ command::Done SessionCommands::start(const std::string& name) {
 
 SessionStatus SessionCommands::stop(State::Lock& lock, Session& session) {
   if (session.is_active()) {
+    if (session.settings().snapshot_mode) state_.dump_applications(lock, session);
     session.stop(lock);
     state_.serve_all(lock, patience_for_stop);
   }
@@ -210,7 +216,9 @@ SessionStatus SessionCommands::status(const std::string& name) {
 
 command::Archive SessionCommands::snapshot(const command::Snapshot& request) {
   State::Lock lock(state_.mutex);
-  return find(request.session).snapshot(lock, state_.applications, request, user_);
+  Session& session = find(request.session);
+  if (session.settings().snapshot_mode) state_.dump_applications(lock, session);
+  return session.snapshot(lock, state_.applications, request, user_);
 }
 
 command::Done SessionCommands::set_snapshot_output(const command::SetSnapshotOutput& request) {
@@ -225,6 +233,7 @@ command::Archive SessionCommands::rotate(const std::string& session) {
   Session& found = find(session);
   state_.scheduler.wake();  // the new chunk needs an alarm
   command::Archive chunk = found.rotate(lock, state_.applications);
+  state_.dump_applications(lock, found);
   state_.announce(lock, found, chunk);
   return chunk;
 }
@@ -243,6 +252,7 @@ command::Done SessionCommands::clear(const std::string& name) {
   Session& session = find(name);
   state_.scheduler.wake();
   session.clear(lock, state_.applications);
+  state_.dump_applications(lock, session);
   return {session.name(), {}};
 }
 

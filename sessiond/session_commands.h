@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "sessiond/state.h"
 
 namespace tracer::sessiond {
@@ -39,6 +41,10 @@ class SessionCommands {
     }
     session.change(lock, std::move(settings), done.notes);
     if (session.is_active() || !session.variables()->writers().empty()) put_in_force(lock, done);
+    if constexpr (std::is_same_v<Request, command::EnableRules>) {
+      if (std::ranges::count(request.rules, Domain::user, &RuleSpec::domain) != 0)
+        state_.dump_applications(lock, session);
+    }
     return done;
   }
 

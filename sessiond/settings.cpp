@@ -53,6 +53,13 @@ ChannelSpec normalize(ChannelSpec spec, Notes& notes) {
                  format_duration(shortest_timer));
     }
   }
+  if (spec.domain == Domain::kernel && (spec.per_process || spec.blocking_timeout_ns != 0)) {
+    fail_usage(
+        "--buffers-pid and --blocking-timeout go with -u; the kernel has one set of buffers, and "
+        "cannot wait");
+  }
+  if (spec.overwrite && spec.blocking_timeout_ns != 0)
+    fail_usage("--blocking-timeout needs --discard; an overwriting channel is never full");
   check_file_size("--tracefile-size", spec.tracefile_size);
   if (spec.tracefile_count != 0 && spec.tracefile_size == 0) {
     fail_usage("--tracefile-count needs --tracefile-size");

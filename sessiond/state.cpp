@@ -1,36 +1,92 @@
 #include "sessiond/state.h"
 
 #include <sys/epoll.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 
 #include "lib/base/log.h"
+#include "lib/base/time.h"
+#include "lib/base/unix_socket.h"
 #include "sessiond/unlocked.h"
 
 namespace tracer::sessiond {
+
+namespace {
+
+// One user must not take all of the system daemon's descriptors.
+size_t most_connections_of(uint32_t uid) {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return uid == geteuid() ? SIZE_MAX : std::min<size_t>(4096, limit.rlim_cur / 4);
+}
+
+}  // namespace
 
 State::State() : poller(epoll_create1(EPOLL_CLOEXEC)) {
   if (!poller) fail_errno("cannot create an epoll");
 }
 
 void State::add_application(Fd socket) {
+  const uint32_t uid = peer_credentials(socket.get()).uid;
+  if (connections_[uid] >= most_connections_of(uid)) return;
   const uint64_t number = next_application_number_++;
   epoll_event watch{EPOLLIN, {.u64 = number}};
   if (epoll_ctl(poller.get(), EPOLL_CTL_ADD, socket.get(), &watch) != 0) return;
   applications.try_emplace(number, std::move(socket), number);
+  ++connections_[uid];
   attend(number);
+}
+
+void State::remove(Application& application) {
+  for (Session& session : sessions) session.forget(application);
+  epoll_ctl(poller.get(), EPOLL_CTL_DEL, application.fd(), nullptr);
+  awaiting_room_.erase(application.number);
+  --connections_[application.peer.uid];
+  applications.erase(uint64_t{application.number});
+  needs_ticks = true;
+  application_changed.notify_all();
+}
+
+void State::tick() {
+  needs_ticks = false;
+  for (auto next = applications.begin(); next != applications.end();) {
+    Application& application = next++->second;
+    needs_ticks |= application.is_in_mid_message();
+    if (application.has_stalled()) remove(application);
+  }
+  for (Session& session : sessions) {
+    try {
+      needs_ticks |= session.tick();
+    } catch (const Error& error) {
+      log("cannot give up the rings of a process that has ended: {}", error.what());
+    }
+  }
+}
+
+void State::dump_applications(Lock& lock, const Session& session) {
+  std::vector<uint64_t> awaited;
+  for (auto& [number, application] : applications) {
+    if (!session.records(application)) continue;
+    if (application.unanswered_dumps() == 0) awaited.push_back(number);
+    application.ask_for_state_dump();
+    flush(application);
+  }
+  application_changed.wait_for(lock, std::chrono::seconds(1), [&] {
+    return std::ranges::all_of(awaited, [this](uint64_t number) {
+      const auto found = applications.find(number);
+      return found == applications.end() || found->second.unanswered_dumps() == 0;
+    });
+  });
 }
 
 void State::attend(uint64_t application_number) {
   const auto found = applications.find(application_number);
   if (found == applications.end()) return;
   Application& application = found->second;
-  if (!application.receive(schemas)) {
-    for (Session& session : sessions) session.forget(application);
-    epoll_ctl(poller.get(), EPOLL_CTL_DEL, application.fd(), nullptr);
-    awaiting_room_.erase(application_number);
-    applications.erase(found);
-  } else if (application.wants_sync()) {
+  if (!application.receive(schemas)) return remove(application);
+  needs_ticks |= application.is_in_mid_message();
+  if (application.wants_sync()) {
     serve(application);
   } else {
     flush(application);
@@ -44,6 +100,12 @@ void State::serve(Application& application) {
   Plan plan;
   for (Session& session : sessions) session.extend_plan(application, plan);
   application.follow(std::move(plan));
+  // It may be far into its life: after a fork, or when the daemon is new.
+  if (!std::exchange(application.has_been_served, true) &&
+      std::ranges::any_of(sessions,
+                          [&](const Session& session) { return session.records(application); })) {
+    application.ask_for_state_dump();
+  }
   if (application.wants_sync()) application.answer_sync();
   // The program is waiting for this, and not for what follows.
   flush(application);

@@ -25,6 +25,15 @@ class State {
   // did not. One that is still behind from an earlier call is not waited for.
   std::vector<std::string> serve_all(Lock& lock, uint64_t patience_ns);
 
+  // Has the applications that the session records run their state-dump callbacks, and waits a
+  // bounded time for them.
+  void dump_applications(Lock& lock, const Session& session);
+
+  // Drops stalled connections, and gives up the rings of processes that have ended. It is due once
+  // a second while `needs_ticks` is set.
+  void tick();
+  bool needs_ticks = false;
+
   // Handles the readiness of an application's socket.
   void attend(uint64_t application_number);
   void add_application(Fd socket);
@@ -52,11 +61,13 @@ class State {
   static constexpr uint64_t first_application_number = 100;
 
  private:
+  void remove(Application& application);
   void flush(Application& application);
   void describe(const Application& application);
 
   uint64_t next_application_number_ = first_application_number;
   std::set<uint64_t> awaiting_room_;
+  std::map<uint32_t, size_t> connections_;  // by user
 };
 
 }  // namespace tracer::sessiond

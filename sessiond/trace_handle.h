@@ -7,6 +7,7 @@
 #include "lib/ring/layout.h"
 #include "sessiond/consumer_process.h"
 #include "sessiond/output_folder.h"
+#include "sessiond/ring_folder.h"
 #include "sessiond/settings.h"
 #include "sessiond/state_event.h"
 #include "sessiond/variables.h"
@@ -21,7 +22,8 @@ struct TraceOrigin {
   int64_t clock_offset_ns = 0;
   std::shared_ptr<Variables> variables = std::make_shared<Variables>();
   Fd tap = {};  // a trigger's recording has this in place of an output, and no state events
-  bool holds_rings = false;  // for snapshots, which then go to `output`
+  bool holds_rings = false;                      // for snapshots, which then go to `output`
+  std::unique_ptr<RingFolder> ring_folder = {};  // null: the rings are in anonymous memory
 };
 
 // When a state event was true, on the trace's clock. Only snapshots take notice.
@@ -63,11 +65,16 @@ class TraceHandle {
   };
   [[nodiscard]] std::optional<Layout> layout_of(uint32_t stream_class, uint32_t id) const;
 
-  void add_rings(const Channel& channel, const std::string& file_prefix,
-                 const ring::Geometry& geometry, const std::vector<int>& files);
+  // Returns their number.
+  uint64_t add_rings(const Channel& channel, const std::string& file_prefix,
+                     const ring::Geometry& geometry, const std::vector<int>& files);
+  // Call until it returns true, when all that they held has been written.
+  bool retire_rings(uint64_t number);
   void set_active(uint32_t stream_class, bool active);
   // In a snapshot session these replace the earlier ones. There is a lifetime for each, or none.
   void write_state(std::span<const StateEvent> events, std::span<const Lifetime> lifetimes = {});
+  // Keeps them beside the ring files, if there are any.
+  void preserve_state(std::span<const StateEvent> events);
   // Has the eventfd signalled when the report's `chunk_bytes` has reached this.
   void set_alarm(uint64_t chunk_bytes, const Fd& eventfd) const;
   [[nodiscard]] const char* folder_name() const;
@@ -89,12 +96,22 @@ class TraceHandle {
     bool active = false;
   };
 
+  void declare(uint32_t stream_class, std::string metadata, std::vector<ring::RecordShape> shapes);
+  void declare_state(std::span<const StateEvent> events);
+  [[nodiscard]] RingFolder* ring_folder() const;
+
   ConsumerProcess& consumer_;
   const TraceOrigin& origin_;
   uint64_t number_;
   Domain domain_;
   bool is_tap_;
-  mutable std::mutex layouts_mutex_;  // held by layout_of, and to add a class or an id
+  std::shared_ptr<const Fd> journal_;
+  uint64_t declarations_ = 0;
+  uint64_t sets_of_rings_ = 0;
+  // The consumer's lock guards these.
+  mutable uint64_t chunk_ = 0;
+  mutable std::map<uint32_t, Totals> retired_;  // by stream class
+  mutable std::mutex layouts_mutex_;            // held by layout_of, and to add a class or an id
   std::map<uint32_t, StreamClass> classes_;
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "lib/protocol/contexts.h"
-#include "lib/ring/ring_file.h"
 #include "sessiond/host.h"
 
 namespace tracer::sessiond {
@@ -12,30 +11,30 @@ UserRecording::UserRecording(ConsumerProcess& consumer, const TraceOrigin& origi
     : trace_(consumer, origin, Domain::user),
       processes_(trace_, origin.holds_rings),
       variables_(origin.variables),
-      owner_(origin.owner.uid),
+      rings_(trace_, origin),
       ancestor_(ancestor) {}
 
 void UserRecording::update(Settings& settings, bool active) {
   if (active && !active_) processes_.start_over();
   active_ = active;
+  selections_.clear();
   filters_.drop_unused();
   for (Channel& channel : settings.channels) {
     if (channel.spec.domain != Domain::user) continue;
-    ChannelState& state = channels_[channel.stream_class];
-    state.selections.clear();
     const bool has_rule = std::ranges::any_of(channel.rules, &Rule::enabled);
     // A channel that is made while the session runs takes contexts until its first rule.
     if (active && has_rule && !channel.has_started) {
       std::vector<Field> fields;
+      uint32_t contexts = 0;
       for (size_t index = 0; index < user_contexts.size(); ++index) {
         const Field& context = user_context_fields()[index];
         if (std::ranges::count(channel.contexts, context.name) == 0) continue;
-        state.contexts |= 1U << index;
+        contexts |= 1U << index;
         fields.push_back(context);
       }
       trace_.declare_channel(channel, std::move(fields));
+      rings_.begin(channel, contexts);
       channel.has_started = true;
-      rings_for(channel, owner_);  // now, so that no starting program waits for it
     }
     trace_.set_active(channel.stream_class, active && channel.enabled);
   }
@@ -69,7 +68,7 @@ void UserRecording::note_sighting(const Application& application, bool admitted)
 
 std::vector<uint32_t> UserRecording::wanted_events(const Application& application,
                                                    Channel& channel) {
-  auto& selections = channels_[channel.stream_class].selections;
+  auto& selections = selections_[channel.stream_class];
   std::vector<uint32_t> numbers;
   for (uint32_t number = 0; number < application.events.size(); ++number) {
     const Schema* event = application.events[number];
@@ -87,7 +86,7 @@ std::vector<uint32_t> UserRecording::wanted_events(const Application& applicatio
 application::Binding UserRecording::bind_filter(const Application& application,
                                                 uint32_t stream_class, const Schema* event,
                                                 Plan& plan) {
-  const Selection& selection = channels_[stream_class].selections.at(event);
+  const Selection& selection = selections_[stream_class].at(event);
   application::Binding binding;
   if (!selection.filter) return binding;
   for (const size_t rule : selection.filtering_rules)
@@ -111,18 +110,6 @@ void UserRecording::note_filter_engines(const Application& application, Settings
   }
 }
 
-const Plan::Rings& UserRecording::rings_for(const Channel& channel, uint32_t uid) {
-  ChannelState& state = channels_[channel.stream_class];
-  if (const auto found = state.rings.find(uid); found != state.rings.end()) return found->second;
-  const ring::Geometry geometry = geometry_of(channel.spec);
-  const std::string name = fmt::format("{}_u{}", channel.spec.name, uid);
-  auto file = std::make_shared<Fd>(ring::create_ring_file(geometry, "tracer-ring-" + name));
-  trace_.add_rings(channel, name, geometry, {file->get()});
-  const bool wakes = channel.spec.read_timer_ns == 0;
-  return state.rings[uid] = {{new_handle(), geometry, tsc_scale(), state.contexts, wakes, 1},
-                             std::move(file)};
-}
-
 void UserRecording::extend_plan(const Application& application, Settings& settings, Plan& plan) {
   const bool admitted = admits(application, settings);
   if (active_) note_sighting(application, admitted);
@@ -140,7 +127,7 @@ void UserRecording::extend_plan(const Application& application, Settings& settin
       events.reserve(numbers.size());
       for (const uint32_t number : numbers) events.push_back(application.events[number]);
       trace_.declare_events(channel.stream_class, events);
-      Plan::Rings rings = rings_for(channel, application.peer.uid);
+      Plan::Rings rings = rings_.rings_for(channel, application);
       rings.attach.inherited = settings.tracker(Domain::user, "vpid").admits_strangers() ? 1 : 0;
       for (const uint32_t number : numbers) {
         const Schema* event = application.events[number];
@@ -173,6 +160,12 @@ void UserRecording::describe(const Application& application, const Settings& set
 void UserRecording::forget(const Application& application) {
   known_.erase(application.number);
   processes_.forget(application);
+  rings_.forget(application);
+}
+
+bool UserRecording::records(const Application& application) const {
+  const auto known = known_.find(application.number);
+  return active_ && known != known_.end() && !known->second.attached.empty();
 }
 
 }  // namespace tracer::sessiond

@@ -3,6 +3,7 @@
 #include "sessiond/application.h"
 #include "sessiond/process_list.h"
 #include "sessiond/trace_handle.h"
+#include "sessiond/user_rings.h"
 #include "sessiond/user_selection.h"
 
 namespace tracer::sessiond {
@@ -32,6 +33,9 @@ class UserRecording {
   void note_filter_engines(const Application& application, Settings& settings);
 
   void forget(const Application& application);
+  [[nodiscard]] bool records(const Application& application) const;
+  // See UserRings::tick.
+  bool tick() { return rings_.tick(); }
 
   [[nodiscard]] const TraceHandle& trace() const { return trace_; }
   [[nodiscard]] ProcessList& processes() { return processes_; }
@@ -45,11 +49,6 @@ class UserRecording {
     std::set<uint32_t> attached;                            // stream classes
     std::set<std::pair<uint32_t, size_t>> filtering_rules;  // by stream class and place
   };
-  struct ChannelState {
-    uint32_t contexts = 0;
-    std::map<uint32_t, Plan::Rings> rings;          // by user
-    std::map<const Schema*, Selection> selections;  // by the present rules
-  };
 
   Known& know(const Application& application);
   bool admits(const Application& application, const Settings& settings);
@@ -57,17 +56,16 @@ class UserRecording {
   std::vector<uint32_t> wanted_events(const Application& application, Channel& channel);
   application::Binding bind_filter(const Application& application, uint32_t stream_class,
                                    const Schema* event, Plan& plan);
-  const Plan::Rings& rings_for(const Channel& channel, uint32_t uid);
 
   TraceHandle trace_;
   ProcessList processes_;
   std::shared_ptr<const Variables> variables_;
   ApplicationFilters filters_;
-  uint32_t owner_;
+  UserRings rings_;
   pid_t ancestor_;  // if not 0, only its descendants are recorded
   bool active_ = false;
-  std::map<uint32_t, ChannelState> channels_;  // by stream class
-  std::map<uint64_t, Known> known_;            // by application number
+  std::map<uint32_t, std::map<const Schema*, Selection>> selections_;  // by stream class
+  std::map<uint64_t, Known> known_;                                    // by application number
   Sightings sightings_;
 };
 

@@ -1,5 +1,6 @@
 #include "cli/catalog.h"
 #include "cli/client.h"
+#include "cli/create_options.h"
 #include "cli/json_output.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
@@ -7,19 +8,8 @@
 namespace tracer::cli {
 namespace {
 
-std::string read_output(const Arguments& arguments) {
-  arguments.forbid_together("output", "set-url");
-  arguments.forbid_together("output", "no-output");
-  arguments.forbid_together("set-url", "no-output");
-  if (!arguments.has("set-url")) return absolute_folder(arguments.value("output"));
-  return folder_of_url(arguments.value("set-url"), "--set-url");
-}
-
 int create(const Arguments& arguments) {
-  command::Create request{.name = arguments.optional_operand(),
-                          .output = read_output(arguments),
-                          .no_output = arguments.has("no-output"),
-                          .snapshot = arguments.has("snapshot")};
+  command::Create request = read_create(arguments);
   Client client = Client::starting_daemon();
   request.traces_folder = client.instance().traces_folder;
   const SessionStatus session = client.call(request);
@@ -47,9 +37,10 @@ Command create_command() {
                   {"no-output", 0, "", "Record without keeping a trace"},
                   {"snapshot", 0, "",
                    "Keep the newest events in memory, for 'tracer snapshot record'"},
+                  {"shm-path", 0, "DIR",
+                   "Keep applications' buffers in files under DIR, for 'tracer recover'"},
                   json_option},
-      .refused = {{"shm-path", 0, "buffers are kept in anonymous memory"},
-                  {"live", 0, "'enable-channel --switch-timer' keeps the trace on disk up to date"},
+      .refused = {{"live", 0, "'enable-channel --switch-timer' keeps the trace on disk up to date"},
                   {"ctrl-url", 'C', local_only},
                   {"data-url", 'D', local_only}},
       .examples = {{"Create a session that writes to ./trace", "tracer create shop -o trace"}},

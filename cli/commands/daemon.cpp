@@ -1,18 +1,32 @@
 #include "cli/catalog.h"
 #include "cli/client.h"
+#include "cli/cpu_list.h"
 #include "cli/json_output.h"
 #include "cli/output.h"
+#include "cli/session_loader.h"
 #include "cli/shared_options.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
+#include "lib/protocol/saved_sessions.h"
 
 namespace tracer::cli {
 namespace {
 
-void start_daemon() {
-  const command::Daemon daemon =
-      Client::starting_daemon().call(command::DaemonControl{command::DaemonControl::Action::keep});
-  tell(fmt::format("The daemon is running as process {}.", daemon.sessiond_pid));
+int start_daemon(const Arguments& arguments) {
+  std::optional<cpu_set_t> cpus;
+  if (arguments.has("cpus")) cpus = parse_cpu_list(arguments.value("cpus"), "--cpus");
+  Client client = Client::starting_daemon();
+  for (const int64_t process : {client.daemon().sessiond_pid, client.daemon().consumerd_pid}) {
+    if (cpus) confine_process(static_cast<pid_t>(process), *cpus);
+  }
+  client.call(command::DaemonControl{command::DaemonControl::Action::keep});
+  tell(fmt::format("The daemon is running as process {}.", client.daemon().sessiond_pid));
+
+  const std::string saved = automatic_sessions_folder(client.instance());
+  if (client.instance().run_folder != Instance::own().run_folder ||
+      access(saved.c_str(), F_OK) != 0)
+    return 0;
+  return load_sessions(session_files(saved), {LoadOptions::IfPresent::skip, true}) ? 0 : 1;
 }
 
 void stop_daemon() {
@@ -38,6 +52,7 @@ void show_daemon(bool as_json) {
 
 int control_daemon(const Arguments& arguments) {
   const std::string action = arguments.optional_operand();
+  if (action != "start" && arguments.has("cpus")) fail_usage("--cpus goes with 'daemon start'");
   if (action == "status") {
     show_daemon(arguments.has("json"));
   } else if (action != "start" && action != "stop") {
@@ -46,7 +61,7 @@ int control_daemon(const Arguments& arguments) {
   } else if (arguments.has("json")) {
     fail_usage("--json goes with 'daemon status'");
   } else if (action == "start") {
-    start_daemon();
+    return start_daemon(arguments);
   } else {
     stop_daemon();
   }
@@ -57,12 +72,15 @@ Command daemon_command() {
   return {
       .name = "daemon",
       .summary = "Start, stop or show the daemons",
-      .usages = {"start", "stop", "status [--json]"},
+      .usages = {"start [--cpus LIST]", "stop", "status [--json]"},
       .description =
-          "'create' and 'record' start the daemons when they must. 'stop' completes every "
+          "'create' and 'record' start the daemons when they must. 'start' also loads and starts "
+          "the saved sessions in auto/ that do not exist; see 'tracer help save'. 'stop' completes "
+          "every "
           "session's trace, destroys the sessions, and returns when both daemons are gone. "
           "'status' exits with 1 if none runs.",
-      .options = {json_option},
+      .options = {{"cpus", 0, "LIST", "Keep both daemons on these CPUs, such as 0-1,4"},
+                  json_option},
       .examples = {{"Get the daemons' process ids", "tracer daemon status --json"}},
       .run = control_daemon,
   };

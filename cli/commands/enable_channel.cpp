@@ -11,6 +11,7 @@ namespace {
 // LTTng scripts may spell out what is the only choice here.
 void check_fixed_choices(const Arguments& arguments) {
   arguments.forbid_together("buffers-uid", "kernel");
+  arguments.forbid_together("buffers-uid", "buffers-pid");
   arguments.forbid_together("buffers-global", "userspace");
   if (arguments.has("output") && arguments.value("output") != "mmap") {
     fail_usage("--output: {} is not supported; the only type is mmap",
@@ -46,7 +47,7 @@ Command enable_channel_command() {
           "later.",
       .options = target_options() + buffer_options() +
                  std::vector<Option>{
-                     {"buffers-uid", 0, "", "Buffers for each user (always so with -u)"},
+                     {"buffers-uid", 0, "", "Buffers for each user (the default with -u)"},
                      {"buffers-global", 0, "", "Buffers for the whole system (always so with -k)"},
                      {"output", 0, "mmap", "Buffers are read through a mapping (always so)"}},
       .refused = refused_buffer_options(),

@@ -53,8 +53,12 @@ std::vector<DomainPlan> read_plans(const Arguments& arguments) {
     forbid_kernel_options(arguments, "kernel events; add -k, --syscall or a probe");
     if (patterns.empty()) patterns.emplace_back("*");
   } else {
-    plans.push_back(
-        {read_channel(arguments, Domain::kernel), kernel_rules, {}, read_backend(arguments)});
+    ChannelSpec channel = read_channel(arguments, Domain::kernel);
+    if (!patterns.empty()) {  // these then go with the applications
+      channel.per_process = false;
+      channel.blocking_timeout_ns = 0;
+    }
+    plans.push_back({channel, kernel_rules, {}, read_backend(arguments)});
   }
   if (!patterns.empty()) {
     plans.push_back(

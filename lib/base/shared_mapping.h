@@ -8,7 +8,7 @@ namespace tracer {
 // A file mapped shared, and kept out of core dumps.
 class SharedMapping {
  public:
-  enum class Access { read, write };
+  enum class Access { read, write, copy };  // what is written to a copy stays out of the file
 
   SharedMapping(int fd, size_t size, uint64_t offset = 0, Access access = Access::write);
   SharedMapping(const SharedMapping&) = delete;

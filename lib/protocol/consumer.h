@@ -50,12 +50,14 @@ TRACER_SERIALIZE(Report, totals, usage, chunk_bytes, write_error)
 struct Identity {
   std::array<uint8_t, 16> uuid{};
   std::string metadata;  // which the declarations follow
+  uint64_t chunk = 0;    // counts up
 };
-TRACER_SERIALIZE(Identity, uuid, metadata)
+TRACER_SERIALIZE(Identity, uuid, metadata, chunk)
 
 // Each but the last two comes with a descriptor: of an empty folder, or of the tap.
 enum class Destination { folder, tap, nowhere, snapshots };
 
+// The first descriptor is a journal: a file that only consumers use, and that outlives them.
 struct OpenTrace {
   static constexpr std::string_view id = "open-trace";
   using Reply = Done;
@@ -63,8 +65,9 @@ struct OpenTrace {
   Identity identity;
   Credentials owner;
   Destination destination = Destination::nowhere;
+  bool resumes = false;  // an earlier consumer had it
 };
-TRACER_SERIALIZE(OpenTrace, trace, identity, owner, destination)
+TRACER_SERIALIZE(OpenTrace, trace, identity, owner, destination, resumes)
 
 struct Declare {
   static constexpr std::string_view id = "declare";
@@ -76,7 +79,7 @@ struct Declare {
 };
 TRACER_SERIALIZE(Declare, trace, stream_class, metadata, shapes)
 
-// With the ring file's descriptor, and for eBPF's rings their doorbell's too.
+// With the descriptors of a journal, of the ring file, and for eBPF's rings of their doorbell.
 struct AddRings {
   static constexpr std::string_view id = "add-rings";
   using Reply = Done;
@@ -89,9 +92,27 @@ struct AddRings {
   uint64_t switch_timer_ns = 0;
   uint64_t tracefile_size = 0;
   uint64_t tracefile_count = 0;
+  uint64_t number = 0;  // among the rings of the trace, from 1
+  uint64_t created = 0;
 };
 TRACER_SERIALIZE(AddRings, trace, stream_class, domain, file_prefix, geometry, read_timer_ns,
-                 switch_timer_ns, tracefile_size, tracefile_count)
+                 switch_timer_ns, tracefile_size, tracefile_count, number, created)
+
+struct Retirement {
+  bool is_done = false;  // otherwise ask again later
+  uint32_t stream_class = 0;
+  Totals totals;  // which no report counts any more
+};
+TRACER_SERIALIZE(Retirement, is_done, stream_class, totals)
+
+// Stops the rings, and lets them go once they are drained.
+struct RetireRings {
+  static constexpr std::string_view id = "retire-rings";
+  using Reply = Retirement;
+  uint64_t trace = 0;
+  uint64_t number = 0;
+};
+TRACER_SERIALIZE(RetireRings, trace, number)
 
 // Applies to the class's rings, present and future.
 struct SetActive {

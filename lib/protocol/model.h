@@ -141,6 +141,7 @@ struct SessionStatus {
   std::string name;
   std::string output;  // empty for a session without output
   bool active = false;
+  Backend wanted_backend = Backend::automatic;
   std::string backend;  // of its kernel channels, if it has any
   std::vector<ChannelStatus> channels;
   std::vector<TrackerSpec> trackers;  // those that restrict anything

@@ -40,9 +40,9 @@ TRACER_SERIALIZE(SnapshotOutput, path, name, max_size)
 TRACER_SERIALIZE(ChunkInfo, path, bytes)
 TRACER_SERIALIZE(ChunksStatus, current_bytes, archived, archived_bytes, deleted, latest)
 TRACER_SERIALIZE(VariableStatus, name, value)
-TRACER_SERIALIZE(SessionStatus, name, output, active, backend, channels, trackers, variables,
-                 variable_writers, shm_path, snapshot_mode, snapshot_output, snapshots, rotation,
-                 chunks, totals, warnings)
+TRACER_SERIALIZE(SessionStatus, name, output, active, wanted_backend, backend, channels, trackers,
+                 variables, variable_writers, shm_path, snapshot_mode, snapshot_output, snapshots,
+                 rotation, chunks, totals, warnings)
 TRACER_SERIALIZE(FieldInfo, name, type)
 TRACER_SERIALIZE(EventInfo, name, level, fields)
 TRACER_SERIALIZE(ApplicationInfo, pid, uid, name, events)

@@ -13,6 +13,17 @@ constexpr uint64_t patience_when_filling = 20 * millisecond;
 
 }  // namespace
 
+Reader::Bookmark AtomicReader::bookmark() const {
+  Bookmark bookmark = Reader::bookmark();
+  bookmark.next_count = next_count_;
+  return bookmark;
+}
+
+void AtomicReader::resume(const Bookmark& bookmark) {
+  Reader::resume(bookmark);
+  next_count_ = bookmark.next_count;
+}
+
 uint64_t AtomicReader::backlog() const {
   const auto distance = claim_distance(load_relaxed(ring_.control->head), tail_);
   return std::min<uint64_t>(distance, ring_size(ring_.geometry));

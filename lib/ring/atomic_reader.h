@@ -12,6 +12,8 @@ class AtomicReader final : public Reader {
  public:
   using Reader::Reader;
 
+  [[nodiscard]] Bookmark bookmark() const override;
+  void resume(const Bookmark& bookmark) override;
   void begin_pass(Reach reach) override;
   bool read(std::span<char> window, Batch& batch) override;
   [[nodiscard]] bool has_full_subbuffer() const override;

@@ -71,10 +71,25 @@ bool Reader::finish_pass(Batch& batch) {
   return false;
 }
 
-// Pairs with the writers' acquiring load: what lies below has been copied out.
 void Reader::move_tail(uint64_t position) {
   tail_ = position;
-  store_release(ring_.control->tail, position);
+  if (!holds_tail_) release_tail();
+}
+
+// Pairs with the writers' acquiring load: what lies below has been copied out.
+void Reader::release_tail() { store_release(ring_.control->tail, tail_); }
+
+Reader::Bookmark Reader::bookmark() const {
+  return {tail_, last_time_, passed_at_, damaged_regions_, lost_, oversized_, {}};
+}
+
+void Reader::resume(const Bookmark& bookmark) {
+  last_time_ = bookmark.last_time;
+  passed_at_ = bookmark.passed_at;
+  damaged_regions_ = bookmark.damaged_regions;
+  lost_ = bookmark.lost;
+  oversized_ = bookmark.oversized;
+  move_tail(bookmark.tail);
 }
 
 }  // namespace tracer::ring

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -38,6 +39,7 @@ Batch take_front(Batch& batch, const ShapeTable& shapes, size_t size,
 // Turns a counter that anyone can overwrite into increments that can be believed.
 class CounterWatch {
  public:
+  CounterWatch() = default;
   explicit CounterWatch(uint64_t now) : checked_at_(now) {}
 
   // Takes the counter's present value. False if it fell, or rose by more than one a nanosecond.
@@ -53,7 +55,7 @@ class CounterWatch {
  private:
   uint64_t taken_ = 0;
   uint64_t observed_ = 0;
-  uint64_t checked_at_;
+  uint64_t checked_at_ = 0;
   bool skips_ = false;
 };
 
@@ -77,6 +79,24 @@ class Reader {
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
   virtual ~Reader() = default;
+
+  // All that another reader needs to go on from here.
+  struct Bookmark {
+    uint64_t tail = 0;
+    uint64_t last_time = 0;
+    uint64_t passed_at = 0;
+    uint64_t damaged_regions = 0;
+    CounterWatch lost;
+    CounterWatch oversized;
+    std::optional<uint64_t> next_count;  // of an atomic ring
+  };
+  [[nodiscard]] virtual Bookmark bookmark() const;
+  virtual void resume(const Bookmark& bookmark);
+
+  // From now on, writers get back the room of what was read only by release_tail(), which must
+  // come before the next pass.
+  void hold_tail() { holds_tail_ = true; }
+  void release_tail();
 
   // Fixes how far read() goes, so that a pass ends however fast the writers are.
   virtual void begin_pass(Reach reach) = 0;
@@ -146,6 +166,7 @@ class Reader {
   uint64_t copy_intact(const Extent& extent, char* into) const;
 
   std::unique_ptr<Copy> copy_;
+  bool holds_tail_ = false;
 };
 
 }  // namespace tracer::ring

@@ -11,18 +11,24 @@
 
 namespace tracer::ring {
 
-Fd create_ring_file(const Geometry& geometry, const std::string& label) {
-  Fd file(memfd_create(label.substr(0, 200).c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
+void write_header(const Fd& file, const Geometry& geometry) {
   Header header{};
   header.magic = TRACER_RING_MAGIC;
   header.version = TRACER_RING_VERSION;
   header.geometry = geometry;
+  if (!write_at(file.get(), {reinterpret_cast<const char*>(&header), sizeof header}, 0)) {
+    fail_errno("cannot write the header of a ring file");
+  }
+}
+
+Fd create_ring_file(const Geometry& geometry, const std::string& label) {
+  Fd file(memfd_create(label.substr(0, 200).c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
   // Sealed, since a file that shrank would be a SIGBUS for everyone who maps it.
   if (!file || ftruncate(file.get(), static_cast<off_t>(file_size(geometry))) != 0 ||
-      !write_at(file.get(), {reinterpret_cast<const char*>(&header), sizeof header}, 0) ||
       fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
     fail_errno("cannot make rings of {} a CPU", format_size(ring_size(geometry)));
   }
+  write_header(file, geometry);
   return file;
 }
 
@@ -35,8 +41,8 @@ uint32_t possible_cpus() {
   return count;
 }
 
-RingFile::RingFile(int fd, const Geometry& geometry)
-    : geometry_(geometry), mapping_(fd, file_size(geometry)) {}
+RingFile::RingFile(int fd, const Geometry& geometry, SharedMapping::Access access)
+    : geometry_(geometry), mapping_(fd, file_size(geometry), 0, access) {}
 
 bool RingFile::is_used(uint32_t ring) const {
   const Control& control = controls_of(&header())[ring];

@@ -12,13 +12,16 @@ namespace tracer::ring {
 // A sealed, sparse file for one set of rings. `label` shows in /proc/PID/maps.
 Fd create_ring_file(const Geometry& geometry, const std::string& label);
 
+void write_header(const Fd& file, const Geometry& geometry);
+
 // How many CPUs this machine can ever have online.
 uint32_t possible_cpus();
 
 // The consumer's view of a ring file.
 class RingFile {
  public:
-  RingFile(int fd, const Geometry& geometry);
+  RingFile(int fd, const Geometry& geometry,
+           SharedMapping::Access access = SharedMapping::Access::write);
 
   [[nodiscard]] Header& header() const { return mapping_.at<Header>(0); }
 

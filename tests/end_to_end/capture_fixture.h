@@ -2,6 +2,7 @@
 
 // What the tests of snapshots and rotation share.
 
+#include <csignal>
 #include <nlohmann/json.hpp>
 
 #include "tests/end_to_end/command_fixture.h"
@@ -54,6 +55,17 @@ class CaptureTest : public CommandTest {
   void start_with(const std::string& session_options, const std::string& channel_options = "") {
     ok_each({"create s -o trace " + session_options, "enable-channel -u c " + channel_options,
              "enable -u -c c --all", "start"});
+  }
+
+  pid_t consumer_pid() { return json_of("daemon status")["consumerd_pid"]; }
+
+  void replace_consumer() {
+    const pid_t old = consumer_pid();
+    send_signal(open_process(old), SIGKILL);
+    ASSERT_TRUE(eventually([&] {
+      const pid_t now = consumer_pid();
+      return now != old && now != 0;
+    }));
   }
 
   // It has emitted its first events.

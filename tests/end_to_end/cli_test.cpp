@@ -87,11 +87,8 @@ TEST_F(Cli, AnOptionThatIsLackingIsRefusedByName) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"--mi xml list", "--mi"},
       {"snapshot record --ctrl-url=x", "--ctrl-url"},
-      {"create --shm-path=/x", "--shm-path"},
       {"create --live", "--live"},
       {"enable-event -j name", "--jul"},
-      {"enable-channel -u c --buffers-pid", "--buffers-pid"},
-      {"enable-channel -u c --blocking-timeout=inf", "--blocking-timeout"},
   };
   for (const auto& [line, option] : cases) expect_refusal(line, 2, option + " is not supported; ");
 }

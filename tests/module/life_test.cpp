@@ -62,7 +62,7 @@ TEST_F(Life, AHundredLoadsLeaveNothingBehind) {
       << kibibytes_in_use() - before << " KiB more are in use";
 }
 
-TEST_F(Life, AKilledConsumerReleasesEverything) {
+TEST_F(Life, AKilledConsumerIsReplacedAndAKilledDaemonReleasesEverything) {
   ASSERT_EQ(load("tracer"), 0);
   ASSERT_EQ(load("tracer_storm"), 0);
   ok_each({"create s -o trace", "enable-channel -k small --subbuf-size=16k"});
@@ -75,7 +75,12 @@ TEST_F(Life, AKilledConsumerReleasesEverything) {
   ASSERT_TRUE(eventually([&] { return total("events") > 20'000; }));
 
   send_signal(consumer, SIGKILL);
-  EXPECT_TRUE(ends_within(daemon, patience_ns));
+  ASSERT_TRUE(ends_within(consumer, patience_ns));
+  const uint64_t before = total("events");
+  EXPECT_GT(before, 20'000U);
+  EXPECT_TRUE(eventually([&] { return total("events") > before + 10'000; }));
+  EXPECT_EQ(total("damaged_regions"), 0U);
+  send_signal(daemon, SIGKILL);
   EXPECT_TRUE(storm.running());
   storm.signal(SIGKILL);
   storm.wait();

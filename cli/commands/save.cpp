@@ -1,0 +1,82 @@
+#include <fcntl.h>
+
+#include <filesystem>
+
+#include "cli/catalog.h"
+#include "cli/client.h"
+#include "cli/output.h"
+#include "cli/session_file.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/protocol/saved_sessions.h"
+
+namespace tracer::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Through a second name, so that a crash leaves the old file or the new.
+void write_whole(const fs::path& path, const std::string& text) {
+  const fs::path draft = path.parent_path() / fmt::format(".save-{}", getpid());
+  const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (file && write_at(file.get(), text, 0) && fsync(file.get()) == 0 &&
+      rename(draft.c_str(), path.c_str()) == 0)
+    return;
+  const int error = errno;
+  if (file) unlink(draft.c_str());
+  throw SystemError("cannot write " + in_quotes(path.native()), error);
+}
+
+int save(const Arguments& arguments) {
+  const std::string name = arguments.optional_operand();
+  if (!name.empty() && arguments.has("all"))
+    fail_usage("--all cannot be used with the name {}", in_quotes(name));
+  Client client = Client::for_session(name);
+  const std::vector<SessionStatus> sessions = name.empty()
+                                                  ? client.call(command::ListSessions{}).sessions
+                                                  : std::vector{client.call(command::Status{name})};
+  if (sessions.empty()) fail("there is no session to save");
+
+  const fs::path folder = arguments.has("output-path") ? arguments.value("output-path")
+                                                       : saved_sessions_folder(Instance::own());
+  const auto path_of = [&](const SessionStatus& session) {
+    return folder / (session.name + std::string(session_file_suffix));
+  };
+  std::error_code error;
+  for (const SessionStatus& session : sessions) {
+    if (arguments.has("force") || !fs::exists(fs::symlink_status(path_of(session), error)))
+      continue;
+    fail("{} exists; --force replaces it", in_quotes(path_of(session).native()));
+  }
+  fs::create_directories(folder, error);
+  if (error) throw SystemError("cannot create " + in_quotes(folder.native()), error.value());
+  for (const SessionStatus& session : sessions) {
+    write_whole(path_of(session), session_file_text(session));
+    tell(fmt::format("Session {}: saved in {}.", session.name, path_of(session).native()));
+  }
+  return 0;
+}
+
+Command save_command() {
+  return {
+      .name = "save",
+      .summary = "Write a session's settings to a file that you can edit and load",
+      .usages = {"[SESSION | --all] [-o DIR] [--force]"},
+      .description =
+          "The file is DIR/SESSION.tracer, and lists the commands that make the session. DIR is "
+          "/etc/tracer/sessions for root, and otherwise ~/.tracer/sessions. The sessions in its "
+          "folder auto/ are loaded and started with the daemon. Triggers are not saved, but you "
+          "can add their commands.",
+      .options = {{"all", 'a', "", "Every session (the default)"},
+                  {"output-path", 'o', "DIR", "Write to this folder"},
+                  {"force", 'f', "", "Replace files that exist"}},
+      .examples = {{"Have a session come back after a reboot",
+                    "tracer save shop -o /etc/tracer/sessions/auto"}},
+      .run = save,
+  };
+}
+
+const Listing save_listing(Topic::production, 20, save_command);
+
+}  // namespace
+}  // namespace tracer::cli

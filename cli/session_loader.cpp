@@ -1,0 +1,155 @@
+#include "cli/session_loader.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "cli/catalog.h"
+#include "cli/client.h"
+#include "cli/create_options.h"
+#include "cli/output.h"
+#include "cli/session_file.h"
+#include "lib/base/text.h"
+
+namespace tracer::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// These act on the file's session. A trigger names its sessions itself.
+constexpr std::array<std::string_view, 12> session_commands{
+    "enable",  "disable-event", "enable-channel",  "disable-channel",  "add-context", "track",
+    "untrack", "set",           "enable-rotation", "disable-rotation", "snapshot",    "start"};
+
+struct Step {
+  size_t line;
+  const Command* command;
+  Arguments arguments;
+};
+
+// While it lives, paths are relative to the file, and commands do not confirm what they did.
+class Surroundings {
+ public:
+  explicit Surroundings(const fs::path& file) {
+    if (file.has_parent_path() && chdir(file.parent_path().c_str()) != 0)
+      fail_errno("cannot enter the folder of {}", in_quotes(file.native()));
+    set_quiet(true);
+  }
+  Surroundings(const Surroundings&) = delete;
+  Surroundings& operator=(const Surroundings&) = delete;
+  ~Surroundings() {
+    set_quiet(was_quiet_);
+    [[maybe_unused]] const int back = fchdir(folder_.get());
+  }
+
+ private:
+  Fd folder_{open(".", O_PATH | O_CLOEXEC)};
+  bool was_quiet_ = is_quiet();
+};
+
+template <typename Work>
+auto at_line(const std::string& file, size_t line, Work work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    fail("{}:{}: {}", printable(file), line, error.what());
+  }
+}
+
+Step parse_step(SessionLine line, const std::string& session, bool is_first) {
+  if (line.words.size() > 1 && line.words.front() == "tracer") line.words.erase(line.words.begin());
+  const Command& command = find_command(line.words.front());
+  line.words.erase(line.words.begin());
+  if (is_first != (command.name == "create"))
+    fail("a saved session has one 'create', as its first command");
+  if (std::ranges::count(session_commands, command.name) != 0) {
+    if (command.name == "start") line.words = std::vector<std::string>{"--", session} + line.words;
+    if (command.name != "start") line.words.insert(line.words.begin(), "--session=" + session);
+  } else if (!is_first && command.name != "add-trigger") {
+    fail("{} does not set a session up, so it cannot stand here", in_quotes(command.name));
+  }
+  return {line.number, &command, Arguments(command, line.words)};
+}
+
+// Nothing if it was skipped.
+std::optional<SessionStatus> load(Client& client, const std::string& file,
+                                  const LoadOptions& options) {
+  const std::vector<SessionLine> lines = read_session_file(file);
+  if (lines.empty()) fail("{}:1: there is no command; begin with 'create NAME'", printable(file));
+  const Surroundings surroundings(file);
+  command::Create create = at_line(
+      file, lines[0].number, [&] { return read_create(parse_step(lines[0], "", true).arguments); });
+  create.is_loaded = true;
+  create.traces_folder = client.instance().traces_folder;
+  if (!options.name.empty()) create.name = options.name;
+  if (create.name.empty()) create.name = fs::path(file).stem();
+  if (!options.output.empty()) {
+    create.output = options.output;
+    create.no_output = false;
+  }
+  // All are parsed before anything is replaced.
+  std::vector<Step> steps;
+  for (const SessionLine& line : std::span(lines).subspan(1)) {
+    Step step = at_line(file, line.number, [&] { return parse_step(line, create.name, false); });
+    if (options.output.empty() || step.command->name != "snapshot")
+      steps.push_back(std::move(step));
+  }
+
+  if (std::ranges::count(client.call(command::ListSessions{}).sessions, create.name,
+                         &SessionStatus::name) != 0) {
+    if (options.if_present == LoadOptions::IfPresent::skip) return std::nullopt;
+    if (options.if_present == LoadOptions::IfPresent::fail)
+      fail("{}: session {} already exists; --force replaces it", printable(file),
+           in_quotes(create.name));
+    client.call(command::Destroy{create.name});
+  }
+  at_line(file, lines[0].number, [&] { return client.call(create); });
+  try {
+    for (const Step& step : steps)
+      at_line(file, step.line, [&] { return step.command->run(step.arguments); });
+    if (options.starts)
+      at_line(file, lines.back().number, [&] { return client.call(command::Start{create.name}); });
+  } catch (const Error&) {
+    client.call(command::Destroy{create.name});
+    throw;
+  }
+  return client.call(command::Status{create.name});
+}
+
+}  // namespace
+
+std::vector<std::string> session_files(const std::string& path) {
+  std::error_code error;
+  if (!fs::is_directory(path, error)) return {path};
+  std::vector<std::string> files;
+  for (fs::directory_iterator entry(path, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (name.ends_with(session_file_suffix) && !name.starts_with('.'))
+      files.push_back(entry->path());
+  }
+  if (error) throw SystemError("cannot list " + in_quotes(path), error.value());
+  std::ranges::sort(files);
+  return files;
+}
+
+bool load_sessions(const std::vector<std::string>& files, const LoadOptions& options) {
+  Client client = Client::starting_daemon();
+  bool all_loaded = true;
+  for (const std::string& file : files) {
+    try {
+      const std::optional<SessionStatus> session = load(client, file, options);
+      if (!session) continue;
+      tell(fmt::format("Session {}: loaded{}{}.", session->name,
+                       session->active ? " and started" : "",
+                       session->output.empty() ? "" : ", with output in " + session->output));
+    } catch (const Error& error) {
+      print_error(error.what());
+      all_loaded = false;
+    }
+  }
+  return all_loaded;
+}
+
+}  // namespace tracer::cli

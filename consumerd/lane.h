@@ -1,0 +1,43 @@
+#pragma once
+
+#include "consumerd/journal.h"
+
+namespace tracer::consumerd {
+
+// One stream through all the chunks of a trace, and the ring that feeds it, unless it is the state
+// stream. Writers get a batch's room back only when a checkpoint says that it is in the files.
+class Lane {
+ public:
+  // Goes on from the journal's checkpoint, if there is one.
+  Lane(std::unique_ptr<ring::Reader> reader, Stream::Options options,
+       std::shared_ptr<TraceOutput> chunk, Journal& journal, uint32_t slot, uint64_t created);
+  Lane(const Lane&) = delete;
+  Lane& operator=(const Lane&) = delete;
+
+  // False if a consumer died during a rotation, after this lane's turn. It then rests until the
+  // rotation is asked for again.
+  [[nodiscard]] bool is_open() const { return stream_ != nullptr; }
+  [[nodiscard]] ring::Reader& reader() const { return *reader_; }
+  [[nodiscard]] Totals totals() const;
+
+  // Moves one batch. False if it was the last of the reader's pass.
+  bool advance(std::span<char> window);
+  void write(const ring::Batch& batch);
+  void record_losses();
+  void switch_chunk(std::shared_ptr<TraceOutput> next, bool forgets_totals);
+
+ private:
+  void open(std::shared_ptr<TraceOutput> chunk);
+  void skip_written(ring::Batch& batch);
+  void save();
+
+  const std::unique_ptr<ring::Reader> reader_;
+  const Stream::Options options_;
+  Journal& journal_;
+  const uint32_t slot_;
+  Checkpoint latest_;
+  std::optional<uint64_t> batch_time_;  // while one is being written
+  std::unique_ptr<Stream> stream_;
+};
+
+}  // namespace tracer::consumerd
