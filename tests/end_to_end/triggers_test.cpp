@@ -218,6 +218,19 @@ TEST_F(Triggers, BufferUsageFiresOnceForEachCrossing) {
   }));
 }
 
+TEST_F(Triggers, AFilterReadsASessionsVariables) {
+  expect_refusal(on_user + "--filter=number>$var.least --action=notify", 1, "no current session");
+  ok_each({"create s --no-output", "set least 8"});
+  ok(on_user + "--name=emitter:info --filter=number>=$var.least --action=notify");
+  emit("info 10");
+  EXPECT_EQ(trigger()["matches"], 2);
+  ok("set least 5");
+  emit("info 10");
+  EXPECT_EQ(trigger()["matches"], 7);
+  ok("destroy");
+  EXPECT_THAT(ok("list-triggers").err, HasSubstr("session 's' was destroyed"));
+}
+
 TEST_F(Triggers, ListSaysWhyARuleDoesNotMatch) {
   ok(on_user + "--name=emitter:inof --action=notify");
   ok(on_user + "--name=emitter:info --filter=numbr==1 --action=notify");
