@@ -3,10 +3,12 @@
 #include <optional>
 #include <utility>
 
+#include <vector>
 #include "cli/session_file.h"
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "lib/base/units.h"
 
 namespace tracer::cli {
 namespace {

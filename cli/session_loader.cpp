@@ -5,11 +5,15 @@
 #include <algorithm>
 #include <filesystem>
 
+#include <array>
+#include <optional>
+#include <span>
 #include "cli/catalog.h"
 #include "cli/client.h"
 #include "cli/create_options.h"
 #include "cli/output.h"
 #include "cli/session_file.h"
+#include "lib/base/error.h"
 #include "lib/base/text.h"
 
 namespace tracer::cli {

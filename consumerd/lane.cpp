@@ -1,5 +1,7 @@
 #include "consumerd/lane.h"
 
+#include <memory>
+#include <span>
 #include <utility>
 
 namespace tracer::consumerd {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <memory>
+#include <optional>
+#include <span>
 #include "consumerd/journal.h"
 
 namespace tracer::consumerd {

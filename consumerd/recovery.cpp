@@ -3,8 +3,13 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
 #include "consumerd/snapshot.h"
 #include "consumerd/user_rings.h"
+#include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/protocol/ring_folder.h"

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <thread>
 
+#include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/protocol/saved_sessions.h"

@@ -9,6 +9,8 @@
 
 #include <csignal>
 
+#include <array>
+#include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"

@@ -1,5 +1,7 @@
 #include "sessiond/user_rings.h"
 
+#include <algorithm>
+#include "lib/base/time.h"
 #include "lib/base/trace_clock.h"
 #include "lib/ring/ring_file.h"
 #include "sessiond/host.h"

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include <map>
 #include "sessiond/application.h"
 #include "sessiond/trace_handle.h"
 

@@ -1,5 +1,7 @@
 #include <filesystem>
 
+#include <vector>
+#include "cli/arguments.h"
 #include "cli/catalog.h"
 #include "cli/session_file.h"
 #include "cli/session_loader.h"

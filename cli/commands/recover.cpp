@@ -5,12 +5,16 @@
 #include <filesystem>
 #include <sstream>
 
+#include <vector>
+#include "cli/arguments.h"
 #include "cli/catalog.h"
 #include "cli/output.h"
 #include "cli/process.h"
 #include "cli/shared_options.h"
+#include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "lib/base/units.h"
 #include "lib/protocol/ring_folder.h"
 
 namespace tracer::cli {

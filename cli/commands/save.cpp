@@ -2,10 +2,13 @@
 
 #include <filesystem>
 
+#include <vector>
+#include "cli/arguments.h"
 #include "cli/catalog.h"
 #include "cli/client.h"
 #include "cli/output.h"
 #include "cli/session_file.h"
+#include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/protocol/saved_sessions.h"

@@ -6,7 +6,14 @@
 #include <random>
 #include <set>
 
+#include <algorithm>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <vector>
 #include "lib/base/file.h"
+#include "lib/base/time.h"
+#include "lib/base/units.h"
 #include "tests/end_to_end/capture_fixture.h"
 
 namespace tracer::test {
@@ -83,7 +90,10 @@ TEST_P(Faults, AThousandKilledOrStoppedWritersHoldNobodyUp) {
   const Loss loss = for_each_event(path("trace"), [&](const Event& event) {
     if (event.name == "emitter:info") return later.push_back(event.fields.number("number"));
     ++steps;
-    torn += event.fields.number("inverse") != ~event.fields.number("number") || event.fields.text("text") != "in full flow" ? 1 : 0;
+    torn += event.fields.number("inverse") != ~event.fields.number("number") ||
+                    event.fields.text("text") != "in full flow"
+                ? 1
+                : 0;
   });
   expect_run(later, 0, 1000);
   EXPECT_EQ(torn, 0U);
@@ -114,7 +124,8 @@ TEST_P(Faults, WhatADeadConsumerLeftHalfWrittenIsCutOff) {
   send_signal(consumer, SIGSTOP);
   emitter.ask("info 100");
   for (const auto& file : std::filesystem::recursive_directory_iterator(path("trace"))) {
-    if (file.is_regular_file() && file.path().filename() != "metadata") std::filesystem::resize_file(file, file.file_size() + 9999);
+    if (file.is_regular_file() && file.path().filename() != "metadata")
+      std::filesystem::resize_file(file, file.file_size() + 9999);
   }
   send_signal(consumer, SIGKILL);
   emitter.ask("info 100");
@@ -148,10 +159,12 @@ TEST_P(Faults, AKilledSessionDaemonLeavesAWholeTraceAndItsApplicationsRunning) {
 }
 
 TEST_P(Faults, AWriteErrorIsCountedAndWritingResumes) {
-  expect_recovery_from([&](bool fails) {
-    const rlimit limit{fails ? 4096 : RLIM_INFINITY, RLIM_INFINITY};
-    ASSERT_EQ(prlimit(consumer_pid(), RLIMIT_FSIZE, &limit, nullptr), 0);
-  }, "File too large");
+  expect_recovery_from(
+      [&](bool fails) {
+        const rlimit limit{fails ? 4096 : RLIM_INFINITY, RLIM_INFINITY};
+        ASSERT_EQ(prlimit(consumer_pid(), RLIMIT_FSIZE, &limit, nullptr), 0);
+      },
+      "File too large");
 }
 
 TEST_P(Faults, AFullDiskIsCountedAndWritingResumes) {
@@ -159,12 +172,14 @@ TEST_P(Faults, AFullDiskIsCountedAndWritingResumes) {
   if (unshare(CLONE_NEWNS) != 0) GTEST_SKIP() << "a file system of its own takes root";
   ASSERT_EQ(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), 0);
   ASSERT_EQ(mount("tmpfs", path("trace").c_str(), "tmpfs", 0, "size=64m"), 0);
-  expect_recovery_from([&](bool fails) {
-    const Fd filler(open(path("trace/filler").c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600));
-    const std::string block(mebibyte, 'x');
-    while (fails && write(filler.get(), block.data(), block.size()) > 0) continue;
-    if (!fails) unlink(path("trace/filler").c_str());
-  }, "No space left");
+  expect_recovery_from(
+      [&](bool fails) {
+        const Fd filler(open(path("trace/filler").c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600));
+        const std::string block(mebibyte, 'x');
+        while (fails && write(filler.get(), block.data(), block.size()) > 0) continue;
+        if (!fails) unlink(path("trace/filler").c_str());
+      },
+      "No space left");
   umount2(path("trace").c_str(), MNT_DETACH);
 }
 

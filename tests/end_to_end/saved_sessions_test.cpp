@@ -13,7 +13,9 @@ class SavedSessions : public CaptureTest {
   }
 
   void expect_round_trip(const std::string& name) {
-    const auto status = [&] { return nlohmann::json::parse(tracer_ok({"status", "--json", "--", name}).out); };
+    const auto status = [&] {
+      return nlohmann::json::parse(tracer_ok({"status", "--json", "--", name}).out);
+    };
     const nlohmann::json before = status();
     tracer_ok({"save", "--", name});
     ok("daemon stop");
@@ -25,12 +27,17 @@ class SavedSessions : public CaptureTest {
 TEST_F(SavedSessions, ComeBackWithEverySetting) {
   const std::string name = "-it's $a #name";
   tracer_ok({"create", "-o", "a 'b\"", "--shm-path", "rings", "--", name});
-  ok_each({"enable-rotation --size 5000 --timer 90s --retain 1G", "set low -3", "set --allow-set=all,7",
-           "enable-channel -u one --subbuf-size 8k --num-subbuf 2 --read-timer 1500us --switch-timer 1h --buffers-pid --prefault --blocking-timeout inf",
-           "enable-channel -u two --overwrite --tracefile-size 1M --tracefile-count 3", "add-context -u -c one -t vtid,ip",
-           "enable -u -c one a:* --loglevel-only DEBUG", "disable-event -u -c one a:*", "enable -u -c one a:* -x a:b,a:c --loglevel WARNING",
-           "disable-channel -u two", "track -u --vpid=1,2", "untrack -u --vuid=5", "untrack -u --all --vgid"});
-  tracer_ok({"enable", "-u", "-c", "two", "b:*", "--filter", "x == \"it's \\\\ \\*\" &&\n y > $var.low"});
+  ok_each({"enable-rotation --size 5000 --timer 90s --retain 1G", "set low -3",
+           "set --allow-set=all,7",
+           "enable-channel -u one --subbuf-size 8k --num-subbuf 2 --read-timer 1500us "
+           "--switch-timer 1h --buffers-pid --prefault --blocking-timeout inf",
+           "enable-channel -u two --overwrite --tracefile-size 1M --tracefile-count 3",
+           "add-context -u -c one -t vtid,ip", "enable -u -c one a:* --loglevel-only DEBUG",
+           "disable-event -u -c one a:*", "enable -u -c one a:* -x a:b,a:c --loglevel WARNING",
+           "disable-channel -u two", "track -u --vpid=1,2", "untrack -u --vuid=5",
+           "untrack -u --all --vgid"});
+  tracer_ok(
+      {"enable", "-u", "-c", "two", "b:*", "--filter", "x == \"it's \\\\ \\*\" &&\n y > $var.low"});
   expect_round_trip(name);
   ok("create flight --snapshot --no-output");
   ok_each({"snapshot add-output --name last --max-size 2M shots", "enable-channel -u c --discard"});
@@ -50,13 +57,17 @@ TEST_F(SavedSessions, MayBeWrittenOnWindows) {
 TEST_F(SavedSessions, WithAFlawNameTheLineAndLeaveNothing) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"create s\n\nenable -u a --bogus\n", "x.tracer:3: unknown option '--bogus'"},
-      {"create s\nenable -u a\n# b\nadd-context -u -t vtd\n", "x.tracer:4: there is no context 'vtd'"},
+      {"create s\nenable -u a\n# b\nadd-context -u -t vtd\n",
+       "x.tracer:4: there is no context 'vtd'"},
       {"create s\nenable -u 'a\nstart\n", "x.tracer:2: this quote"},
       {"create s\nrecord -- true\n", "x.tracer:2: 'record' does not set a session up"},
       {"enable -u a\n", "x.tracer:1: a saved session has one 'create'"},
       {"", "x.tracer:1: there is no command"},
       {"<?xml version=\"1.0\"?>", "XML"},
-      {std::string("\xff\xfe" "c\0r\0", 6), "UTF-16"}};
+      {std::string("\xff\xfe"
+                   "c\0r\0",
+                   6),
+       "UTF-16"}};
   for (const auto& [text, flaw] : cases) {
     write("x.tracer", text);
     expect_refusal("load -i x.tracer", 1, flaw);
@@ -79,14 +90,17 @@ TEST_F(SavedSessions, ReplaceNothingUnlessForced) {
 }
 
 TEST_F(SavedSessions, InTheAutomaticFolderStartWithTheDaemon) {
-  ok_each({"create s -o trace", "enable -u --all", "save s -o .tracer/sessions/auto", "daemon stop", "daemon start"});
+  ok_each({"create s -o trace", "enable -u --all", "save s -o .tracer/sessions/auto", "daemon stop",
+           "daemon start"});
   emit("info 2");
   ok("daemon stop");
   write(".tracer/sessions/auto/broken.tracer", "create\nnonsense\n");
 
   // As a service manager would.
   Process daemon(command({tool("tracer-sessiond")}));
-  ASSERT_TRUE(eventually([&] { return tracer({"status", "s"}).out.find("[active]") != std::string::npos; }));
+  ASSERT_TRUE(eventually([&] {
+    return tracer({"status", "s"}).out.find("[active]") != std::string::npos;
+  }));
   emit("info 3");
   ok("daemon stop");
   EXPECT_THAT(daemon.wait().err, HasSubstr("broken.tracer:2: unknown command"));

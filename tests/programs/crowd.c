@@ -8,19 +8,23 @@
 #include <unistd.h>
 
 static void emit_own_types(long first, long count) {
-  static const struct tracer_field field = {"number", NULL, 0, TRACER_TYPE_U64, TRACER_SHAPE_SCALAR};
+  static const struct tracer_field field = {"number", NULL, 0, TRACER_TYPE_U64,
+                                            TRACER_SHAPE_SCALAR};
   struct tracer_event** events = calloc(count, sizeof(void*));
   for (long index = 0; index < count; ++index) {
     char* name = malloc(32);
     snprintf(name, 32, "crowd:type_%ld", first + index);
     events[index] = malloc(sizeof **events);
-    *events[index] = (struct tracer_event){NULL, sizeof **events, TRACER_EVENT_VERSION, TRACER_LEVEL_INFO, TRACER_ROLE_EVENT, 1, name, &field};
+    *events[index] = (struct tracer_event){
+        NULL, sizeof **events, TRACER_EVENT_VERSION, TRACER_LEVEL_INFO, TRACER_ROLE_EVENT, 1,
+        name, &field};
   }
   tracer_register_events(events, events + count);
   for (long index = 0; index < count; ++index) {
     const uint64_t arguments[3] = {first + index};
     const void* handle = NULL;
-    while ((handle = __atomic_load_n(&events[index]->enabled, __ATOMIC_ACQUIRE)) == NULL) usleep(20000);
+    while ((handle = __atomic_load_n(&events[index]->enabled, __ATOMIC_ACQUIRE)) == NULL)
+      usleep(20000);
     tracer_emit(handle, arguments);
   }
 }

@@ -30,7 +30,8 @@ static _Noreturn void write_until(int signal_number, long delay_ns, volatile uin
 
 int main(int count, char** arguments) {
   if (count != 2) return 2;
-  volatile uint64_t* finished = mmap(NULL, sizeof *finished, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  volatile uint64_t* finished =
+      mmap(NULL, sizeof *finished, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   pid_t stopped[100];
   int stopped_count = 0;
   for (long number = 0; number < strtol(arguments[1], NULL, 10); ++number) {
