@@ -1,7 +1,16 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_executable(tracer-sessiond ${sources})
 pkg_check_modules(KERNEL_LIBRARIES REQUIRED IMPORTED_TARGET libbpf libelf libtraceevent)
-target_link_libraries(tracer-sessiond PRIVATE tracer_ctf tracer_filter PkgConfig::KERNEL_LIBRARIES)
+
+# A library, so that tests can run filters as eBPF without a daemon.
+set(ebpf_sources ${sources})
+list(FILTER ebpf_sources INCLUDE REGEX
+     "/kernel/bpf/(assembler|generator|loader|maps|filter_code|text_code)\\.cpp$")
+list(REMOVE_ITEM sources ${ebpf_sources})
+add_library(tracer_ebpf STATIC ${ebpf_sources})
+target_link_libraries(tracer_ebpf PUBLIC tracer_ctf tracer_filter PkgConfig::KERNEL_LIBRARIES)
+
+add_executable(tracer-sessiond ${sources})
+target_link_libraries(tracer-sessiond PRIVATE tracer_ebpf)
 include(${PROJECT_SOURCE_DIR}/cmake/syscall_names.cmake)
 generate_syscall_names(${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_include_directories(tracer-sessiond PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -55,7 +55,7 @@ add_dependencies(end_to_end_tests test_programs job_queue shop tracer_static tra
                  tracer-consumerd)
 register_tests(end_to_end * TIMEOUT 300)
 
-test_suite(kernel)
+test_suite(kernel tracer_ebpf)
 add_dependencies(kernel_tests test_programs tracer_cli tracer-sessiond tracer-consumerd)
 register_tests(kernel -ManyEvents.* TIMEOUT 300)
 

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "sessiond/kernel/catalog.h"
+#include "sessiond/kernel/event_filter.h"
 #include "sessiond/kernel/task_fields.h"
 #include "sessiond/settings.h"
 
@@ -19,23 +20,44 @@ class Attachment {
  public:
   virtual ~Attachment() = default;
   virtual void enable() = 0;
+
+  // Each event meets either the old filter or the new one. Null accepts all.
+  virtual void set_filter(const EventFilter* filter) = 0;
 };
 
-struct SyscallIds {
-  uint32_t entry = 0;
-  uint32_t exit = 0;
+// What becomes of one system call's events.
+struct SyscallPlan {
+  // A verdict is one of these, or the number of a filter in the selection plus `first_filter`.
+  enum Verdict : uint16_t { never, always, first_filter };
+  enum Clock : uint16_t { untimed, by_thread, by_task };  // an exec may change the thread's id
+
+  uint32_t entry_id = 0;
+  uint32_t exit_id = 0;
+  uint32_t timed_id = 0;  // of the exit event that has the arguments and the duration
+  uint16_t entry = never;
+  uint16_t exit = never;  // asked only if the timed event is not written
+  uint16_t timed = never;
+  uint16_t clock = untimed;
+
+  [[nodiscard]] bool is_off() const { return entry == never && exit == never && clock == untimed; }
+  [[nodiscard]] bool is_plain() const {
+    return entry == always && exit == always && clock == untimed;
+  }
 };
 
 struct SyscallSelection {
+  // A filter's fields are numbered alike for every call, so that calls can share it: the six
+  // arguments, and then these.
+  static constexpr uint32_t number_field = TRACER_SYSCALL_ARGUMENTS;
+  static constexpr uint32_t result_field = number_field + 1;
+
   struct Call {
-    Syscall syscall;
+    const Syscall* syscall;
     bool compat = false;
-    bool wanted = false;
-    SyscallIds ids;
+    SyscallPlan plan;
   };
-  std::vector<Call> calls;  // every one that has a name
-  // For the numbers that have none, by whether the caller is a 32-bit program.
-  std::array<std::optional<SyscallIds>, 2> unknown;
+  std::vector<Call> calls;  // every one that has a name, and unnamed_syscall() for the rest
+  std::vector<EventFilter> filters;
   uint32_t path_id = 0;  // of syscall_path
 };
 
@@ -47,7 +69,8 @@ class BackendChannel {
   [[nodiscard]] virtual std::vector<int> descriptors() const = 0;
 
   // Throws if the kernel refuses.
-  virtual std::unique_ptr<Attachment> attach(const Event& event, uint32_t id) = 0;
+  virtual std::unique_ptr<Attachment> attach(const Event& event, uint32_t id,
+                                             const EventFilter* filter) = 0;
   virtual void select_syscalls(const Btf& btf, const SyscallSelection& selection) = 0;
 
   // Adds to the rings' loss the events for which the kernel has run no probe since the last call,

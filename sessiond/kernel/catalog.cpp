@@ -20,7 +20,8 @@ Catalog::Catalog() {
 
 Catalog::~Catalog() = default;
 
-std::vector<TracepointName> Catalog::tracepoint_names() const {
+const std::vector<TracepointName>& Catalog::tracepoint_names() const {
+  if (!tracepoints_.empty()) return tracepoints_;
   std::vector<TracepointName> names;
   std::set<std::string> taken;
   for (const Tracefs::Entry& entry : tracefs_->tracepoints()) {
@@ -33,7 +34,7 @@ std::vector<TracepointName> Catalog::tracepoint_names() const {
   for (const Event& event : kmod::declared_events()) {
     if (taken.insert(event.schema.name).second) names.push_back({event.schema.name, "", ""});
   }
-  return names;
+  return tracepoints_ = std::move(names);
 }
 
 std::vector<Event> Catalog::describe_tracepoint(const TracepointName& name) const {
@@ -57,8 +58,10 @@ std::vector<Event> Catalog::describe_tracepoint(const TracepointName& name) cons
   return ways;
 }
 
-std::vector<Syscall> Catalog::syscalls(bool compat) const {
-  return describe_syscalls(*btf_, *tracefs_, compat);
+const std::vector<Syscall>& Catalog::syscalls(bool compat) const {
+  std::vector<Syscall>& calls = syscalls_[compat ? 1 : 0];
+  if (calls.empty()) calls = describe_syscalls(*btf_, *tracefs_, compat);
+  return calls;
 }
 
 }  // namespace tracer::sessiond::kernel

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 
 #include "sessiond/kernel/event.h"
@@ -33,17 +34,21 @@ class Catalog {
 
   [[nodiscard]] const Btf& btf() const { return *btf_; }
 
-  [[nodiscard]] std::vector<TracepointName> tracepoint_names() const;
+  // Remembered until forget_tracepoints(), since loading a module adds some.
+  [[nodiscard]] const std::vector<TracepointName>& tracepoint_names() const;
+  void forget_tracepoints() { tracepoints_.clear(); }
 
   // The ways to record a tracepoint, the cheapest first. There is at least one, or it throws.
   [[nodiscard]] std::vector<Event> describe_tracepoint(const TracepointName& name) const;
 
   // The machine's own calls, or those of its 32-bit programs.
-  [[nodiscard]] std::vector<Syscall> syscalls(bool compat) const;
+  [[nodiscard]] const std::vector<Syscall>& syscalls(bool compat) const;
 
  private:
   std::unique_ptr<Tracefs> tracefs_;
   std::unique_ptr<Btf> btf_;
+  mutable std::vector<TracepointName> tracepoints_;
+  mutable std::array<std::vector<Syscall>, 2> syscalls_;
 };
 
 }  // namespace tracer::sessiond::kernel

@@ -5,6 +5,7 @@
 #include "lib/base/text.h"
 #include "sessiond/kernel/probes.h"
 #include "sessiond/kernel/selection.h"
+#include "sessiond/kernel/syscall_events.h"
 
 namespace tracer::sessiond::kernel {
 namespace {
@@ -17,35 +18,29 @@ std::vector<RuleSpec> enabled_rules(const Channel& channel) {
   return specs;
 }
 
-// Whether any rule wants the event. Those that do are marked.
+// The rules that want the event. They are marked.
 template <typename Selects>
-bool claim(Channel& channel, Selects selects) {
-  bool wanted = false;
+std::vector<Rule*> claim(Channel& channel, Selects selects) {
+  std::vector<Rule*> rules;
   for (Rule& rule : channel.rules) {
-    if (rule.enabled && selects(rule.spec)) rule.matched = wanted = true;
+    if (!rule.enabled || !selects(rule.spec)) continue;
+    rule.matched = true;
+    rules.push_back(&rule);
   }
-  return wanted;
+  return rules;
 }
 
-std::pair<Schema, Schema> syscall_schemas(const Syscall& call, bool compat, bool is_named) {
-  const char* prefix = compat ? "compat_" : "";
-  Schema entry{fmt::format("{}syscall_entry_{}", prefix, call.name), call.arguments};
-  Schema exit{fmt::format("{}syscall_exit_{}", prefix, call.name), {{"ret", TRACER_TYPE_I64}}};
-  if (!is_named) {
-    entry.fields = {{"id", TRACER_TYPE_I64}};
-    for (int number = 1; number <= 6; ++number) {
-      entry.fields.push_back({fmt::format("arg{}", number), TRACER_TYPE_HEX});
-    }
-    exit.fields.insert(exit.fields.begin(), entry.fields.front());
-  }
-  return {entry, exit};
+// Rules that differ only in their filters place one probe.
+RuleSpec without_filter(RuleSpec spec) {
+  spec.filter.clear();
+  return spec;
 }
 
 }  // namespace
 
 ChannelEvents::ChannelEvents(Backend& backend, const Btf& btf, TraceHandle& trace,
-                             const Channel& channel)
-    : trace_(trace), stream_class_(channel.stream_class) {
+                             const Channel& channel, const Variables& variables)
+    : trace_(trace), stream_class_(channel.stream_class), filters_(btf, variables) {
   std::vector<FieldAndSource> contexts;
   std::vector<Field> fields;
   for (const std::string& name : channel.contexts) {
@@ -65,105 +60,140 @@ const Schema* ChannelEvents::intern(const std::string& key, const Schema& schema
 }
 
 // An event is declared only once the kernel has taken it, so the metadata holds no failed attempt.
-std::unique_ptr<Attachment> ChannelEvents::attach(const std::string& key, const Event& event) {
+std::unique_ptr<Attachment> ChannelEvents::attach(const std::string& key, const Event& event,
+                                                  const EventFilter* filter) {
   // A module that is loaded again, or a program that is rebuilt, may have other fields.
   std::string whole_key = key + " " + event.schema.name;
   for (const FieldInfo& field : event.schema.info().fields)
     whole_key += " " + field.name + " " + field.type;
   const Schema* schema = intern(whole_key, event.schema);
-  auto attachment = backend_->attach(event, trace_.id_of(stream_class_, schema));
+  auto attachment = backend_->attach(event, trace_.id_of(stream_class_, schema), filter);
   trace_.declare_events(stream_class_, {&schema, 1});
   attachment->enable();
   return attachment;
 }
 
-ChannelEvents::Attachments ChannelEvents::attach_tracepoint(const Catalog& catalog,
-                                                            const TracepointName& name) {
-  Attachments attachments;
-  try {
-    const std::vector<Event> ways = catalog.describe_tracepoint(name);
-    for (const Event& way : ways) {
+void ChannelEvents::update(const std::string& key, Hooked& hooked, const Rules& rules) {
+  for (Event& way : hooked.ways) {
+    Demand demand = filters_.demand(rules, {way.schema});
+    if (demand == hooked.demand) return;
+    const std::unique_ptr<EventFilter> filter = filters_.compile(demand, {way.schema});
+    if (!demand.is_wanted()) {
+      hooked.attachment.reset();
+    } else if (hooked.attachment) {
+      hooked.attachment->set_filter(filter.get());
+    } else {
       try {
-        attachments.push_back(attach("tracepoint", way));
-        break;
+        hooked.attachment = attach(key, way, filter.get());
       } catch (const Error&) {
-        if (&way == &ways.back()) throw;
+        if (&way == &hooked.ways.back()) throw;
+        continue;
       }
+      hooked.ways = {std::move(way)};
     }
-  } catch (const Error& error) {
-    problems_[name.name] = error.what();
+    hooked.demand = std::move(demand);
+    return;
   }
-  return attachments;
 }
 
 void ChannelEvents::record_thread_ids(const Btf& btf) {
-  thread_ids_ = attach("state", describe_thread_ids(btf));
+  thread_ids_ = attach("state", describe_thread_ids(btf), nullptr);
 }
 
 void ChannelEvents::apply(const Catalog& catalog, Channel& channel, const Credentials& user) {
   applied_ = {{}};  // matches no channel, should this throw
-  std::set<std::string> wanted;
-  for (size_t index = 0; index < channel.rules.size(); ++index) {
-    Rule& rule = channel.rules[index];
-    if (!rule.enabled || !places_probe(rule.spec)) continue;
-    const std::string& key = *wanted.insert(fmt::format("rule {}", index)).first;
-    if (attached_.contains(key)) continue;
-    Attachments attachments;
-    try {
-      for (const Event& event : describe_probe(catalog.btf(), rule.spec, user)) {
-        attachments.push_back(attach(key, event));
-      }
-    } catch (const Error& error) {
-      fail("cannot record {}: {}", in_quotes(rule.spec.pattern), error.what());
-    }
-    attached_[key] = std::move(attachments);
-    rule.matched = true;
-  }
-  for (const TracepointName& name : catalog.tracepoint_names()) {
-    if (!claim(channel, [&](const RuleSpec& rule) { return selects(rule, name); })) continue;
-    wanted.insert(name.name);
-    if (!attached_.contains(name.name)) attached_[name.name] = attach_tracepoint(catalog, name);
-  }
-  std::erase_if(attached_, [&](const auto& entry) { return !wanted.contains(entry.first); });
+  apply_probes(catalog, channel, user);
+  apply_tracepoints(catalog, channel);
   apply_syscalls(catalog, channel);
   applied_ = enabled_rules(channel);
 }
 
+void ChannelEvents::apply_probes(const Catalog& catalog, Channel& channel,
+                                 const Credentials& user) {
+  std::set<size_t> wanted;
+  for (size_t index = 0; index < channel.rules.size(); ++index) {
+    if (!places_probe(channel.rules[index].spec)) continue;
+    const RuleSpec probe = without_filter(channel.rules[index].spec);
+    const auto is_same = [&](const RuleSpec& rule) { return without_filter(rule) == probe; };
+    if (std::ranges::any_of(std::span(channel.rules).first(index), is_same, &Rule::spec)) continue;
+    const Rules rules = claim(channel, is_same);
+    if (rules.empty()) continue;
+    wanted.insert(index);
+    try {
+      std::vector<Hooked>& events = probes_[index];
+      if (events.empty()) {
+        for (Event& event : describe_probe(catalog.btf(), probe, user))
+          events.push_back({{std::move(event)}});
+      }
+      for (Hooked& event : events) update(fmt::format("rule {}", index), event, rules);
+    } catch (const Error& error) {
+      if (std::ranges::none_of(probes_[index], [](auto& event) { return bool(event.attachment); }))
+        probes_.erase(index);  // the file may be another by the next attempt
+      fail("cannot record {}: {}", in_quotes(probe.pattern), error.what());
+    }
+  }
+  std::erase_if(probes_, [&](const auto& entry) { return !wanted.contains(entry.first); });
+}
+
+void ChannelEvents::apply_tracepoints(const Catalog& catalog, Channel& channel) {
+  std::set<std::string> wanted;
+  for (const TracepointName& name : catalog.tracepoint_names()) {
+    const Rules rules = claim(channel, [&](const RuleSpec& rule) { return selects(rule, name); });
+    if (rules.empty()) continue;
+    wanted.insert(name.name);
+    const auto [entry, is_new] = tracepoints_.try_emplace(name.name);
+    Hooked& hooked = entry->second;
+    try {
+      if (is_new) hooked.ways = catalog.describe_tracepoint(name);
+      update("tracepoint", hooked, rules);
+      if (hooked.attachment) problems_.erase(name.name);
+    } catch (const Error& error) {
+      if (hooked.attachment) fail("cannot filter {}: {}", in_quotes(name.name), error.what());
+      problems_[name.name] = error.what();
+      // It is tried again only if the rules come to ask something else.
+      if (!hooked.ways.empty()) hooked.demand = filters_.demand(rules, {hooked.ways[0].schema});
+    }
+  }
+  std::erase_if(tracepoints_, [&](const auto& entry) { return !wanted.contains(entry.first); });
+}
+
 void ChannelEvents::apply_syscalls(const Catalog& catalog, Channel& channel) {
-  SyscallSelection selection;
-  std::vector<const Schema*> schemas;
-  const auto declare = [&](const Syscall& call, bool compat, bool is_named) {
-    const auto [entry, exit] = syscall_schemas(call, compat, is_named);
-    schemas.insert(schemas.end(), {intern(entry.name, entry), intern(exit.name, exit)});
+  SyscallPlanner planner(filters_, timed_calls_);
+  const auto plan = [&](const Syscall& call, bool compat) {
+    planner.add(call, compat,
+                claim(channel, [&](const RuleSpec& rule) { return selects(rule, call); }));
   };
   if (std::ranges::count(enabled_rules(channel), RuleKind::syscall, &RuleSpec::kind) != 0) {
-    const bool wants_unnamed = claim(channel, selects_unnamed_syscalls);
     for (const bool compat : {false, true}) {
-      for (const Syscall& call : catalog.syscalls(compat)) {
-        const bool wanted =
-            claim(channel, [&](const RuleSpec& rule) { return selects(rule, call); });
-        selection.calls.push_back({call, compat, wanted, {}});
-        if (wanted) declare(call, compat, true);
-      }
+      for (const Syscall& call : catalog.syscalls(compat)) plan(call, compat);
     }
-    for (const bool compat : {false, true}) {
-      if (wants_unnamed) declare({0, "unknown", "", {}}, compat, false);
-    }
-    schemas.push_back(intern(
-        "syscall_path", {"syscall_path", {{"argument", TRACER_TYPE_U8}, Field::string("path")}}));
-    trace_.declare_events(stream_class_, schemas);
-
-    auto next = schemas.begin();
-    const auto next_id = [&] { return trace_.id_of(stream_class_, *next++); };
-    for (auto& call : selection.calls) {
-      if (call.wanted) call.ids = {next_id(), next_id()};
-    }
-    for (auto& ids : selection.unknown) {
-      if (wants_unnamed) ids = SyscallIds{next_id(), next_id()};
-    }
-    selection.path_id = next_id();
+    for (const bool compat : {false, true}) plan(unnamed_syscall(), compat);
   }
+  SyscallSelection selection = planner.finish();
+  if (!selection.calls.empty()) declare(selection);
   backend_->select_syscalls(catalog.btf(), selection);
+}
+
+// A call's entry and plain exit are declared even if unwanted, since its row is written only once.
+void ChannelEvents::declare(SyscallSelection& selection) {
+  std::vector<const Schema*> schemas;
+  std::vector<uint32_t*> ids;
+  const auto add = [&](const std::string& key, const Schema& schema, uint32_t& id) {
+    schemas.push_back(intern(key + schema.name, schema));
+    ids.push_back(&id);
+  };
+  for (auto& [call, compat, plan] : selection.calls) {
+    if (plan.is_off()) continue;
+    add("", syscall_schema(*call, compat, SyscallForm::entry), plan.entry_id);
+    add("", syscall_schema(*call, compat, SyscallForm::exit), plan.exit_id);
+    if (plan.timed != SyscallPlan::never)
+      add("timed ", syscall_schema(*call, compat, SyscallForm::timed), plan.timed_id);
+  }
+  add("", {"syscall_path", {{"argument", TRACER_TYPE_U8}, Field::string("path")}},
+      selection.path_id);
+  trace_.declare_events(stream_class_, schemas);
+  for (size_t index = 0; index < ids.size(); ++index)
+    *ids[index] = trace_.id_of(stream_class_, schemas[index]);
 }
 
 // The kernel counts the runs that it skips also while nothing is being recorded.

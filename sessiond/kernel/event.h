@@ -51,6 +51,11 @@ struct Expression {
   [[nodiscard]] Expression load(int64_t offset, uint8_t bytes = 8, bool as_signed = false) const {
     return {Kind::load, offset, bytes, as_signed, {*this}};
   }
+  [[nodiscard]] Expression narrowed(uint8_t bytes, bool as_signed) const {
+    const bool is_read = kind == Kind::context || kind == Kind::load || kind == Kind::load_user;
+    if (is_read && size == bytes && is_signed == as_signed) return *this;
+    return {Kind::narrow, 0, bytes, as_signed, {*this}};
+  }
 };
 
 // Where one field of the schema comes from. Its shape says what `value` means:

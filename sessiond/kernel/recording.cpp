@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "lib/base/text.h"
+#include "sessiond/kernel/filter_check.h"
 #include "sessiond/kernel/probes.h"
 #include "sessiond/kernel/selection.h"
 #include "sessiond/kernel/state_dump.h"
@@ -48,13 +49,15 @@ void Recording::check_new_rules(Settings& settings, Notes& notes) {
   for (Channel& channel : settings.channels) {
     for (Rule& rule : channel.rules) {
       if (rule.spec.domain != Domain::kernel || rule.is_checked) continue;
+      std::vector<Event> probed;
       if (places_probe(rule.spec)) {
-        describe_probe(catalog().btf(), rule.spec, origin_.owner);
+        probed = describe_probe(catalog().btf(), rule.spec, origin_.owner);
       } else if (const auto reason = why_empty(catalog(), rule.spec)) {
         rule.why_empty = *reason;
         notes.push_back(
             fmt::format("{} matches nothing: {}", in_quotes(rule.spec.pattern), *reason));
       }
+      if (rule.filter) check_filter(catalog(), *origin_.variables, rule, probed, notes);
       rule.is_checked = true;
     }
   }
@@ -67,9 +70,10 @@ void Recording::attach(Settings& settings) {
     if (channel.spec.domain != Domain::kernel) continue;
     if (!channels_.contains(channel.stream_class)) {
       if (std::ranges::none_of(channel.rules, &Rule::enabled)) continue;
-      ChannelEvents& events =
-          channels_.try_emplace(channel.stream_class, *backend_, catalog().btf(), *trace_, channel)
-              .first->second;
+      ChannelEvents& events = channels_
+                                  .try_emplace(channel.stream_class, *backend_, catalog().btf(),
+                                               *trace_, channel, *origin_.variables)
+                                  .first->second;
       if (channels_.size() == 1 && !origin_.tap) events.record_thread_ids(catalog().btf());
     }
     channel.has_started = true;
@@ -81,6 +85,7 @@ void Recording::attach(Settings& settings) {
 }
 
 void Recording::update(Settings& settings, bool active, Notes& notes) {
+  if (catalog_) catalog_->forget_tracepoints();
   choose(settings, notes);
   check_new_rules(settings, notes);
   if (!backend_) return;

@@ -63,8 +63,9 @@ bool selects(const RuleSpec& rule, const Syscall& syscall) {
   return rule.kind == RuleKind::syscall && matches(rule, syscall);
 }
 
-bool selects_unnamed_syscalls(const RuleSpec& rule) {
-  return selects(rule, Syscall{0, "unknown", "", {}});
+const Syscall& unnamed_syscall() {
+  static const Syscall unnamed{0, "unknown", "", {}};
+  return unnamed;
 }
 
 std::optional<std::string> why_empty(const Catalog& catalog, const RuleSpec& rule) {
@@ -73,9 +74,9 @@ std::optional<std::string> why_empty(const Catalog& catalog, const RuleSpec& rul
         rule, catalog.tracepoint_names(), [&] { return catalog.syscalls(false); },
         "that is a system call; add --syscall");
   }
-  if (selects_unnamed_syscalls(rule)) return std::nullopt;
+  if (selects(rule, unnamed_syscall())) return std::nullopt;
   std::vector<Syscall> calls = catalog.syscalls(false);
-  std::ranges::move(catalog.syscalls(true), std::back_inserter(calls));
+  std::ranges::copy(catalog.syscalls(true), std::back_inserter(calls));
   return explain(
       rule, calls, [&] { return catalog.tracepoint_names(); },
       "that is a tracepoint; leave out --syscall");

@@ -11,8 +11,8 @@ bool places_probe(const RuleSpec& rule);
 bool selects(const RuleSpec& rule, const TracepointName& tracepoint);
 bool selects(const RuleSpec& rule, const Syscall& syscall);
 
-// A call without a name is matched as "unknown".
-bool selects_unnamed_syscalls(const RuleSpec& rule);
+// Stands for every call without a name, and is matched as "unknown".
+const Syscall& unnamed_syscall();
 
 // Why a tracepoint or system-call rule selects nothing, or nothing if it does select.
 std::optional<std::string> why_empty(const Catalog& catalog, const RuleSpec& rule);

@@ -2,13 +2,15 @@
 
 #include <algorithm>
 
+#include "sessiond/kernel/selection.h"
+
 namespace tracer::sessiond::kernel {
 namespace {
 
-tracer_syscall_row row_for(const std::vector<Field>& arguments, const SyscallIds& ids) {
+tracer_syscall_row row_for(const std::vector<Field>& arguments, const SyscallPlan& plan) {
   tracer_syscall_row row{};
-  row.entry_id = ids.entry;
-  row.exit_id = ids.exit;
+  row.entry_id = plan.entry_id;
+  row.exit_id = plan.exit_id;
   for (const Field& argument : arguments) {
     if (row.count == TRACER_SYSCALL_ARGUMENTS) break;
     const size_t index = row.count++;
@@ -25,26 +27,40 @@ tracer_syscall_row row_for(const std::vector<Field>& arguments, const SyscallIds
   return row;
 }
 
+template <typename Make>
+auto make_table(const SyscallSelection& selection, Make make) {
+  std::vector<decltype(make(unnamed_syscall(), SyscallPlan{}))> table(2 * TRACER_SYSCALL_ROWS);
+  for (const bool is_named : {false, true}) {
+    for (const auto& [call, compat, plan] : selection.calls) {
+      if (is_named == (call == &unnamed_syscall())) continue;
+      const auto rows = table.begin() + (compat ? TRACER_SYSCALL_ROWS : 0);
+      if (!is_named) {
+        std::fill_n(rows, TRACER_SYSCALL_ROWS, make(*call, plan));
+      } else if (call->number < TRACER_SYSCALL_ROWS - 1) {
+        rows[call->number] = make(*call, plan);
+      }
+    }
+  }
+  return table;
+}
+
 }  // namespace
 
 std::vector<tracer_syscall_row> syscall_rows(const SyscallSelection& selection) {
-  std::vector<tracer_syscall_row> rows;
-  for (const auto& ids : selection.unknown) {
-    tracer_syscall_row row{};
-    if (ids) {
-      row = row_for(std::vector<Field>(TRACER_SYSCALL_ARGUMENTS), *ids);
-      row.kind = TRACER_SYSCALL_UNNAMED;
-    }
-    rows.insert(rows.end(), TRACER_SYSCALL_ROWS, row);
-  }
-  for (const auto& call : selection.calls) {
-    if (call.syscall.number >= TRACER_SYSCALL_ROWS - 1) continue;
-    rows[(call.compat ? TRACER_SYSCALL_ROWS : 0) + call.syscall.number] =
-        call.wanted ? row_for(call.syscall.arguments, call.ids) : tracer_syscall_row{};
-  }
+  auto rows = make_table(selection, [](const Syscall& call, const SyscallPlan& plan) {
+    if (plan.is_off()) return tracer_syscall_row{};
+    if (&call != &unnamed_syscall()) return row_for(call.arguments, plan);
+    tracer_syscall_row row = row_for(std::vector<Field>(TRACER_SYSCALL_ARGUMENTS), plan);
+    row.kind = TRACER_SYSCALL_UNNAMED;
+    return row;
+  });
   if (std::ranges::all_of(rows, [](auto& row) { return row.kind == TRACER_SYSCALL_OFF; }))
     rows.clear();
   return rows;
+}
+
+std::vector<SyscallPlan> syscall_plans(const SyscallSelection& selection) {
+  return make_table(selection, [](const Syscall&, const SyscallPlan& plan) { return plan; });
 }
 
 }  // namespace tracer::sessiond::kernel

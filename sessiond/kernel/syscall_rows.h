@@ -10,4 +10,7 @@ namespace tracer::sessiond::kernel {
 // Empty if no call is wanted.
 std::vector<tracer_syscall_row> syscall_rows(const SyscallSelection& selection);
 
+// One for each row of that table.
+std::vector<SyscallPlan> syscall_plans(const SyscallSelection& selection);
+
 }  // namespace tracer::sessiond::kernel

@@ -12,7 +12,7 @@
 
 #include "kernel_ring.h"
 
-#define TRACER_MODULE_VERSION 2
+#define TRACER_MODULE_VERSION 3
 #define TRACER_NAME_SIZE 128
 #define TRACER_KERNEL_MAX_RECORD 16383
 #define TRACER_KERNEL_MAX_PART 4096 /* a string or a sequence is cut here */
@@ -154,6 +154,36 @@ struct tracer_syscalls {
   uint64_t path_id;
 };
 
+/*
+ * A filter is an eBPF program of the type BPF_PROG_TYPE_RAW_TRACEPOINT_WRITABLE. Its only argument
+ * points to this, and it returns a verdict.
+ */
+struct tracer_filter_context {
+  /* A tracepoint's arguments; a system call's, then its number and its result; or else the address
+     of the hook's context. */
+  uint64_t words[8];
+  /* The rest is for system calls. */
+  uint64_t row;
+  uint64_t duration;    /* out, as is timed_id, for TRACER_ACCEPT_TIMED */
+  uint32_t is_recorded; /* if not, an exit's filter only stops its clock */
+  uint32_t timed_id;
+};
+
+/* A timed event is an exit with the call's arguments, its result and its duration. */
+enum tracer_verdict { TRACER_REJECT, TRACER_ACCEPT, TRACER_ACCEPT_TIMED };
+
+/* Each event meets either the old filter or the new one. The module keeps the program alive. */
+struct tracer_event_filter {
+  uint32_t handle;
+  int32_t program; /* a descriptor, or -1 to accept all */
+};
+
+/* These can be replaced, but not removed. */
+struct tracer_syscall_filters {
+  int32_t entry;
+  int32_t exit;
+};
+
 #define TRACER_FIELD_NAME_SIZE 56
 
 /* An event that another module has declared. */
@@ -186,5 +216,7 @@ struct tracer_declared {
 #define TRACER_SET_SYSCALLS _IOW(TRACER_IOCTL, 19, struct tracer_syscalls)
 /* How many events were lost to nesting since the last call. */
 #define TRACER_TAKE_TOO_DEEP _IO(TRACER_IOCTL, 20)
+#define TRACER_SET_FILTER _IOW(TRACER_IOCTL, 21, struct tracer_event_filter)
+#define TRACER_SET_SYSCALL_FILTERS _IOW(TRACER_IOCTL, 22, struct tracer_syscall_filters)
 
 #endif

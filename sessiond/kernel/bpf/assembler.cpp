@@ -41,6 +41,15 @@ void Assembler::move_wide(Register to, uint64_t constant) {
   emit(0, 0, 0, 0, static_cast<int32_t>(constant >> 32U));
 }
 
+Operand Assembler::constant(uint64_t value, Register spare) {
+  if (std::in_range<int32_t>(static_cast<int64_t>(value))) return static_cast<int64_t>(value);
+  move_wide(spare, value);
+  return spare;
+}
+
+// A conversion to the byte order that the machine already has.
+void Assembler::forget(Register value) { emit(BPF_ALU | BPF_END, value, 0, 0, 64); }
+
 void Assembler::apply(uint8_t operation, Register to, Operand operand) {
   if (operand.is_register) {
     emit(BPF_ALU64 | BPF_X | operation, to, operand.value, 0, 0);
@@ -64,6 +73,12 @@ void Assembler::map_value(Register to, int map_fd, uint32_t offset) {
   emit(0, 0, 0, 0, static_cast<int32_t>(offset));
 }
 
+void Assembler::address_of_function(Register to, Label function) {
+  jumps_.emplace(code_.size(), function);
+  emit(BPF_LD | BPF_DW, to, BPF_PSEUDO_FUNC, 0, 0);
+  emit(0, 0, 0, 0, 0);
+}
+
 void Assembler::load(unsigned size, Register to, Address from) {
   emit(BPF_LDX | BPF_MEM | width(size), to, from.base, from.offset, 0);
 }
@@ -81,12 +96,12 @@ void Assembler::atomic(int32_t operation, Address at, Register operand) {
 }
 
 void Assembler::jump(Label target) {
-  jumps_.emplace_back(code_.size(), target);
+  jumps_.emplace(code_.size(), target);
   emit(BPF_JMP, 0, 0, 0, 0);
 }
 
 void Assembler::jump_if(Register left, uint8_t comparison, Operand right, Label target) {
-  jumps_.emplace_back(code_.size(), target);
+  jumps_.emplace(code_.size(), target);
   if (right.is_register) {
     emit(BPF_JMP | BPF_X | comparison, left, right.value, 0, 0);
   } else {
@@ -101,11 +116,38 @@ void Assembler::exit(int32_t result) {
   emit(BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
 }
 
+std::vector<bool> Assembler::find_reachable() const {
+  std::vector<bool> reachable(code_.size());
+  for (std::vector<size_t> starts{0}; !starts.empty();) {
+    size_t at = starts.back();
+    starts.pop_back();
+    for (; at < code_.size() && !reachable[at]; ++at) {
+      reachable[at] = true;
+      if (const auto jump = jumps_.find(at); jump != jumps_.end())
+        starts.push_back(places_[static_cast<size_t>(jump->second)]);
+      if (code_[at].code == BPF_JMP || code_[at].code == (BPF_JMP | BPF_EXIT)) break;
+    }
+  }
+  return reachable;
+}
+
 std::vector<bpf_insn> Assembler::finish() const {
-  std::vector<bpf_insn> code = code_;
+  const std::vector<bool> reachable = find_reachable();
+  std::vector<bpf_insn> code;
+  std::vector<int64_t> moved_to(code_.size());
+  for (size_t at = 0; at < code_.size(); ++at) {
+    moved_to[at] = std::ssize(code);
+    if (reachable[at]) code.push_back(code_[at]);
+  }
   for (const auto& [at, target] : jumps_) {
-    code[at].off =
-        short_offset(static_cast<int64_t>(places_[static_cast<size_t>(target)] - at) - 1);
+    if (!reachable[at]) continue;
+    bpf_insn& jump = code[moved_to[at]];
+    const int64_t distance = moved_to[places_[static_cast<size_t>(target)]] - moved_to[at] - 1;
+    if (names_function(jump)) {
+      jump.imm = static_cast<int32_t>(distance);
+    } else {
+      jump.off = short_offset(distance);
+    }
   }
   return code;
 }

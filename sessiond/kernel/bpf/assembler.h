@@ -4,7 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <utility>
+#include <map>
 #include <vector>
 
 namespace tracer::sessiond::bpf {
@@ -36,10 +36,15 @@ class Assembler {
 
   void move(Register to, Operand from) { apply(BPF_MOV, to, from); }
   void move_wide(Register to, uint64_t constant);
+  // The constant as an operand. If it is too wide for that, it is put in `spare`.
+  Operand constant(uint64_t value, Register spare);
+  // Costs nothing, and makes the verifier take the value for any number, even if it was a pointer.
+  void forget(Register value);
   void apply(uint8_t operation, Register to, Operand operand);
   void address_of(Register to, Address address);
   void map(Register to, int map_fd);
   void map_value(Register to, int map_fd, uint32_t offset = 0);  // of an array of one element
+  void address_of_function(Register to, Label function);
 
   void load(unsigned size, Register to, Address from);
   void store(unsigned size, Address to, Operand from);
@@ -51,16 +56,24 @@ class Assembler {
   void call(bpf_func_id helper);
   void exit(int32_t result);
 
+  [[nodiscard]] size_t size() const { return code_.size(); }
+
+  // Without the instructions that nothing leads to, which the verifier would refuse.
   [[nodiscard]] std::vector<bpf_insn> finish() const;
 
  private:
   void emit(unsigned code, unsigned to, unsigned from, int64_t offset, int32_t immediate);
+  [[nodiscard]] std::vector<bool> find_reachable() const;
 
   std::vector<bpf_insn> code_;
-  std::vector<size_t> places_;  // by label
-  std::vector<std::pair<size_t, Label>> jumps_;
+  std::vector<size_t> places_;     // by label
+  std::map<size_t, Label> jumps_;  // by place
 };
 
 using Label = Assembler::Label;
+
+inline bool names_function(const bpf_insn& instruction) {
+  return instruction.code == (BPF_LD | BPF_DW) && instruction.src_reg == BPF_PSEUDO_FUNC;
+}
 
 }  // namespace tracer::sessiond::bpf

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/base/error.h"
+#include "sessiond/kernel/bpf/filter_code.h"
 #include "sessiond/kernel/syscall_rows.h"
 #include "sessiond/trace_handle.h"
 
@@ -16,7 +17,12 @@ constexpr uint32_t cache_line = 64;
 
 class BpfChannel::EventPrograms final : public kernel::Attachment {
  public:
-  EventPrograms(BpfChannel& channel, uint8_t& on) : channel_(channel), on_(on) {
+  EventPrograms(BpfChannel& channel, kernel::Event event, uint32_t id, uint32_t switch_index)
+      : channel_(channel),
+        event_(std::move(event)),
+        id_(id),
+        switch_index_(switch_index),
+        on_(channel.switches_.at<uint8_t>(switch_index)) {
     channel_.attached_.insert(this);
   }
   EventPrograms(const EventPrograms&) = delete;
@@ -32,17 +38,73 @@ class BpfChannel::EventPrograms final : public kernel::Attachment {
     store_release(on_, 1);
   }
 
+  void attach(const kernel::EventFilter* filter) {
+    for (const kernel::Site& site : event_.sites) {
+      const Successor& successor = successors_.emplace_back();
+      programs_.emplace_back(channel_.detacher_, site.hook,
+                             [&](Generator& code) { write(code, site, filter, &successor); });
+      if (channel_.needs_witness(site))
+        witnesses_.push_back(channel_.attach_witness(site, switch_index_));
+    }
+  }
+
+  void set_filter(const kernel::EventFilter* filter) override {
+    std::vector<Fd> loaded;
+    for (const Program& program : programs_) {
+      const kernel::Site& site = event_.sites[loaded.size()];
+      loaded.push_back(
+          program.load_alike([&](Generator& code) { write(code, site, filter, nullptr); }));
+    }
+    for (size_t index = 0; index < loaded.size(); ++index) successors_[index].set(loaded[index]);
+  }
+
   uint64_t take_misses() {
     uint64_t misses = 0;
-    for (Program& program : programs) misses += program.take_misses();
+    for (Program& program : programs_) misses += program.take_misses();
+    for (Program& program : witnesses_) misses += program.take_misses();
     return misses;
   }
 
-  std::vector<Program> programs;
-
  private:
+  void write(Generator& code, const kernel::Site& site, const kernel::EventFilter* filter,
+             const Successor* successor) const {
+    if (successor != nullptr) successor->yield(code);
+    const Label done = code.new_label();
+    RingCode rings(code, channel_.rings_);
+    RecordCode record(code, rings, channel_.contexts_);
+    channel_.write_preamble(code, rings, switch_index_, done);
+    if (channel_.needs_witness(site)) channel_.add_to_balance(code, -1);
+    if (site.condition) {
+      code.evaluate(*site.condition);
+      code.jump_if(r0, BPF_JEQ, 0, done);
+    }
+    channel_.scope_.check(code, site.subjects, done);
+    if (filter != nullptr) {
+      const FilterSite where{site.sources, code.new_label(), done, code.new_label()};
+      write_filter(code, channel_.texts_, *filter, where);
+      code.place(where.if_busy);
+      rings.count_loss(false);
+      code.jump(done);
+      code.place(where.if_accepted);
+    }
+    code.move(r0, id_);
+    code.store(8, rings.id, r0);
+    std::vector<kernel::FieldAndSource> fields;
+    for (size_t index = 0; index < site.sources.size(); ++index) {
+      fields.push_back({event_.schema.fields.at(index), site.sources[index]});
+    }
+    record.write(fields);
+    code.place(done);
+  }
+
   BpfChannel& channel_;
+  kernel::Event event_;
+  uint32_t id_;
+  uint32_t switch_index_;
   uint8_t& on_;
+  std::vector<Successor> successors_;  // these two have one for each site
+  std::vector<Program> programs_;
+  std::vector<Program> witnesses_;
 };
 
 BpfChannel::BpfChannel(const ChannelSpec& spec, std::vector<kernel::FieldAndSource> contexts,
@@ -85,56 +147,32 @@ void BpfChannel::write_preamble(Generator& code, RingCode& rings, uint32_t switc
   rings.enter(if_off);
 }
 
-void BpfChannel::write_program(Generator& code, const kernel::Event& event,
-                               const kernel::Site& site, uint32_t id, uint32_t switch_index) const {
-  const Label done = code.new_label();
-  RingCode rings(code, rings_);
-  RecordCode record(code, rings, contexts_);
-  write_preamble(code, rings, switch_index, done);
-  if (needs_witness(site)) add_to_balance(code, -1);
-  if (site.condition) {
-    code.evaluate(*site.condition);
-    code.jump_if(r0, BPF_JEQ, 0, done);
-  }
-  scope_.check(code, site.subjects, done);
-  code.move(r0, id);
-  code.store(8, rings.id, r0);
-  std::vector<kernel::FieldAndSource> fields;
-  for (size_t index = 0; index < site.sources.size(); ++index) {
-    fields.push_back({event.schema.fields.at(index), site.sources[index]});
-  }
-  record.write(fields);
-  code.place(done);
+Program BpfChannel::attach_witness(const kernel::Site& site, uint32_t switch_index) const {
+  const kernel::RawTracepoint same{std::get<kernel::Tracepoint>(site.hook).name};
+  return {detacher_, same, [&](Generator& code) {
+            const Label done = code.new_label();
+            RingCode rings(code, rings_);
+            write_preamble(code, rings, switch_index, done);
+            add_to_balance(code, 1);
+            code.place(done);
+          }};
 }
 
-std::unique_ptr<kernel::Attachment> BpfChannel::attach(const kernel::Event& event, uint32_t id) {
+std::unique_ptr<kernel::Attachment> BpfChannel::attach(const kernel::Event& event, uint32_t id,
+                                                       const kernel::EventFilter* filter) {
   if (switches_used_ == most_attachments) {
     fail("this channel has attached {} events in its life; make a new one", most_attachments);
   }
-  const uint32_t switch_index = switches_used_++;
-  auto attachment = std::make_unique<EventPrograms>(*this, switches_.at<uint8_t>(switch_index));
-  for (const kernel::Site& site : event.sites) {
-    attachment->programs.emplace_back(detacher_, site.hook, [&](Generator& code) {
-      write_program(code, event, site, id, switch_index);
-    });
-    if (!needs_witness(site)) continue;
-    const kernel::RawTracepoint same{std::get<kernel::Tracepoint>(site.hook).name};
-    attachment->programs.emplace_back(detacher_, same, [&](Generator& code) {
-      const Label done = code.new_label();
-      RingCode rings(code, rings_);
-      write_preamble(code, rings, switch_index, done);
-      add_to_balance(code, 1);
-      code.place(done);
-    });
-  }
+  auto attachment = std::make_unique<EventPrograms>(*this, event, id, switches_used_++);
+  attachment->attach(filter);
   return attachment;
 }
 
 void BpfChannel::select_syscalls(const kernel::Btf& btf,
                                  const kernel::SyscallSelection& selection) {
   if (const auto rows = kernel::syscall_rows(selection); !rows.empty()) {
-    if (!syscalls_) syscalls_.emplace(rings_, scope_, contexts_, detacher_);
-    syscalls_->select(btf, rows, selection.path_id);
+    if (!syscalls_) syscalls_.emplace(rings_, scope_, contexts_, detacher_, texts_);
+    syscalls_->select(btf, rows, selection);
   } else if (syscalls_) {
     misses_of_detached_ += syscalls_->take_misses();
     syscalls_.reset();

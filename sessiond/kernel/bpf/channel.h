@@ -15,15 +15,15 @@ class BpfChannel final : public kernel::BackendChannel {
              const Scope& scope, Detacher& detacher, bool counts_skips);
 
   [[nodiscard]] std::vector<int> descriptors() const override;
-  std::unique_ptr<kernel::Attachment> attach(const kernel::Event& event, uint32_t id) override;
+  std::unique_ptr<kernel::Attachment> attach(const kernel::Event& event, uint32_t id,
+                                             const kernel::EventFilter* filter) override;
   void select_syscalls(const kernel::Btf& btf, const kernel::SyscallSelection& selection) override;
   uint64_t settle_skipped(bool forget) override;
 
  private:
   class EventPrograms;
 
-  void write_program(Generator& code, const kernel::Event& event, const kernel::Site& site,
-                     uint32_t id, uint32_t switch_index) const;
+  [[nodiscard]] Program attach_witness(const kernel::Site& site, uint32_t switch_index) const;
   void write_preamble(Generator& code, RingCode& rings, uint32_t switch_index, Label if_off) const;
   void add_to_balance(Generator& code, int64_t amount) const;
   [[nodiscard]] bool needs_witness(const kernel::Site& site) const;
@@ -33,6 +33,7 @@ class BpfChannel final : public kernel::BackendChannel {
   Detacher& detacher_;
   bool counts_skips_;
   Rings rings_;
+  TextBuffers texts_;
   SharedMapping first_control_;
   SharedArray switches_;  // a byte for each attachment there has been, since detaching is slow
   SharedArray

@@ -24,6 +24,26 @@ void Generator::copy(kernel::Source::From from, Address to, Operand size) {
   call(from == kernel::Source::From::user ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read_kernel);
 }
 
+void Generator::copy_text(kernel::Source::From from, Address to) {
+  using From = kernel::Source::From;
+  address_of(r1, to);
+  if (from == From::either) {
+    call(BPF_FUNC_probe_read_str);
+  } else {
+    call(from == From::user ? BPF_FUNC_probe_read_user_str : BPF_FUNC_probe_read_kernel_str);
+  }
+}
+
+void Generator::address_of_callback(Register to, void (*write)(Generator&)) {
+  write_callback_ = write;
+  address_of_function(to, callback_);
+}
+
+void Generator::append_callback() {
+  place(callback_);
+  if (write_callback_ != nullptr) write_callback_(*this);
+}
+
 bool Generator::is_typed(const Expression& pointer) const {
   if (pointer.kind == Kind::load) return is_typed(pointer.operands[0]);
   if (pointer.kind == Kind::context) return typed_ == Typed::everything;
@@ -67,6 +87,14 @@ void Generator::evaluate(const Expression& expression) {
       evaluate_binary(expression);
   }
   frame_size_ = frame_before;
+}
+
+void Generator::evaluate_up_to(const Expression& expression, int64_t most) {
+  const Label bounded = new_label();
+  evaluate(expression);
+  jump_if(r0, BPF_JLE, most, bounded);
+  move(r0, most);
+  place(bounded);
 }
 
 void Generator::evaluate_load(const Expression& from) {

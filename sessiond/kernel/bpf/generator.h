@@ -23,15 +23,29 @@ class Generator : public Assembler {
 
   // 8 bytes of stack, for the rest of the program.
   Address new_slot();
+  // The slots that `write` takes are free again afterwards.
+  template <typename Write>
+  void with_own_slots(Write write) {
+    const int64_t frame_before = frame_size_;
+    write();
+    frame_size_ = frame_before;
+  }
 
   // Leaves the value in r0, and clobbers r1 to r5.
   void evaluate(const Expression& expression);
+  void evaluate_up_to(const Expression& expression, int64_t most);
 
   // Leaves the element's address in r0.
   void look_up(int map_fd, Address key, Label if_absent);
 
   // Copies `size` bytes from the address in r3 to `to`. A register for `size` must be r2.
   void copy(kernel::Source::From from, Address to, Operand size);
+  // The same for a text and its NUL, cut to r2 bytes. Leaves their number in r0, or an error.
+  void copy_text(kernel::Source::From from, Address to);
+
+  // A program has at most one callback, which append_callback() writes after its end.
+  void address_of_callback(Register to, void (*write)(Generator&));
+  void append_callback();
 
  private:
   [[nodiscard]] bool is_typed(const Expression& pointer) const;
@@ -42,6 +56,8 @@ class Generator : public Assembler {
 
   Typed typed_;
   int64_t frame_size_ = 0;
+  Label callback_ = new_label();
+  void (*write_callback_)(Generator&) = nullptr;
 };
 
 }  // namespace tracer::sessiond::bpf

@@ -27,8 +27,12 @@ Fd create_array(const char* name, uint32_t element_size, uint32_t count, uint32_
   return create_map(BPF_MAP_TYPE_ARRAY, name, sizeof(uint32_t), element_size, count, flags);
 }
 
-Fd create_set(const char* name, uint32_t key_size, uint32_t capacity) {
-  return create_map(BPF_MAP_TYPE_HASH, name, key_size, 1, capacity, 0);
+Fd create_hash(const char* name, uint32_t key_size, uint32_t capacity, uint32_t value_size) {
+  return create_map(BPF_MAP_TYPE_HASH, name, key_size, value_size, capacity, 0);
+}
+
+Fd create_program_array(const char* name) {
+  return create_map(BPF_MAP_TYPE_PROG_ARRAY, name, sizeof(uint32_t), sizeof(uint32_t), 1, 0);
 }
 
 SharedArray::SharedArray(const char* name, uint32_t element_size, uint32_t count)

@@ -25,7 +25,8 @@ class SharedArray {
 };
 
 Fd create_array(const char* name, uint32_t element_size, uint32_t count, uint32_t flags = 0);
-Fd create_set(const char* name, uint32_t key_size, uint32_t capacity);
+Fd create_hash(const char* name, uint32_t key_size, uint32_t capacity, uint32_t value_size = 1);
+Fd create_program_array(const char* name);  // of one element
 
 // One channel's rings, as <tracer/abi/kernel_ring.h> lays them out, and what writing them needs.
 struct Rings {

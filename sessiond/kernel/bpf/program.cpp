@@ -7,6 +7,7 @@
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/ring/ring_file.h"
+#include "sessiond/kernel/bpf/maps.h"
 #include "sessiond/kernel/perf_attributes.h"
 
 namespace tracer::sessiond::bpf {
@@ -14,68 +15,51 @@ namespace {
 
 using kernel::Hook;
 
-bpf_prog_type type_for(const Hook& hook, Typed typed) {
-  if (typed == Typed::everything) return BPF_PROG_TYPE_TRACING;
+bpf_prog_type type_for(const Hook& hook) {
   if (std::holds_alternative<kernel::RawTracepoint>(hook)) return BPF_PROG_TYPE_RAW_TRACEPOINT;
   if (std::holds_alternative<kernel::Tracepoint>(hook)) return BPF_PROG_TYPE_TRACEPOINT;
   return std::holds_alternative<kernel::Timer>(hook) ? BPF_PROG_TYPE_PERF_EVENT
                                                      : BPF_PROG_TYPE_KPROBE;
 }
 
-// With a log, the verifier explains a refusal there.
-Fd load(const Hook& hook, Typed typed, const Program::Body& body, Program::Sleeps sleeps,
-        std::string* log) {
-  Generator code(typed);
-  body(code);
-  // A tracepoint's program that returns 0 hides the event from perf.
-  code.exit(std::holds_alternative<kernel::Tracepoint>(hook) ? 1 : 0);
-  const std::vector<bpf_insn> instructions = code.finish();
+}  // namespace
 
-  bpf_prog_load_opts options{};
-  options.sz = sizeof options;
-  options.prog_flags = sleeps == Program::Sleeps::maybe ? BPF_F_SLEEPABLE : 0;
-  if (typed == Typed::everything) {
-    options.expected_attach_type = BPF_TRACE_RAW_TP;
-    options.attach_btf_id = std::get<kernel::RawTracepoint>(hook).btf_id;
-  }
-  if (log != nullptr) {
-    log->resize(4 * mebibyte);
-    options.log_level = 1;
-    options.log_buf = log->data();
-    options.log_size = log->size();
-  }
-  return Fd(bpf_prog_load(type_for(hook, typed), "tracer", "Dual MIT/GPL", instructions.data(),
-                          instructions.size(), &options));
+Successor::Successor() : array_(create_program_array("tracer_next")) {}
+
+void Successor::yield(Generator& code) const {
+  code.move(r1, context);
+  code.map(r2, array_.get());
+  code.move(r3, 0);
+  code.call(BPF_FUNC_tail_call);
 }
 
-}  // namespace
+void Successor::set(const Fd& program) {
+  const uint32_t index = 0;
+  const int fd = program.get();
+  if (bpf_map_update_elem(array_.get(), &index, &fd, BPF_ANY) != 0)
+    fail_errno("the kernel refuses to replace a filter");
+}
 
 Program::Program(Detacher& detacher, const Hook& hook, const Body& body, Sleeps sleeps)
     : detacher_(detacher) {
   if (std::holds_alternative<kernel::Declared>(hook))
     fail("a module's own event needs --backend kmod");
-  const auto* raw = std::get_if<kernel::RawTracepoint>(&hook);
-  if (raw != nullptr && raw->btf_id != 0)
-    program_ = load(hook, Typed::everything, body, sleeps, nullptr);
-  const bool is_typed = static_cast<bool>(program_);
-  if (!program_ && sleeps == Sleeps::maybe) fail("this kernel's tracepoints cannot sleep");
-  for (const Typed typed : {Typed::current_task, Typed::nothing}) {
-    if (!program_) program_ = load(hook, typed, body, sleeps, nullptr);
+  if (const auto* raw = std::get_if<kernel::RawTracepoint>(&hook);
+      raw != nullptr && raw->btf_id != 0) {
+    kind_ = {BPF_PROG_TYPE_TRACING, raw->btf_id, sleeps == Sleeps::maybe};
+    program_ = try_load(kind_, Typed::everything, body);
   }
   if (!program_) {
-    const int error = errno;
-    std::string log;
-    load(hook, Typed::nothing, body, sleeps, &log);
-    const std::vector<std::string> lines = split(log.c_str(), '\n');  // NOLINT(*-string-cstr)
-    // The last line is statistics, and the one before it the reason.
-    if (lines.size() < 2) throw SystemError("the kernel refuses an eBPF program", error);
-    fail("the kernel refuses an eBPF program: {}", lines[lines.size() - 2]);
+    if (sleeps == Sleeps::maybe) fail("this kernel's tracepoints cannot sleep");
+    kind_ = {type_for(hook)};
+    program_ = load(kind_, body);
   }
-  attach(hook, is_typed);
+  attach(hook);
 }
 
-void Program::attach(const Hook& hook, bool is_typed) {
+void Program::attach(const Hook& hook) {
   if (const auto* raw = std::get_if<kernel::RawTracepoint>(&hook)) {
+    const bool is_typed = kind_.type == BPF_PROG_TYPE_TRACING;
     Fd link(bpf_raw_tracepoint_open(is_typed ? nullptr : raw->name.c_str(), program_.get()));
     if (!link) fail_errno("cannot attach to {}", in_quotes(raw->name));
     links_.push_back(std::move(link));

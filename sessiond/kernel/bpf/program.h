@@ -1,33 +1,48 @@
 #pragma once
 
-#include <functional>
-
 #include "sessiond/kernel/bpf/detacher.h"
-#include "sessiond/kernel/bpf/generator.h"
+#include "sessiond/kernel/bpf/loader.h"
 
 namespace tracer::sessiond::bpf {
+
+// The place of a program that runs instead of an attached one. Attaching a second program and
+// switching over could not be exact: an event runs one after the other, and the switch may fall
+// between the two.
+class Successor {
+ public:
+  Successor();
+
+  // For the attached program. The code goes on only as long as there is no successor.
+  void yield(Generator& code) const;
+  void set(const Fd& program);
+
+ private:
+  Fd array_;
+};
 
 // A generated program, attached to its hook.
 class Program {
  public:
-  // Writes all of the program but its return. It may be called twice: direct loads are tried first,
-  // and helpers instead if the verifier objects.
-  using Body = std::function<void(Generator&)>;
   enum class Sleeps { never, maybe };
 
+  // `body` writes all of the program but its return.
   Program(Detacher& detacher, const kernel::Hook& hook, const Body& body,
           Sleeps sleeps = Sleeps::never);
   Program(Program&&) noexcept = default;
   ~Program();
+
+  // A program that can be this one's successor.
+  [[nodiscard]] Fd load_alike(const Body& body) const { return load(kind_, body); }
 
   // How often the kernel has not run it, because it or another was already running on that CPU,
   // since the last call.
   uint64_t take_misses();
 
  private:
-  void attach(const kernel::Hook& hook, bool is_typed);
+  void attach(const kernel::Hook& hook);
 
   Detacher& detacher_;
+  ProgramKind kind_;
   Fd program_;
   std::vector<Fd> links_;
   uint64_t misses_taken_ = 0;

@@ -116,13 +116,8 @@ void RecordCode::advance_by_r0() {
 void RecordCode::read_string(From from, Label if_unreadable) {
   const Label read = code_.new_label();
   code_.move(r3, r0);
-  code_.address_of(r1, {cursor, offset_});
   code_.move(r2, largest_part);
-  if (from == From::either) {
-    code_.call(BPF_FUNC_probe_read_str);
-  } else {
-    code_.call(from == From::user ? BPF_FUNC_probe_read_user_str : BPF_FUNC_probe_read_kernel_str);
-  }
+  code_.copy_text(from, {cursor, offset_});
   code_.jump_if(r0, BPF_JSGT, 0, read);
   code_.store(1, {cursor, offset_}, 0);
   code_.move(r0, 1);
@@ -158,8 +153,8 @@ void RecordCode::append_sequence(const Field& field, const kernel::Source& sourc
   const int64_t element_size = field.element_size();
   const Address count{cursor, offset_};
   offset_ += sizeof(uint32_t);
-  const Label bounded = code_.new_label();
   if (source.from == From::kernel_stack || source.from == From::user_stack) {
+    const Label bounded = code_.new_label();
     code_.move(r1, context);
     code_.address_of(r2, {cursor, offset_});
     code_.move(r3, deepest_stack * element_size);
@@ -174,10 +169,7 @@ void RecordCode::append_sequence(const Field& field, const kernel::Source& sourc
     const int64_t most = source.stride != 0 ? most_strided : largest_part / element_size;
     code_.evaluate(source.value);
     code_.store(8, first_, r0);
-    code_.evaluate(source.count);
-    code_.jump_if(r0, BPF_JLE, most, bounded);
-    code_.move(r0, most);
-    code_.place(bounded);
+    code_.evaluate_up_to(source.count, most);
     code_.store(4, count, r0);
     if (source.stride != 0) {
       append_strided(field, source);

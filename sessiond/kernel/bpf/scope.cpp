@@ -9,7 +9,6 @@ namespace {
 
 using Kind = Expression::Kind;
 
-constexpr uint32_t thread_id_limit = 1U << 22U;  // the kernel's PID_MAX_LIMIT
 constexpr int followed = 1;
 
 // The mode is part of a key, so that one store switches from a list to another.
@@ -21,6 +20,13 @@ Expression of_task(Expression expression, const Expression& task) {
   return expression;
 }
 
+// From the thread id in r0.
+void point_at_byte(Generator& code, int array) {
+  code.apply(BPF_AND, r0, thread_id_limit - 1);
+  code.map_value(r1, array);
+  code.apply(BPF_ADD, r1, r0);
+}
+
 }  // namespace
 
 Scope::Scope(const kernel::Btf& btf, Detacher& detacher, pid_t command)
@@ -28,7 +34,7 @@ Scope::Scope(const kernel::Btf& btf, Detacher& detacher, pid_t command)
       modes_("tracer_modes", 8, 1),
       threads_("tracer_threads", thread_id_limit, 1),
       pids_("tracer_pids", thread_id_limit / 4, 1),
-      listed_(create_set("tracer_tracked", sizeof(Key), 2 * TRACER_MAX_TRACKED)),
+      listed_(create_hash("tracer_tracked", sizeof(Key), 2 * TRACER_MAX_TRACKED)),
       tid_(kernel::task_attribute(btf, Expression::current_task(), "tid")) {
   for (const auto& [tracker, attribute] : kernel::tracked_attributes) {
     attributes_.push_back(kernel::task_attribute(btf, Expression::current_task(), attribute));
@@ -36,26 +42,18 @@ Scope::Scope(const kernel::Btf& btf, Detacher& detacher, pid_t command)
   if (command != 0) follow_command(btf, detacher);
 }
 
-// From the thread id in r0.
-void Scope::point_at_byte(Generator& code) const {
-  code.apply(BPF_AND, r0, thread_id_limit - 1);
-  code.map_value(r1, threads_.fd());
-  code.apply(BPF_ADD, r1, r0);
-}
-
-void Scope::find_thread_byte(Generator& code) const {
+void Scope::find_thread_byte(Generator& code, int array) const {
   code.evaluate(tid_);
-  point_at_byte(code);
+  point_at_byte(code, array);
 }
 
 // Every new thread's byte is written, so an id that is used again needs no clean-up at exit.
 void Scope::follow_command(const kernel::Btf& btf, Detacher& detacher) {
   programs_.emplace_back(detacher, btf.raw_tracepoint("sched_process_fork"), [&](Generator& code) {
-    find_thread_byte(code);
+    find_thread_byte(code, threads_.fd());
     code.load(1, cursor, {r1});
-    code.apply(BPF_AND, cursor, followed);
     code.evaluate(of_task(tid_, Expression::context(8)));
-    point_at_byte(code);
+    point_at_byte(code, threads_.fd());
     code.store(1, {r1}, cursor);
   });
 
@@ -71,7 +69,7 @@ void Scope::follow_command(const kernel::Btf& btf, Detacher& detacher) {
     code.evaluate(
         Expression::of(Kind::bit_and, {is("vpid", command.vpid), is("pid_ns", command.pid_ns)}));
     code.jump_if(r0, BPF_JEQ, 0, other);
-    find_thread_byte(code);
+    find_thread_byte(code, threads_.fd());
     code.store(1, {r1}, followed);
     code.place(other);
   });
@@ -79,7 +77,7 @@ void Scope::follow_command(const kernel::Btf& btf, Detacher& detacher) {
 
 bool Scope::follows(uint64_t tid) const {
   return command_ == 0 || tid == static_cast<uint64_t>(command_) ||
-         (tid < thread_id_limit && (load_relaxed(threads_.at<uint8_t>(tid)) & followed) != 0);
+         (tid < thread_id_limit && load_relaxed(threads_.at<uint8_t>(tid)) == followed);
 }
 
 void Scope::set_listed(const Key& key, bool is_listed) {
@@ -165,9 +163,8 @@ void Scope::check(Generator& code, const std::vector<Expression>& others, Label 
     const Label next = code.new_label();
     if (command_ != 0) {
       code.evaluate(of_task(tid_, task));
-      point_at_byte(code);
+      point_at_byte(code, threads_.fd());
       code.load(1, r0, {r1});
-      code.apply(BPF_AND, r0, followed);
       code.jump_if(r0, BPF_JEQ, 0, next);
     }
     code.map_value(r1, modes_.fd());

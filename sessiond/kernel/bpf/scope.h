@@ -8,6 +8,8 @@
 
 namespace tracer::sessiond::bpf {
 
+constexpr uint32_t thread_id_limit = 1U << 22U;  // the kernel's PID_MAX_LIMIT
+
 // Which tasks a session records. Programs read it from shared memory, so it changes without any
 // of them being attached again.
 class Scope {
@@ -21,8 +23,8 @@ class Scope {
   // Goes on if the current task, or one of the others, is to be recorded.
   void check(Generator& code, const std::vector<Expression>& others, Label if_rejected) const;
 
-  // Leaves in r1 the address of a byte of the current thread's. Its lowest bit is the scope's.
-  void find_thread_byte(Generator& code) const;
+  // Leaves in r1 the address of the current thread's byte, in an array of thread_id_limit.
+  void find_thread_byte(Generator& code, int array) const;
 
  private:
   struct Key {
@@ -35,7 +37,6 @@ class Scope {
 
   void set_listed(const Key& key, bool is_listed);
   void find_pid(Generator& code, Label if_absent) const;
-  void point_at_byte(Generator& code) const;
   void check_trackers(Generator& code, const Expression& task, Address key,
                       Label if_rejected) const;
   void follow_command(const kernel::Btf& btf, Detacher& detacher);

@@ -1,5 +1,7 @@
 #include "sessiond/kernel/bpf/syscall_code.h"
 
+#include "sessiond/kernel/arithmetic.h"
+
 namespace tracer::sessiond::bpf {
 namespace {
 
@@ -13,8 +15,7 @@ constexpr std::array<const char*, most_arguments> own_registers{"di",  "si", "dx
 constexpr std::array<const char*, most_arguments> compat_registers{"bx", "cx", "dx",
                                                                    "si", "di", "bp"};
 
-// A thread's byte has these bits set between an entry that could not read a path and its exit.
-constexpr int64_t fault_bit(int argument) { return 2 << argument; }
+constexpr int64_t execve_number = 59;
 
 kernel::FieldAndSource scalar(Expression value, tracer_type type = TRACER_TYPE_I64) {
   return {{"", type}, {std::move(value)}};
@@ -22,19 +23,22 @@ kernel::FieldAndSource scalar(Expression value, tracer_type type = TRACER_TYPE_I
 
 }  // namespace
 
-SyscallCode::SyscallCode(Generator& code, const kernel::Btf& btf, const Rings& rings,
-                         const Scope& scope, Fields contexts, int table)
+SyscallCode::SyscallCode(Generator& code, const kernel::Btf& btf, const SyscallParts& parts,
+                         const Successor* successor)
     : code_(code),
       btf_(btf),
-      scope_(scope),
-      table_(table),
-      rings_(code, rings),
-      record_(code, rings_, contexts),
+      parts_(parts),
+      successor_(successor),
+      rings_(code, parts.rings),
+      record_(code, rings_, parts.contexts),
       is_compat_(Expression::of(Kind::bit_and, {btf.member(Expression::current_task(),
                                                            "task_struct", "thread_info.status"),
                                                 Expression::constant(in_compat_call)})),
       done_(code.new_label()),
+      busy_(code.new_label()),
+      row_number_(code.new_slot()),
       row_(code.new_slot()),
+      duration_(code.new_slot()),
       faults_(code.new_slot()) {
   for (Address& slot : arguments_) slot = code.new_slot();
 }
@@ -48,7 +52,25 @@ Expression SyscallCode::argument(int index) const {
                                        saved_register(own_registers[index])});
 }
 
-// Ends the program unless the call, the task and the ring are all being recorded.
+// An exec that worked has cleared the registers and the memory. But the kernel has copied its path
+// to the new stack, just after the environment.
+Expression SyscallCode::first_argument_at_exit() const {
+  const Expression is_other_exit =
+      is_compat_ | Expression::context(8) | (saved_register("orig_ax") - execve_number);
+  return choose(is_other_exit, argument(0),
+                btf_.member(Expression::current_task(), "task_struct", "mm->env_end"));
+}
+
+SyscallVerdicts::Call SyscallCode::describe_call(const Expression& number) const {
+  SyscallVerdicts::Call call{row_number_, duration_, {}, done_, busy_};
+  for (int index = 0; index < most_arguments; ++index)
+    call.fields.push_back({argument(index), {}, From::user});
+  call.fields.insert(call.fields.end(), {{number}, {Expression::context(8)}});
+  return call;
+}
+
+// Ends the program unless the call is being recorded. A row is turned on after the successor that
+// filters it is in place, so the row is read first.
 void SyscallCode::find_row(const Expression& number) {
   const Label in_table = code_.new_label();
   code_.evaluate(is_compat_);
@@ -59,13 +81,25 @@ void SyscallCode::find_row(const Expression& number) {
   code_.move(r0, rows_per_table - 1);
   code_.place(in_table);
   code_.apply(BPF_ADD, r0, cursor);
+  code_.store(8, row_number_, r0);
   code_.store(4, row_, r0);
-  code_.look_up(table_, row_, done_);
+  code_.look_up(parts_.table.fd(), row_, done_);
   code_.store(8, row_, r0);
   code_.load(1, r0, {r0, offsetof(SyscallRow, kind)});
   code_.jump_if(r0, BPF_JEQ, TRACER_SYSCALL_OFF, done_);
-  scope_.check(code_, {}, done_);
+  if (successor_ != nullptr) successor_->yield(code_);
+}
+
+void SyscallCode::require_recording() {
+  parts_.scope.check(code_, {}, done_);
   rings_.enter(done_);
+}
+
+void SyscallCode::finish() {
+  code_.jump(done_);
+  code_.place(busy_);
+  rings_.count_loss(false);
+  code_.place(done_);
 }
 
 void SyscallCode::load_row(Register to, size_t member, unsigned size) {
@@ -95,6 +129,9 @@ void SyscallCode::on_entry() {
   const Label unnamed = code_.new_label();
   const Label staged = code_.new_label();
   find_row(Expression::context(8));
+  require_recording();
+  if (parts_.verdicts.is_needed())
+    parts_.verdicts.on_entry(code_, describe_call(Expression::context(8)));
   load_row(r0, offsetof(SyscallRow, entry_id), 4);
   code_.store(8, rings_.id, r0);
   load_row(r0, offsetof(SyscallRow, kind));
@@ -107,14 +144,16 @@ void SyscallCode::on_entry() {
     code_.jump(done_);
   }
   code_.place(staged);
-  write_with_strings();
+  record_.begin_staged();
+  append_arguments(true);
+  record_.end_staged();
   code_.jump(done_);
 
   code_.place(unnamed);
   std::vector<kernel::FieldAndSource> fields{scalar(Expression::context(8))};
   for (int index = 0; index < most_arguments; ++index) fields.push_back(scalar(argument(index)));
   record_.write(fields);
-  code_.place(done_);
+  finish();
 }
 
 void SyscallCode::write_scalars() {
@@ -142,8 +181,7 @@ void SyscallCode::write_scalars() {
 }
 
 // An argument that the call does not have is a scalar of no width.
-void SyscallCode::write_with_strings() {
-  record_.begin_staged();
+void SyscallCode::append_arguments(bool notes_faults) {
   record_.settle();
   for (int index = 0; index < most_arguments; ++index) {
     const Label is_string = code_.new_label();
@@ -160,17 +198,42 @@ void SyscallCode::write_with_strings() {
     record_.read_string(From::user, unreadable);
     code_.jump(measured);
     code_.place(unreadable);
-    code_.load(8, r1, arguments_[index]);
-    code_.jump_if(r1, BPF_JEQ, 0, measured);
-    scope_.find_thread_byte(code_);
-    code_.load(1, r0, {r1});
-    code_.apply(BPF_OR, r0, fault_bit(index));
-    code_.store(1, {r1}, r0);
-    code_.move(r0, 1);
+    if (notes_faults) {
+      code_.load(8, r1, arguments_[index]);
+      code_.jump_if(r1, BPF_JEQ, 0, measured);
+      parts_.scope.find_thread_byte(code_, parts_.faults.get());
+      code_.load(1, r0, {r1});
+      code_.apply(BPF_OR, r0, 1 << index);
+      code_.store(1, {r1}, r0);
+      code_.move(r0, 1);
+    }
 
     code_.place(measured);
     record_.advance_by_r0();
   }
+}
+
+// The event's id is in r0.
+void SyscallCode::write_timed(const SyscallVerdicts::Call& call) {
+  const Label named = code_.new_label();
+  code_.store(8, rings_.id, r0);
+  load_arguments();
+  code_.evaluate(call.fields.front().value);
+  code_.store(8, arguments_.front(), r0);
+  record_.begin_staged();
+  record_.settle();
+  load_row(r0, offsetof(SyscallRow, kind));
+  code_.jump_if(r0, BPF_JNE, TRACER_SYSCALL_UNNAMED, named);
+  record_.append(std::array{scalar(saved_register("orig_ax"))});
+  record_.settle();
+  code_.place(named);
+  append_arguments(false);
+  record_.append(std::array{scalar(Expression::context(8))});
+  record_.settle();
+  code_.load(8, r0, duration_);
+  code_.store(8, {cursor}, r0);
+  code_.move(r0, 8);
+  record_.advance_by_r0();
   record_.end_staged();
 }
 
@@ -179,11 +242,17 @@ void SyscallCode::on_exit(uint32_t path_id) {
   const Label paths_written = code_.new_label();
   const Expression number = saved_register("orig_ax");
   const Expression result = Expression::context(8);
+  const Label timed = code_.new_label();
+  SyscallVerdicts::Call call = describe_call(number);
+  call.fields.front().value = first_argument_at_exit();
   find_row(number);
+  parts_.verdicts.stop_clock(code_, call);
+  require_recording();
   load_row(r0, offsetof(SyscallRow, strings));
   code_.jump_if(r0, BPF_JEQ, 0, paths_written);
   write_late_paths(path_id);
   code_.place(paths_written);
+  if (parts_.verdicts.is_needed()) parts_.verdicts.on_exit(code_, call, timed);
 
   load_row(r0, offsetof(SyscallRow, exit_id), 4);
   code_.store(8, rings_.id, r0);
@@ -193,22 +262,24 @@ void SyscallCode::on_exit(uint32_t path_id) {
   code_.jump(done_);
   code_.place(unnamed);
   record_.write(std::array{scalar(number), scalar(result)});
-  code_.place(done_);
+  code_.jump(done_);
+  code_.place(timed);
+  write_timed(call);
+  finish();
 }
 
 // By now the call has touched the pages that its entry could not read. After an exec that worked
 // the registers are cleared, and there is nothing to read.
 void SyscallCode::write_late_paths(uint32_t path_id) {
-  scope_.find_thread_byte(code_);
+  parts_.scope.find_thread_byte(code_, parts_.faults.get());
   code_.load(1, r0, {r1});
   code_.store(8, faults_, r0);
-  code_.apply(BPF_AND, r0, fault_bit(0) - 1);
-  code_.store(1, {r1}, r0);
+  code_.store(1, {r1}, 0);
   for (int index = 0; index < most_arguments; ++index) {
     const Label next = code_.new_label();
     const Expression address = saved_register(own_registers[index]);
     code_.load(8, r0, faults_);
-    code_.apply(BPF_AND, r0, fault_bit(index));
+    code_.apply(BPF_AND, r0, 1 << index);
     code_.jump_if(r0, BPF_JEQ, 0, next);
     code_.evaluate({Kind::load_user, 0, 1, false, {address}});
     code_.jump_if(r0, BPF_JEQ, 0, next);
@@ -222,6 +293,7 @@ void SyscallCode::write_late_paths(uint32_t path_id) {
 
 void SyscallCode::touch_strings() {
   find_row(Expression::context(8));
+  require_recording();
   for (int index = 0; index < most_arguments; ++index) {
     const Label next = code_.new_label();
     load_row(r0, offsetof(SyscallRow, strings));

@@ -2,6 +2,7 @@
 
 #include "sessiond/kernel/bpf/record_code.h"
 #include "sessiond/kernel/bpf/scope.h"
+#include "sessiond/kernel/bpf/syscall_verdicts.h"
 
 namespace tracer::sessiond::bpf {
 
@@ -9,11 +10,23 @@ using SyscallRow = tracer_syscall_row;
 constexpr int most_arguments = TRACER_SYSCALL_ARGUMENTS;
 constexpr uint32_t rows_per_table = TRACER_SYSCALL_ROWS;
 
+// What a channel's system-call programs work with.
+struct SyscallParts {
+  const Rings& rings;
+  const Scope& scope;
+  Fields contexts;
+  SharedArray table;
+  // A thread's byte has a bit for each path that its entry event could not read, until the exit.
+  Fd faults;
+  SyscallVerdicts verdicts;
+};
+
 // The bodies of the programs on sys_enter and sys_exit.
 class SyscallCode {
  public:
-  SyscallCode(Generator& code, const kernel::Btf& btf, const Rings& rings, const Scope& scope,
-              Fields contexts, int table);
+  // `successor` is null for a program that is not itself attached, or is never replaced.
+  SyscallCode(Generator& code, const kernel::Btf& btf, const SyscallParts& parts,
+              const Successor* successor);
 
   void on_entry();
   void on_exit(uint32_t path_id);
@@ -23,23 +36,31 @@ class SyscallCode {
 
  private:
   void find_row(const Expression& number);
+  void require_recording();
+  void finish();
   void load_row(Register to, size_t member, unsigned size = 1);
   void load_arguments();
   void write_scalars();
-  void write_with_strings();
+  void append_arguments(bool notes_faults);
+  void write_timed(const SyscallVerdicts::Call& call);
   void write_late_paths(uint32_t path_id);
+  [[nodiscard]] SyscallVerdicts::Call describe_call(const Expression& number) const;
+  [[nodiscard]] Expression first_argument_at_exit() const;
   [[nodiscard]] Expression argument(int index) const;
   [[nodiscard]] Expression saved_register(const char* name) const;
 
   Generator& code_;
   const kernel::Btf& btf_;
-  const Scope& scope_;
-  int table_;
+  const SyscallParts& parts_;
+  const Successor* successor_;
   RingCode rings_;
   RecordCode record_;
   Expression is_compat_;
   Label done_;
+  Label busy_;
+  Address row_number_;
   Address row_;
+  Address duration_;
   Address faults_;
   std::array<Address, most_arguments> arguments_{};
 };

@@ -1,7 +1,8 @@
 #include "sessiond/kernel/bpf/syscalls.h"
 
+#include <algorithm>
+
 #include "lib/base/error.h"
-#include "sessiond/kernel/bpf/syscall_code.h"
 
 namespace tracer::sessiond::bpf {
 namespace {
@@ -13,61 +14,68 @@ void publish(SyscallRow& shared, SyscallRow row) {
   store_release(shared.kind, kind);
 }
 
+bool needs_paths_at_entry(const kernel::SyscallSelection::Call& call) {
+  return call.plan.entry != kernel::SyscallPlan::never &&
+         std::ranges::count(call.syscall->arguments, TRACER_SHAPE_STRING, &Field::shape) != 0;
+}
+
 }  // namespace
 
-Syscalls::Syscalls(const Rings& rings, const Scope& scope, Fields contexts, Detacher& detacher)
-    : rings_(rings),
-      scope_(scope),
-      contexts_(contexts),
-      detacher_(detacher),
-      table_("tracer_syscalls", sizeof(SyscallRow), 2 * rows_per_table) {}
+Syscalls::Syscalls(const Rings& rings, const Scope& scope, Fields contexts, Detacher& detacher,
+                   TextBuffers& texts)
+    : detacher_(detacher),
+      parts_{rings,
+             scope,
+             contexts,
+             {"tracer_syscalls", sizeof(SyscallRow), 2 * rows_per_table},
+             create_array("tracer_faults", thread_id_limit, 1),
+             SyscallVerdicts(texts)} {}
 
 // The programs stay attached for a moment longer.
 Syscalls::~Syscalls() {
   for (size_t index = 0; index < size_t{2} * rows_per_table; ++index) {
-    publish(table_.at<SyscallRow>(index * sizeof(SyscallRow)), {});
+    publish(parts_.table.at<SyscallRow>(index * sizeof(SyscallRow)), {});
   }
 }
 
 void Syscalls::select(const kernel::Btf& btf, const std::vector<SyscallRow>& rows,
-                      uint32_t path_id) {
-  if (programs_.empty()) {
-    attach(btf, path_id, std::ranges::any_of(rows, [](auto& row) { return row.strings != 0; }));
+                      const kernel::SyscallSelection& selection) {
+  const bool has_verdicts = parts_.verdicts.prepare(selection);
+  const bool is_attached = exit_.has_value();
+  const Body entry = [&](Generator& code) {
+    SyscallCode(code, btf, parts_, is_attached ? nullptr : &next_entry_).on_entry();
+  };
+  const Body exit = [&](Generator& code) {
+    SyscallCode(code, btf, parts_, is_attached ? nullptr : &next_exit_).on_exit(selection.path_id);
+  };
+  if (!is_attached) {
+    // Programs run in the order in which they were attached.
+    if (std::ranges::any_of(selection.calls, needs_paths_at_entry)) attach_toucher(btf);
+    Program first(detacher_, btf.raw_tracepoint("sys_enter"), entry);
+    exit_.emplace(detacher_, btf.raw_tracepoint("sys_exit"), exit);
+    entry_.emplace(std::move(first));
+  } else if (has_verdicts) {
+    // The exit first, so that it clears every start time that the new entry notes.
+    const Fd new_entry = entry_->load_alike(entry);
+    next_exit_.set(exit_->load_alike(exit));
+    next_entry_.set(new_entry);
   }
   for (size_t index = 0; index < rows.size(); ++index) {
-    publish(table_.at<SyscallRow>(index * sizeof(SyscallRow)), rows[index]);
+    publish(parts_.table.at<SyscallRow>(index * sizeof(SyscallRow)), rows[index]);
   }
 }
 
-void Syscalls::attach(const kernel::Btf& btf, uint32_t path_id, bool has_strings) {
-  const auto body = [&](auto write) {
-    return [&, write](Generator& code) {
-      SyscallCode syscall(code, btf, rings_, scope_, contexts_, table_.fd());
-      write(syscall);
-    };
-  };
-  // Programs run in the order in which they were attached.
-  try {
-    if (has_strings) {
-      toucher_.emplace(detacher_, btf.raw_tracepoint("sys_enter"),
-                       body([](SyscallCode& code) { code.touch_strings(); }),
-                       Program::Sleeps::maybe);
-    }
-  } catch (const Error&) {
-    toucher_.reset();  // such paths are then recorded at the exit
-  }
-  Program entry(detacher_, btf.raw_tracepoint("sys_enter"),
-                body([](SyscallCode& code) { code.on_entry(); }));
-  Program exit(detacher_, btf.raw_tracepoint("sys_exit"),
-               body([path_id](SyscallCode& code) { code.on_exit(path_id); }));
-  programs_.push_back(std::move(entry));
-  programs_.push_back(std::move(exit));
+void Syscalls::attach_toucher(const kernel::Btf& btf) try {
+  toucher_.emplace(
+      detacher_, btf.raw_tracepoint("sys_enter"),
+      [&](Generator& code) { SyscallCode(code, btf, parts_, nullptr).touch_strings(); },
+      Program::Sleeps::maybe);
+} catch (const Error&) {
+  toucher_.reset();  // such paths are then recorded at the exit
 }
 
 uint64_t Syscalls::take_misses() {
-  uint64_t misses = 0;
-  for (Program& program : programs_) misses += program.take_misses();
-  return misses;
+  return exit_ ? entry_->take_misses() + exit_->take_misses() : 0;
 }
 
 }  // namespace tracer::sessiond::bpf

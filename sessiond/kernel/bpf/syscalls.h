@@ -1,7 +1,6 @@
 #pragma once
 
-#include "sessiond/kernel/bpf/record_code.h"
-#include "sessiond/kernel/bpf/scope.h"
+#include "sessiond/kernel/bpf/syscall_code.h"
 
 namespace tracer::sessiond::bpf {
 
@@ -9,25 +8,26 @@ namespace tracer::sessiond::bpf {
 // which are recorded and how their arguments are laid out, so rules change without attaching.
 class Syscalls {
  public:
-  Syscalls(const Rings& rings, const Scope& scope, Fields contexts, Detacher& detacher);
+  Syscalls(const Rings& rings, const Scope& scope, Fields contexts, Detacher& detacher,
+           TextBuffers& texts);
   Syscalls(const Syscalls&) = delete;
   Syscalls& operator=(const Syscalls&) = delete;
   ~Syscalls();
 
   void select(const kernel::Btf& btf, const std::vector<tracer_syscall_row>& rows,
-              uint32_t path_id);
+              const kernel::SyscallSelection& selection);
   uint64_t take_misses();
 
  private:
-  void attach(const kernel::Btf& btf, uint32_t path_id, bool has_strings);
+  void attach_toucher(const kernel::Btf& btf);
 
-  const Rings& rings_;
-  const Scope& scope_;
-  Fields contexts_;
   Detacher& detacher_;
-  SharedArray table_;
+  SyscallParts parts_;
+  Successor next_entry_;
+  Successor next_exit_;
   std::optional<Program> toucher_;
-  std::vector<Program> programs_;
+  std::optional<Program> entry_;
+  std::optional<Program> exit_;
 };
 
 }  // namespace tracer::sessiond::bpf

@@ -6,6 +6,7 @@
 
 #include "lib/base/error.h"
 #include "lib/ctf/metadata_writer.h"
+#include "sessiond/kernel/bpf/lone_filter.h"
 #include "sessiond/kernel/kmod/recipe.h"
 #include "sessiond/kernel/perf_attributes.h"
 #include "sessiond/kernel/syscall_rows.h"
@@ -22,7 +23,7 @@ constexpr std::array<std::string_view, TRACER_TASK_VALUES> context_fields{
 
 class Hooks final : public kernel::Attachment {
  public:
-  explicit Hooks(int channel) : channel_(channel) {}
+  Hooks(int channel, bpf::TextBuffers& texts) : channel_(channel), texts_(texts) {}
   Hooks(const Hooks&) = delete;
   Hooks& operator=(const Hooks&) = delete;
   ~Hooks() override { to_each(TRACER_DETACH); }
@@ -51,9 +52,21 @@ class Hooks final : public kernel::Attachment {
     }
     if (ioctl(channel_, TRACER_ATTACH, &request) != 0) fail_errno("the module cannot attach");
     handles_.push_back(request.handle);
+    sites_.push_back(site);
   }
 
   void enable() override { to_each(TRACER_ENABLE); }
+
+  void set_filter(const kernel::EventFilter* filter) override {
+    std::vector<Fd> programs(sites_.size());
+    for (size_t index = 0; filter != nullptr && index < sites_.size(); ++index)
+      programs[index] = bpf::load_lone_filter(texts_, *filter, sites_[index]);
+    for (size_t index = 0; index < sites_.size(); ++index) {
+      const tracer_event_filter request{handles_[index], programs[index].get()};
+      if (ioctl(channel_, TRACER_SET_FILTER, &request) != 0)
+        fail_errno("the module refuses a filter");
+    }
+  }
 
  private:
   void to_each(unsigned long command) const {
@@ -61,7 +74,9 @@ class Hooks final : public kernel::Attachment {
   }
 
   int channel_;
+  bpf::TextBuffers& texts_;
   std::vector<uint32_t> handles_;
+  std::vector<kernel::Site> sites_;  // one for each handle
 };
 
 class ModuleChannel final : public kernel::BackendChannel {
@@ -70,14 +85,23 @@ class ModuleChannel final : public kernel::BackendChannel {
 
   [[nodiscard]] std::vector<int> descriptors() const override { return {channel_.get()}; }
 
-  std::unique_ptr<kernel::Attachment> attach(const kernel::Event& event, uint32_t id) override {
-    auto hooks = std::make_unique<Hooks>(channel_.get());
+  std::unique_ptr<kernel::Attachment> attach(const kernel::Event& event, uint32_t id,
+                                             const kernel::EventFilter* filter) override {
+    auto hooks = std::make_unique<Hooks>(channel_.get(), texts_);
     for (const kernel::Site& site : event.sites) hooks->add(event.schema, site, id);
+    if (filter != nullptr) hooks->set_filter(filter);
     return hooks;
   }
 
   void select_syscalls(const kernel::Btf& /*btf*/,
                        const kernel::SyscallSelection& selection) override {
+    if (verdicts_.prepare(selection)) {
+      const Fd entry = bpf::load_entry_filter(verdicts_);
+      const Fd exit = bpf::load_exit_filter(verdicts_);
+      const tracer_syscall_filters filters{entry.get(), exit.get()};
+      if (ioctl(channel_.get(), TRACER_SET_SYSCALL_FILTERS, &filters) != 0)
+        fail_errno("the module refuses a filter");
+    }
     const std::vector<tracer_syscall_row> rows = kernel::syscall_rows(selection);
     const tracer_syscalls request{rows.empty() ? 0 : reinterpret_cast<uintptr_t>(rows.data()),
                                   selection.path_id};
@@ -92,6 +116,8 @@ class ModuleChannel final : public kernel::BackendChannel {
 
  private:
   Fd channel_;
+  bpf::TextBuffers texts_;
+  bpf::SyscallVerdicts verdicts_{texts_};
 };
 
 class ModuleBackend final : public kernel::Backend {
