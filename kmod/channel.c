@@ -84,6 +84,8 @@ static long attach(struct tracer_channel *channel, struct tracer_attach __user *
 
 static long command(struct tracer_channel *channel, unsigned int code, unsigned long argument)
 {
+	struct tracer_syscall_filters syscall_filters;
+	struct tracer_event_filter filter;
 	struct tracer_syscalls syscalls;
 	struct tracer_hooked *event;
 
@@ -101,9 +103,17 @@ static long command(struct tracer_channel *channel, unsigned int code, unsigned 
 			tracer_event_detach(event);
 		return event ? 0 : -ENOENT;
 	case TRACER_SET_SYSCALLS:
-		if (copy_from_user(&syscalls, (void __user *)argument, sizeof(syscalls)))
+		return FETCH(syscalls, argument) ? tracer_syscalls_set(channel, &syscalls)
+						 : -EFAULT;
+	case TRACER_SET_FILTER:
+		if (!FETCH(filter, argument))
 			return -EFAULT;
-		return tracer_syscalls_set(channel, &syscalls);
+		event = xa_load(&channel->events, filter.handle);
+		return event ? tracer_event_set_filter(event, filter.program) : -ENOENT;
+	case TRACER_SET_SYSCALL_FILTERS:
+		if (!FETCH(syscall_filters, argument))
+			return -EFAULT;
+		return tracer_syscalls_set_filters(channel, &syscall_filters);
 	case TRACER_TAKE_TOO_DEEP:
 		return atomic_xchg(&channel->too_deep, 0) & INT_MAX;
 	default:

@@ -2,6 +2,7 @@
 #ifndef TRACER_CHANNEL_H
 #define TRACER_CHANNEL_H
 
+#include <linux/uaccess.h>
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
 
@@ -33,6 +34,10 @@ extern struct workqueue_struct *tracer_cleanup;
 
 DECLARE_PER_CPU(unsigned int, tracer_nesting);
 int tracer_nesting_init(void);
+
+/* Copies an ioctl's request. */
+#define FETCH(request, argument)                                                                   \
+	(!copy_from_user(&(request), (void __user *)(argument), sizeof(request)))
 
 /* Returns a descriptor. */
 int tracer_channel_open(struct tracer_scope *scope, const struct tracer_new_channel *request);

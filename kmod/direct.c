@@ -28,6 +28,7 @@ static __always_inline void *put_task(void *at, const struct task_struct *task)
 }
 
 struct writing {
+	u64 arguments[4]; /* the tracepoint's, for a filter */
 	struct tracer_kernel_control *control;
 	struct tracer_slot slot;
 	void *scratch; /* NULL unless the record is staged */
@@ -38,12 +39,15 @@ static __always_inline void *begin(struct tracer_hooked *event, const struct tas
 				   size_t size, struct writing *writing)
 {
 	struct tracer_channel *channel = event->channel;
+	const u64 *arguments = writing->arguments;
 
-	*writing = (struct writing){ .control = tracer_event_enter(event) };
+	writing->control = tracer_event_enter(event);
 	if (!writing->control)
 		return NULL;
-	if (!tracer_scope_admits(channel->scope, current) &&
-	    !(other && tracer_scope_admits(channel->scope, other))) {
+	if (!(tracer_scope_admits(channel->scope, current) ||
+	      (other && tracer_scope_admits(channel->scope, other))) ||
+	    !tracer_event_accepts(event, arguments[0], arguments[1], arguments[2], arguments[3],
+				  NULL)) {
 		tracer_leave();
 		return NULL;
 	}
@@ -78,7 +82,7 @@ static s64 switched_out_state(bool preempted, unsigned int state, const struct t
 static void on_switch(void *event, bool preempted, struct task_struct *previous,
 		      struct task_struct *next, unsigned int state)
 {
-	struct writing writing;
+	struct writing writing = { { preempted, (u64)previous, (u64)next, state } };
 	void *at = begin(event, next, SWITCH_SIZE, &writing);
 
 	if (!at)
@@ -90,7 +94,7 @@ static void on_switch(void *event, bool preempted, struct task_struct *previous,
 
 static void on_wakeup(void *event, struct task_struct *task)
 {
-	struct writing writing;
+	struct writing writing = { { (u64)task } };
 	void *at = begin(event, task, WAKEUP_SIZE, &writing);
 
 	if (!at)
@@ -101,7 +105,7 @@ static void on_wakeup(void *event, struct task_struct *task)
 
 static void on_softirq(void *event, unsigned int vector)
 {
-	struct writing writing;
+	struct writing writing = { { vector } };
 	void *at = begin(event, NULL, sizeof(u32), &writing);
 
 	if (at)
@@ -110,7 +114,7 @@ static void on_softirq(void *event, unsigned int vector)
 
 static void on_irq_exit(void *event, int irq, struct irqaction *action, int result)
 {
-	struct writing writing;
+	struct writing writing = { { irq, (u64)action, result } };
 	void *at = begin(event, NULL, 2 * sizeof(s32), &writing);
 
 	if (!at)

@@ -4,6 +4,7 @@
 #include <linux/string.h>
 
 #include "event.h"
+#include "filter.h"
 #include "tracepoints.h"
 
 /* A recipe reads only the arguments that its tracepoint has; the rest are whatever was there. */
@@ -24,6 +25,7 @@ static int hook_tracepoint(struct tracer_hooked *event, struct tracer_attach *re
 {
 	int error;
 
+	event->has_arguments = true;
 	event->probe = tracer_find_direct_probe(event->name, request->fixed_size);
 	request->is_direct = event->probe != NULL;
 	if (!event->probe)
@@ -42,6 +44,7 @@ static void destroy(struct work_struct *work)
 		event->unhook(event);
 	if (event->unhook)
 		tracer_wait_for_probes();
+	tracer_filter_replace(&event->filter, NULL);
 	kfree(event->state);
 	kvfree(event->steps);
 	kfree(event);

@@ -4,6 +4,7 @@
 
 #include "channel.h"
 
+struct bpf_prog;
 struct perf_event;
 struct perf_event_attr;
 
@@ -12,7 +13,9 @@ struct tracer_hooked {
 	struct tracer_channel *channel;
 	bool enabled;
 	bool has_registers; /* its context is a struct pt_regs */
+	bool has_arguments; /* its context is a tracepoint's six */
 	u32 id;
+	struct bpf_prog __rcu *filter;
 	u32 step_count;
 	struct tracer_step *steps;
 
@@ -36,6 +39,21 @@ void tracer_event_detach(struct tracer_hooked *event);
 static __always_inline struct tracer_kernel_control *tracer_event_enter(struct tracer_hooked *event)
 {
 	return READ_ONCE(event->enabled) ? tracer_enter(event->channel) : NULL;
+}
+
+/* filter.c */
+int tracer_event_set_filter(struct tracer_hooked *event, int descriptor);
+bool tracer_event_run_filter(const struct bpf_prog *filter, u64 first, u64 second, u64 third,
+			     u64 fourth, const u64 *more);
+
+/* Within a probe. These are the filter's words; `more` is two further ones, or NULL. */
+static __always_inline bool tracer_event_accepts(struct tracer_hooked *event, u64 first, u64 second,
+						 u64 third, u64 fourth, const u64 *more)
+{
+	const struct bpf_prog *filter = rcu_dereference_raw(event->filter);
+
+	return likely(!filter) ||
+	       tracer_event_run_filter(filter, first, second, third, fourth, more);
 }
 
 /* recipe.c */

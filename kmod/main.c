@@ -42,9 +42,6 @@ static long get_declared(struct tracer_declared __user *argument)
 	return error;
 }
 
-#define FETCH(request, argument)                                                                   \
-	(!copy_from_user(&(request), (void __user *)(argument), sizeof(request)))
-
 static long session_ioctl(struct file *file, unsigned int code, unsigned long argument)
 {
 	struct tracer_scope *scope = file->private_data;

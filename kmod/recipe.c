@@ -128,6 +128,14 @@ static void *put(void *at, const u64 *values, const struct tracer_step *step)
 	}
 }
 
+static bool accepts(struct tracer_hooked *event, const u64 *context)
+{
+	if (!event->has_arguments)
+		return tracer_event_accepts(event, (u64)context, 0, 0, 0, NULL);
+	return tracer_event_accepts(event, context[0], context[1], context[2], context[3],
+				    context + 4);
+}
+
 void tracer_run_recipe(struct tracer_hooked *event, const void *context, size_t context_size)
 {
 	struct tracer_kernel_control *control = tracer_event_enter(event);
@@ -181,7 +189,7 @@ void tracer_run_recipe(struct tracer_hooked *event, const void *context, size_t 
 				is_admitted || tracer_scope_check(channel->scope, (void *)*values);
 			break;
 		case TRACER_BEGIN:
-			if (!is_admitted)
+			if (!is_admitted || !accepts(event, context))
 				goto out;
 			at = tracer_put_contexts(channel, at);
 			break;

@@ -145,8 +145,7 @@ int tracer_scope_track(struct tracer_scope *scope, const struct tracer_trackers 
 /* Every new thread's byte is written, so an id that is used again needs no clean-up at exit. */
 static void on_fork(void *data, struct task_struct *parent, struct task_struct *child)
 {
-	*tracer_thread_byte(data, child->pid) =
-		*tracer_thread_byte(data, parent->pid) & TRACER_FOLLOWED;
+	*tracer_thread_byte(data, child->pid) = *tracer_thread_byte(data, parent->pid);
 }
 
 static void on_exec(void *data)

@@ -8,7 +8,7 @@
 
 #include <tracer/abi/module.h>
 
-/* In a thread's byte. The other bits are the system-call probes'. */
+/* In a thread's byte. */
 #define TRACER_FOLLOWED 1
 
 struct tracer_tracked;

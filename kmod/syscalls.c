@@ -2,27 +2,24 @@
 /* One probe at system-call entry and one at exit, driven by a table. */
 #include <linux/compat.h>
 #include <linux/mm.h>
-#include <linux/slab.h>
 #include <linux/uaccess.h>
 #include <asm/syscall.h>
 #include <trace/events/syscalls.h>
 
+#include "filter.h"
 #include "record.h"
 #include "syscalls.h"
 #include "tracepoints.h"
 
-#define ROWS (2 * TRACER_SYSCALL_ROWS)
+/* The last two of a filter's words. */
+enum { NUMBER = TRACER_SYSCALL_ARGUMENTS, RESULT };
 
-/* In a thread's byte: the paths that its last entry could not read. Every channel's exit looks. */
-#define FAULT_BIT(argument) (2 << (argument))
-
-struct tracer_syscall_probes {
-	struct tracer_channel *channel;
-	u32 path_id;
-	bool is_hooked;
-	/* A row is written once, when it is first used. After that only its kind changes. */
-	struct tracer_syscall_row rows[ROWS];
+/* System calls do not nest. On the stack, this would have to be cleared and guarded each time. */
+struct filtered_call {
+	struct tracer_filter_context *argument;
+	struct tracer_filter_context context;
 };
+static DEFINE_PER_CPU(struct filtered_call, filtered_call);
 
 static __always_inline const struct tracer_syscall_row *
 find_row(const struct tracer_syscall_probes *probes, unsigned long number, bool is_32_bit)
@@ -35,19 +32,17 @@ find_row(const struct tracer_syscall_probes *probes, unsigned long number, bool 
 	return unlikely(is_32_bit) ? row + TRACER_SYSCALL_ROWS : row;
 }
 
-static noinline void write_entry(struct tracer_channel *channel,
-				 struct tracer_kernel_control *control,
-				 const struct tracer_syscall_row *row, struct pt_regs *registers,
-				 long number)
+static __always_inline u8 *thread_faults(struct tracer_syscall_probes *probes)
 {
-	unsigned long arguments[TRACER_SYSCALL_ARGUMENTS];
-	void *scratch = tracer_scratch();
-	void *at = tracer_put_contexts(channel, scratch);
-	u8 *thread = tracer_thread_byte(channel->scope, current->pid);
-	u8 faults = 0;
+	return &probes->faults[(u32)current->pid % PID_MAX_LIMIT];
+}
+
+/* Notes in `faults` the paths that cannot be read. */
+static void *put_arguments(void *scratch, void *at, const struct tracer_syscall_row *row,
+			   const unsigned long *arguments, long number, u8 *faults)
+{
 	int index;
 
-	syscall_get_arguments(current, registers, arguments);
 	if (row->kind_when_on == TRACER_SYSCALL_UNNAMED)
 		at = tracer_put(at, s64, number);
 	for (index = 0; index < row->count && at - scratch <= TRACER_KERNEL_MAX_RECORD; index++) {
@@ -60,12 +55,27 @@ static noinline void write_entry(struct tracer_channel *channel,
 		}
 		end = tracer_try_put_string(at, arguments[index], true);
 		if (!end && arguments[index])
-			faults |= FAULT_BIT(index);
+			*faults |= BIT(index);
 		at = end ?: at + 1;
 	}
+	return at;
+}
+
+static noinline void write_entry(struct tracer_syscall_probes *probes,
+				 struct tracer_kernel_control *control,
+				 const struct tracer_syscall_row *row, struct pt_regs *registers,
+				 long number)
+{
+	unsigned long arguments[TRACER_SYSCALL_ARGUMENTS];
+	void *scratch = tracer_scratch();
+	void *at = tracer_put_contexts(probes->channel, scratch);
+	u8 faults = 0;
+
+	syscall_get_arguments(current, registers, arguments);
+	at = put_arguments(scratch, at, row, arguments, number, &faults);
 	if (row->strings)
-		*thread = (*thread & TRACER_FOLLOWED) | faults;
-	tracer_write_staged(channel, control, row->entry_id, scratch, at);
+		*thread_faults(probes) = faults;
+	tracer_write_staged(probes->channel, control, row->entry_id, scratch, at);
 }
 
 static __always_inline void put_argument(void *fields, const struct tracer_syscall_row *row,
@@ -75,24 +85,20 @@ static __always_inline void put_argument(void *fields, const struct tracer_sysca
 	tracer_put(fields + row->low_offsets[index], u32, value);
 }
 
-static void on_entry(void *data, struct pt_regs *registers, long number)
+static noinline void record_entry(struct tracer_syscall_probes *probes, struct pt_regs *registers,
+				  long number, const struct tracer_syscall_row *row, bool is_plain)
 {
-	const struct tracer_syscall_probes *probes = data;
-	bool is_32_bit = in_ia32_syscall();
-	const struct tracer_syscall_row *row = find_row(probes, number, is_32_bit);
 	struct tracer_channel *channel = probes->channel;
-	/* Pairs with the release in publish(). */
-	u8 kind = smp_load_acquire(&row->kind);
-	struct tracer_kernel_control *control;
+	struct tracer_kernel_control *control = tracer_enter(channel);
 	struct tracer_slot slot;
 
-	if (kind == TRACER_SYSCALL_OFF || !(control = tracer_enter(channel)))
+	if (!control)
 		return;
 	if (!tracer_scope_admits(channel->scope, current))
 		goto out;
-	if (unlikely(kind != TRACER_SYSCALL_SCALARS || is_32_bit) ||
+	if (unlikely(!is_plain) ||
 	    !tracer_try_begin(channel, control, row->entry_id, row->size, &slot)) {
-		write_entry(channel, control, row, registers, number);
+		write_entry(probes, control, row, registers, number);
 		goto out;
 	}
 	if (row->count > 0)
@@ -114,21 +120,22 @@ out:
 }
 
 /* By now the call has touched the pages that its entry could not read. */
-static noinline void write_late_paths(const struct tracer_syscall_probes *probes,
+static noinline void write_late_paths(struct tracer_syscall_probes *probes,
 				      struct tracer_kernel_control *control,
 				      const struct tracer_syscall_row *row,
 				      struct pt_regs *registers)
 {
-	u8 faults = *tracer_thread_byte(probes->channel->scope, current->pid);
+	u8 faults = *thread_faults(probes);
 	unsigned long arguments[TRACER_SYSCALL_ARGUMENTS];
 	void *scratch = tracer_scratch();
 	int index;
 
+	*thread_faults(probes) = 0;
 	syscall_get_arguments(current, registers, arguments);
 	for (index = 0; index < TRACER_SYSCALL_ARGUMENTS; index++) {
 		void *path, *end;
 
-		if (!(faults & FAULT_BIT(index)) || !(row->strings & BIT(index)))
+		if (!(faults & row->strings & BIT(index)))
 			continue;
 		path = tracer_put_contexts(probes->channel, scratch);
 		path = tracer_put(path, u8, index + 1);
@@ -152,23 +159,18 @@ static noinline void write_exit(struct tracer_channel *channel,
 	tracer_write_staged(channel, control, row->exit_id, scratch, tracer_put(at, s64, result));
 }
 
-static void on_exit(void *data, struct pt_regs *registers, long result)
+static noinline void record_exit(struct tracer_syscall_probes *probes, struct pt_regs *registers,
+				 long result, const struct tracer_syscall_row *row, u8 kind)
 {
-	const struct tracer_syscall_probes *probes = data;
-	const struct tracer_syscall_row *row =
-		find_row(probes, registers->orig_ax, in_ia32_syscall());
 	struct tracer_channel *channel = probes->channel;
-	/* Pairs with the release in publish(). */
-	u8 kind = smp_load_acquire(&row->kind);
-	struct tracer_kernel_control *control;
+	struct tracer_kernel_control *control = tracer_enter(channel);
 	struct tracer_slot slot;
 
-	if (kind == TRACER_SYSCALL_OFF || !(control = tracer_enter(channel)))
+	if (!control)
 		return;
 	if (!tracer_scope_admits(channel->scope, current))
 		goto out;
-	if (unlikely(kind == TRACER_SYSCALL_STRINGS) &&
-	    *tracer_thread_byte(channel->scope, current->pid) & ~TRACER_FOLLOWED)
+	if (unlikely(kind == TRACER_SYSCALL_STRINGS) && *thread_faults(probes))
 		write_late_paths(probes, control, row, registers);
 	if (unlikely(kind == TRACER_SYSCALL_UNNAMED) ||
 	    !tracer_try_begin(channel, control, row->exit_id, sizeof(s64), &slot)) {
@@ -181,43 +183,120 @@ out:
 	tracer_leave();
 }
 
-static bool is_valid(const struct tracer_syscall_row *row)
+/* For an exit without a plain event: its entry's late paths, and its timed event if `is_timed`. */
+static noinline void record_rest(struct tracer_syscall_probes *probes, struct pt_regs *registers,
+				 bool is_timed, const struct tracer_syscall_row *row)
 {
-	int index;
+	struct tracer_kernel_control *control = tracer_enter(probes->channel);
+	const struct tracer_filter_context *call = this_cpu_ptr(&filtered_call.context);
+	void *scratch, *at;
+	u8 unused = 0;
 
-	if (row->kind > TRACER_SYSCALL_UNNAMED || row->count > TRACER_SYSCALL_ARGUMENTS ||
-	    row->entry_id >= TRACER_ID_LIMIT || row->exit_id >= TRACER_ID_LIMIT)
-		return false;
-	for (index = 0; index < row->count; index++) {
-		if (row->widths[index] > sizeof(u64))
-			return false;
-		if (!(row->strings & BIT(index)) && row->kind != TRACER_SYSCALL_UNNAMED &&
-		    max(row->low_offsets[index], row->high_offsets[index]) + sizeof(u32) >
-			    row->size)
-			return false;
-	}
-	return row->kind == TRACER_SYSCALL_STRINGS || !row->strings;
-}
-
-/* A row's layout was checked with its kind, so the only other kind that it can take is off. */
-static void publish(struct tracer_syscall_probes *probes, int index,
-		    struct tracer_syscall_row wanted)
-{
-	struct tracer_syscall_row *row = &probes->rows[index];
-
-	if (wanted.kind == TRACER_SYSCALL_OFF) {
-		WRITE_ONCE(row->kind, TRACER_SYSCALL_OFF);
+	if (!control)
 		return;
+	if (call->is_recorded && *thread_faults(probes))
+		write_late_paths(probes, control, row, registers);
+	if (is_timed && call->timed_id < TRACER_ID_LIMIT) {
+		scratch = tracer_scratch();
+		at = put_arguments(scratch, tracer_put_contexts(probes->channel, scratch), row,
+				   (const unsigned long *)call->words, call->words[NUMBER],
+				   &unused);
+		at = tracer_put(at, s64, call->words[RESULT]);
+		at = tracer_put(at, u64, call->duration);
+		tracer_write_staged(probes->channel, control, call->timed_id, scratch, at);
 	}
-	if (!row->kind_when_on) {
-		wanted.kind_when_on = wanted.kind;
-		wanted.kind = TRACER_SYSCALL_OFF;
-		*row = wanted;
-	}
-	smp_store_release(&row->kind, row->kind_when_on);
+	tracer_leave();
 }
 
-static int hook(struct tracer_syscall_probes *probes)
+static __always_inline bool is_recorded(struct tracer_channel *channel)
+{
+	struct tracer_kernel_control *control = __this_cpu_read(*channel->rings.controls);
+
+	return READ_ONCE(control->active) && tracer_scope_admits(channel->scope, current);
+}
+
+static __always_inline struct filtered_call *describe_call(struct tracer_syscall_probes *probes,
+							   struct pt_regs *registers,
+							   const struct tracer_syscall_row *row)
+{
+	struct filtered_call *call = this_cpu_ptr(&filtered_call);
+
+	call->argument = &call->context;
+	call->context.row = row - probes->rows;
+	call->context.words[NUMBER] = registers->orig_ax;
+	syscall_get_arguments(current, registers, (unsigned long *)call->context.words);
+	return call;
+}
+
+static noinline void filter_entry(struct tracer_syscall_probes *probes, struct pt_regs *registers,
+				  long number, const struct tracer_syscall_row *row)
+{
+	preempt_disable_notrace();
+	if (is_recorded(probes->channel) &&
+	    tracer_filter_run(rcu_dereference_raw(probes->entry_filter),
+			      &describe_call(probes, registers, row)->argument) != TRACER_REJECT)
+		record_entry(probes, registers, number, row,
+			     row->kind_when_on == TRACER_SYSCALL_SCALARS && !in_ia32_syscall());
+	preempt_enable_notrace();
+}
+
+/* The filter runs also when nothing is being recorded, since it must stop the call's clock. */
+static noinline void filter_exit(struct tracer_syscall_probes *probes, struct pt_regs *registers,
+				 long result, const struct tracer_syscall_row *row)
+{
+	struct filtered_call *call;
+	u32 verdict;
+
+	preempt_disable_notrace();
+	call = describe_call(probes, registers, row);
+	call->context.words[RESULT] = result;
+	/* An exec that worked has copied its path to just after the new environment. */
+	if (unlikely(row == &probes->rows[__NR_execve]) && !result && current->mm)
+		call->context.words[0] = current->mm->env_end;
+	call->context.is_recorded = is_recorded(probes->channel);
+	verdict = tracer_filter_run(rcu_dereference_raw(probes->exit_filter), &call->argument);
+	if (verdict == TRACER_ACCEPT)
+		record_exit(probes, registers, call->context.words[RESULT], row, row->kind_when_on);
+	else if (verdict == TRACER_ACCEPT_TIMED || (row->strings && *thread_faults(probes)))
+		record_rest(probes, registers, verdict == TRACER_ACCEPT_TIMED, row);
+	preempt_enable_notrace();
+}
+
+/* These two only choose, so that neither way pays for saving the other's registers. */
+static void on_entry(void *data, struct pt_regs *registers, long number)
+{
+	struct tracer_syscall_probes *probes = data;
+	bool is_32_bit = in_ia32_syscall();
+	const struct tracer_syscall_row *row = find_row(probes, number, is_32_bit);
+	/* Pairs with the release in publish(). */
+	u8 kind = smp_load_acquire(&row->kind);
+
+	if (kind == TRACER_SYSCALL_OFF)
+		return;
+	if (rcu_access_pointer(probes->entry_filter))
+		filter_entry(probes, registers, number, row);
+	else
+		record_entry(probes, registers, number, row,
+			     kind == TRACER_SYSCALL_SCALARS && !is_32_bit);
+}
+
+static void on_exit(void *data, struct pt_regs *registers, long result)
+{
+	struct tracer_syscall_probes *probes = data;
+	const struct tracer_syscall_row *row =
+		find_row(probes, registers->orig_ax, in_ia32_syscall());
+	/* Pairs with the release in publish(). */
+	u8 kind = smp_load_acquire(&row->kind);
+
+	if (kind == TRACER_SYSCALL_OFF)
+		return;
+	if (rcu_access_pointer(probes->exit_filter))
+		filter_exit(probes, registers, result, row);
+	else
+		record_exit(probes, registers, result, row, kind);
+}
+
+int tracer_syscalls_hook(struct tracer_syscall_probes *probes)
 {
 	int error;
 
@@ -233,50 +312,9 @@ static int hook(struct tracer_syscall_probes *probes)
 	return error;
 }
 
-static int set_rows(struct tracer_channel *channel, const struct tracer_syscall_row *rows,
-		    u32 path_id)
+void tracer_syscalls_unhook(struct tracer_syscall_probes *probes)
 {
-	int index;
-
-	for (index = 0; index < ROWS; index++) {
-		if (!is_valid(&rows[index]))
-			return -EINVAL;
-	}
-	if (!channel->syscalls)
-		channel->syscalls = kvzalloc(sizeof(*channel->syscalls), GFP_KERNEL_ACCOUNT);
-	if (!channel->syscalls)
-		return -ENOMEM;
-	channel->syscalls->channel = channel;
-	channel->syscalls->path_id = path_id;
-	for (index = 0; index < ROWS; index++)
-		publish(channel->syscalls, index, rows[index]);
-	return channel->syscalls->is_hooked ? 0 : hook(channel->syscalls);
-}
-
-int tracer_syscalls_set(struct tracer_channel *channel, const struct tracer_syscalls *request)
-{
-	struct tracer_syscall_row *rows;
-	int error;
-
-	if (!request->rows) {
-		if (channel->syscalls && channel->syscalls->is_hooked) {
-			tracer_unhook("sys_enter", on_entry, channel->syscalls);
-			tracer_unhook("sys_exit", on_exit, channel->syscalls);
-			channel->syscalls->is_hooked = false;
-		}
-		return 0;
-	}
-	if (request->path_id >= TRACER_ID_LIMIT)
-		return -EINVAL;
-	rows = vmemdup_user(u64_to_user_ptr(request->rows), ROWS * sizeof(*rows));
-	if (IS_ERR(rows))
-		return PTR_ERR(rows);
-	error = set_rows(channel, rows, request->path_id);
-	kvfree(rows);
-	return error;
-}
-
-void tracer_syscalls_free(struct tracer_channel *channel)
-{
-	kvfree(channel->syscalls);
+	tracer_unhook("sys_enter", on_entry, probes);
+	tracer_unhook("sys_exit", on_exit, probes);
+	probes->is_hooked = false;
 }

@@ -18,6 +18,12 @@ void measure_module(const Stage& /*stage*/, Report& report) {
                   {added.at("tracer"), added.at("lttng")});
   report.lower_by(2, "module: with tid, pid and procname", "instr.",
                   {added.at("tracer-contexts"), added.at("lttng-contexts")});
+  report.at_most(200, "module: rejected by a filter", "instr.",
+                 {added.at("tracer-rejected"), added.at("lttng-rejected")});
+  Report::without_target("module: accepted by a filter", "instr.",
+                         {added.at("tracer-accepted"), added.at("lttng-accepted")});
+  Report::without_target("module: timed, and rejected by $duration", "instr.",
+                         {added.at("tracer-timed-rejected")});
   Report::without_target("module: ftrace's raw_syscalls in its place", "instr.",
                          {added.at("ftrace")});
 }

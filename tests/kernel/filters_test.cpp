@@ -72,7 +72,7 @@ TEST_F(Filters, RulesForOneProbeShareIt) {
 
 TEST_F(Filters, ApplyToSamples) {
   const Trace trace =
-      record("--sample=1000 --filter ip>0&&tid==$ctx.tid", {program("probed"), "spin", "100"});
+      record("--sample=200 --filter ip>0&&tid==$ctx.tid", {program("probed"), "spin", "500"});
   ASSERT_THAT(trace.named("cpu_sample"), Not(IsEmpty()));
   EXPECT_THAT(numbers_of(trace, "cpu_sample", "ip"), Each(testing::Gt(0)));
 }

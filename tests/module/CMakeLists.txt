@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(module_tests ${sources} ../kernel/fixture.cpp)
-target_link_libraries(module_tests PRIVATE test_support GTest::gtest_main)
+target_link_libraries(module_tests PRIVATE test_support tracer_ebpf GTest::gtest_main)
 # Compiled as one file, the suite reads its headers once.
 set_target_properties(module_tests PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests
