@@ -29,5 +29,22 @@ TEST_F(KernelTriggers, AProbeNotifiesWithItsArguments) {
   ok("remove-trigger trigger0");
 }
 
+TEST_F(KernelTriggers, AFilteredSystemCallStopsASession) {
+  Process workload = start_workload();
+  start_session_for(workload.pid(), {"--syscall lseek"});
+  add(
+      fmt::format("--type=syscall:entry --name=lseek --filter=$ctx.pid=={}&&offset==7 "
+                  "--capture=offset --action=stop-session trace --action=notify",
+                  workload.pid()));
+  Process listener = listen();
+  workload.ask("seek 8");
+  const Json heard = hear(listener);
+  EXPECT_EQ(heard["event"], "syscall_entry_lseek");
+  EXPECT_EQ(heard["fields"]["offset"], 7);
+  workload.ask("seek 8");
+  EXPECT_EQ(trigger()["matches"], 1);
+  EXPECT_EQ(seeks(stop_and_read()), counting(8));
+}
+
 }  // namespace
 }  // namespace tracer::test
