@@ -6,13 +6,16 @@
 //   getppid COUNT THREADS    each thread makes COUNT system calls, which count as events
 //   set COUNT THREADS        each thread sets a variable COUNT times, if the tracer has them
 //   paced NANOSECONDS RATE   one thread emits RATE events a second, or as many as it can
+//   timed COUNT PERIOD       one thread emits COUNT events PERIOD ns apart, and times each
 //
-// The answer is "EVENTS ELAPSED_NS CPU_NS", summed over the threads.
+// The answer is "EVENTS ELAPSED_NS CPU_NS", summed over the threads. After `timed` comes a second
+// line, with "NANOSECONDS COUNT" for each duration that occurred, in rising order.
 
 #include <inttypes.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +24,7 @@
 
 #include "events.h"
 
-enum { most_threads = 2, events_between_clock_reads = 512 };
+enum { most_threads = 2, events_between_clock_reads = 512, longest_duration_ns = 100000 };
 
 typedef struct {
   int index;
@@ -33,6 +36,7 @@ typedef struct {
 static char command[16];
 static uint64_t amount;
 static uint64_t parameter;
+static uint32_t durations[longest_duration_ns + 1];  // the last also counts all longer ones
 static atomic_int not_yet_ready;
 // Volatile, so that the compiler cannot work out the length for either tracer.
 static const char* volatile sample_text = "0123456789abcdefghijklmnopqrstuv";
@@ -82,6 +86,27 @@ static uint64_t emit_paced(uint64_t duration_ns, uint64_t rate) {
   return events;
 }
 
+static uint64_t emit_timed(uint64_t count, uint64_t period_ns) {
+  memset(durations, 0, sizeof durations);
+  uint64_t before = 0;
+  for (uint64_t i = 0; i < count; ++i) {
+    const uint64_t due = before + period_ns;
+    do before = now(CLOCK_MONOTONIC);
+    while (before < due);
+    EMIT(integers, (uint32_t)i, (int64_t)i);
+    const uint64_t duration = now(CLOCK_MONOTONIC) - before;
+    ++durations[duration < longest_duration_ns ? duration : longest_duration_ns];
+  }
+  return count;
+}
+
+static void print_durations(void) {
+  for (int duration = 0; duration <= longest_duration_ns; ++duration) {
+    if (durations[duration] != 0) printf("%d %" PRIu32 " ", duration, durations[duration]);
+  }
+  putchar('\n');
+}
+
 // Counts down from the last allowed CPU; the daemons keep off that one.
 static void pin(int index) {
   cpu_set_t cpus;
@@ -116,6 +141,8 @@ static void* write_events(void* argument) {
 #endif
   } else if (strcmp(command, "paced") == 0) {
     writer->events += emit_paced(amount, parameter);
+  } else if (strcmp(command, "timed") == 0) {
+    writer->events += emit_timed(amount, parameter);
   } else {
     fail("unknown command");
   }
@@ -125,7 +152,8 @@ static void* write_events(void* argument) {
 }
 
 static void execute(void) {
-  const int count = strcmp(command, "paced") == 0 ? 1 : (int)parameter;
+  const bool is_timed = strcmp(command, "timed") == 0;
+  const int count = is_timed || strcmp(command, "paced") == 0 ? 1 : (int)parameter;
   if (count > most_threads) fail("too many threads");
   pthread_t threads[most_threads];
   Writer writers[most_threads];
@@ -142,6 +170,7 @@ static void execute(void) {
     sum.cpu_ns += writers[i].cpu_ns;
   }
   printf("%" PRIu64 " %" PRIu64 " %" PRIu64 "\n", sum.events, sum.elapsed_ns, sum.cpu_ns);
+  if (is_timed) print_durations();
 }
 
 int main(int argc, __attribute__((unused)) char** argv) {
