@@ -49,6 +49,7 @@ test_suite(unit ${libraries})
 register_tests(unit * TIMEOUT 120)
 
 add_subdirectory(fuzz)
+add_subdirectory(models)
 
 test_suite(end_to_end)
 add_dependencies(end_to_end_tests test_programs job_queue shop tracer_static tracer_cli tracer-sessiond

@@ -1,0 +1,30 @@
+# Spin models of the rings. docs/ring.md says what they cover.
+function(add_model_test name)
+  add_test(NAME Model.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check ${ARGN})
+  set_tests_properties(Model.${name} PROPERTIES LABELS model SKIP_RETURN_CODE 77 TIMEOUT 300)
+endfunction()
+
+function(add_flaw model flaw scenario property)
+  add_model_test(${model}.${flaw} ${ARGV})
+endfunction()
+
+add_model_test(rseq_ring rseq_ring)
+add_flaw(rseq_ring NO_HEAD_CHECK discard all_counted)
+add_flaw(rseq_ring NO_CEILING clocks times_in_order)
+add_flaw(rseq_ring FLOOR_INSIDE_SECTION clocks times_in_order)
+add_flaw(rseq_ring NO_WAKING discard no_wedge)
+add_flaw(rseq_ring FLUSH_KEEPS_TAIL discard none_twice)
+add_flaw(rseq_ring TRUST_THE_COPY overwrite none_torn)
+add_flaw(rseq_ring TRUST_HEAD_TO_THE_CELL overwrite none_torn)
+add_flaw(rseq_ring TRUST_THE_SNAPSHOT snapshot none_torn)
+
+add_model_test(kernel_ring kernel_ring)
+add_flaw(kernel_ring TRUST_THE_HEAD discard none_torn)
+add_flaw(kernel_ring ENTER_UNFINISHED_LAP overwrite none_torn)
+add_flaw(kernel_ring CLOCK_BEFORE_HEAD clocks times_in_order)
+add_flaw(kernel_ring PADDING_NOT_COMMITTED discard no_wedge)
+
+add_model_test(atomic_ring atomic_ring)
+add_flaw(atomic_ring NO_CHECKSUM discard none_torn)
+add_flaw(atomic_ring LAST_FRAME_NOT_COUNTED discard all_counted)
+add_flaw(atomic_ring ENDLESS_PATIENCE discard no_wedge)
