@@ -60,19 +60,50 @@ std::string literal(std::string_view text) {
   return result + '"';
 }
 
-// Readers drop one leading underscore, which keeps a name such as "struct" from being a keyword.
-std::string identifier(std::string_view name, std::set<std::string>& taken) {
+std::string escaped_name(std::string_view name) {
   std::string plain;
   for (const char character : name) {
     const auto byte = static_cast<unsigned char>(character);
     plain += isalnum(byte) != 0 || byte == '_' ? std::string(1, character)
                                                : fmt::format("_{:02x}", byte);
   }
-  while (!taken.insert(plain).second) plain += '_';
+  return plain;
+}
+
+// Readers drop one leading underscore, which keeps a name such as "struct" from being a keyword.
+std::string identifier(const std::string& plain) {
   const bool underscore_makes_keyword =
       plain == "Bool" || plain == "Complex" || plain == "Imaginary";
   return underscore_makes_keyword ? plain : "_" + plain;
 }
+
+// The identifiers of one structure. Babeltrace compares each with the earlier ones after those have
+// lost their underscore, so it refuses the whole trace if the field "a" follows the field "_a".
+class Identifiers {
+ public:
+  // In the fields' order.
+  std::string for_field(std::string_view name) {
+    std::string plain = escaped_name(name);
+    while (clashes_with_earlier(plain)) plain += '_';
+    return take(plain);
+  }
+
+  // After all fields, so that it is the length that gives way, wherever it stands.
+  std::string for_length(const std::string& sequence) {
+    std::string plain = escaped_name("_" + sequence + "_length");
+    while (clashes_with_earlier(plain) || taken_.contains(plain.substr(1))) plain += '_';
+    return take(plain);
+  }
+
+ private:
+  [[nodiscard]] bool clashes_with_earlier(const std::string& plain) const {
+    return taken_.contains(plain) || taken_.contains("_" + plain);
+  }
+
+  std::string take(const std::string& plain) { return identifier(*taken_.insert(plain).first); }
+
+  std::set<std::string> taken_;
+};
 
 std::string element_type(const Field& field) {
   if (field.shape == TRACER_SHAPE_STRING) return "string";
@@ -100,22 +131,22 @@ std::string element_type(const Field& field) {
 }
 
 std::string structure(const std::vector<Field>& fields) {
-  std::set<std::string> taken;
+  Identifiers identifiers;
   std::vector<std::string> names;
   names.reserve(fields.size());
-  for (const Field& field : fields) names.push_back(identifier(field.name, taken));
+  for (const Field& field : fields) names.push_back(identifiers.for_field(field.name));
 
   std::string text = "struct {\n";
   for (size_t index = 0; index < fields.size(); ++index) {
-    const Field& field = fields[index];
-    std::string suffix;
-    if (field.shape == TRACER_SHAPE_ARRAY) suffix = fmt::format("[{}]", field.length);
-    if (field.shape == TRACER_SHAPE_SEQUENCE) {
-      const std::string length = identifier("_" + field.name + "_length", taken);
-      text += fmt::format("\t\tuint32_t {};\n", length);
-      suffix = fmt::format("[{}]", length);
-    }
-    text += fmt::format("\t\t{} {}{};\n", element_type(field), names[index], suffix);
+      const Field& field = fields[index];
+      std::string suffix;
+      if (field.shape == TRACER_SHAPE_ARRAY) suffix = fmt::format("[{}]", field.length);
+      if (field.shape == TRACER_SHAPE_SEQUENCE) {
+        const std::string length = identifiers.for_length(field.name);
+        text += fmt::format("\t\tuint32_t {};\n", length);
+        suffix = fmt::format("[{}]", length);
+      }
+      text += fmt::format("\t\t{} {}{};\n", element_type(field), names[index], suffix);
   }
   return text + "\t}";
 }
