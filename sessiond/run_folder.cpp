@@ -10,6 +10,7 @@
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/base/time.h"
+#include "lib/base/trusted_path.h"
 #include "lib/base/unix_socket.h"
 #include "lib/protocol/rendezvous.h"
 
@@ -24,11 +25,19 @@ std::optional<gid_t> tracing_group() {
   return id;
 }
 
+// A descriptor can take any time to close, as a lingering TCP socket does, and the kernel closes
+// those that are not asked for in the thread that reads. Linux 6.16 can refuse them instead.
+void refuse_descriptors(int listener) {
+  constexpr int pass_rights = 83;  // SO_PASSRIGHTS
+  const int off = 0;
+  setsockopt(listener, SOL_SOCKET, pass_rights, &off, sizeof off);
+}
+
 }  // namespace
 
 bool may_command(const Credentials& user) {
   const auto group = tracing_group();
-  return user.uid == geteuid() || user.uid == 0 || (group && user.is_in_group(*group));
+  return user.uid == geteuid() || (group && user.is_in_group(*group));
 }
 
 std::string who_may_command() {
@@ -36,15 +45,16 @@ std::string who_may_command() {
 }
 
 RunFolder::RunFolder(std::string path) : path_(std::move(path)) {
-  std::error_code error;
-  std::filesystem::create_directories(std::filesystem::path(path_).parent_path(), error);
+  const std::filesystem::path place(path_);
+  std::vector<std::filesystem::path> made;
+  const Fd parent = reach_folder(place.parent_path(), geteuid(), 0755, made);
+  const std::string name = place.filename();
   const mode_t mode = geteuid() == 0 ? 0755 : 0700;
-  if (mkdir(path_.c_str(), mode) != 0 && errno != EEXIST) {
-    throw SystemError(
-        fmt::format("cannot create {} (TRACER_HOME chooses the place)", in_quotes(path_)),
-        error ? error.value() : errno);
+  if (!parent || (mkdirat(parent.get(), name.c_str(), mode) != 0 && errno != EEXIST)) {
+    fail_errno("cannot create {} (TRACER_HOME chooses the place)", in_quotes(path_));
   }
-  folder_.reset(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  folder_.reset(
+      openat(parent.get(), name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   struct stat status {};
   if (!folder_ || fstat(folder_.get(), &status) != 0) {
     fail_errno("cannot open {} (TRACER_HOME chooses the place)", in_quotes(path_));
@@ -56,9 +66,21 @@ RunFolder::RunFolder(std::string path) : path_(std::move(path)) {
   fchmod(folder_.get(), mode);
 }
 
+// The folder may have been open to others before, so what lies in it is not taken on trust.
+Fd RunFolder::open_own_file(const char* name, int flags) const {
+  const std::string shown = in_quotes(path_ + "/" + name);
+  Fd file(openat(folder_.get(), name, flags | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600));
+  struct stat status {};
+  if (!file && errno != ELOOP) fail_errno("cannot open {}", shown);
+  if (!file || fstat(file.get(), &status) != 0 || status.st_uid != geteuid() ||
+      status.st_nlink != 1) {
+    fail("{} is a link or another user's file; remove it", shown);
+  }
+  return file;
+}
+
 bool RunFolder::claim() {
-  lock_.reset(openat(folder_.get(), "lock", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
-  if (!lock_) fail_errno("cannot create a lock in {}", in_quotes(path_));
+  lock_ = open_own_file("lock", O_RDWR);
   const uint64_t deadline = monotonic_ns() + 20 * second;
   while (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK) fail_errno("cannot lock {}", in_quotes(path_));
@@ -70,16 +92,17 @@ bool RunFolder::claim() {
 }
 
 void RunFolder::redirect_errors_to_log() const {
-  const Fd log(
-      openat(folder_.get(), "log", O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600));
-  if (log) dup2(log.get(), STDERR_FILENO);
+  dup2(open_own_file("log", O_WRONLY | O_APPEND).get(), STDERR_FILENO);
 }
 
 Fd RunFolder::listen_on(const char* name, mode_t mode) const {
   unlinkat(folder_.get(), name, 0);
   Fd listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (!listener || !at_socket_path(listener.get(), path_.c_str(), name, bind) ||
-      fchmodat(folder_.get(), name, mode, 0) != 0 || ::listen(listener.get(), SOMAXCONN) != 0) {
+  if (std::string_view(name) == rendezvous::application_socket) refuse_descriptors(listener.get());
+  // There is no bindat, and by now the folder's path may lead somewhere else.
+  if (!listener || fchdir(folder_.get()) != 0 || !at_socket_path(listener.get(), ".", name, bind) ||
+      chdir("/") != 0 || fchmodat(folder_.get(), name, mode, 0) != 0 ||
+      ::listen(listener.get(), SOMAXCONN) != 0) {
     fail_errno("cannot listen in {}", in_quotes(path_));
   }
   return listener;

@@ -24,6 +24,7 @@ class RunFolder {
   [[nodiscard]] int applications() const { return applications_.get(); }
 
  private:
+  [[nodiscard]] Fd open_own_file(const char* name, int flags) const;
   [[nodiscard]] Fd listen_on(const char* name, mode_t mode) const;
 
   std::string path_;

@@ -3,6 +3,18 @@
 #include "lib/base/error.h"
 
 namespace tracer::sessiond {
+namespace {
+
+// Its text is held twice, as the key and in the names.
+uint64_t memory_of(const Schema& schema, size_t encoded_size) {
+  uint64_t bytes = 2 * encoded_size + sizeof(std::string) + sizeof schema;
+  for (const Field& field : schema.fields) {
+    bytes += sizeof field + field.labels.capacity() * sizeof(Label);
+  }
+  return bytes;
+}
+
+}  // namespace
 
 const Schema* SchemaStore::intern(std::string_view encoded, uint32_t uid) {
   constexpr uint64_t quota = 64 * mebibyte;
@@ -14,7 +26,7 @@ const Schema* SchemaStore::intern(std::string_view encoded, uint32_t uid) {
     fail("user {} has declared over {} of event types; restart the daemon", uid,
          format_size(quota));
   }
-  used += encoded.size() + sizeof schema + schema.fields.size() * sizeof(Field);
+  used += memory_of(schema, encoded.size());
   return &schemas_.emplace(std::move(key), std::move(schema)).first->second;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 namespace tracer {
@@ -23,7 +24,7 @@ class ActAs {
   ~ActAs();
 
  private:
-  bool switched_;
+  std::optional<Credentials> before_;
 };
 
 }  // namespace tracer
