@@ -138,15 +138,15 @@ std::string structure(const std::vector<Field>& fields) {
 
   std::string text = "struct {\n";
   for (size_t index = 0; index < fields.size(); ++index) {
-      const Field& field = fields[index];
-      std::string suffix;
-      if (field.shape == TRACER_SHAPE_ARRAY) suffix = fmt::format("[{}]", field.length);
-      if (field.shape == TRACER_SHAPE_SEQUENCE) {
-        const std::string length = identifiers.for_length(field.name);
-        text += fmt::format("\t\tuint32_t {};\n", length);
-        suffix = fmt::format("[{}]", length);
-      }
-      text += fmt::format("\t\t{} {}{};\n", element_type(field), names[index], suffix);
+    const Field& field = fields[index];
+    std::string suffix;
+    if (field.shape == TRACER_SHAPE_ARRAY) suffix = fmt::format("[{}]", field.length);
+    if (field.shape == TRACER_SHAPE_SEQUENCE) {
+      const std::string length = identifiers.for_length(field.name);
+      text += fmt::format("\t\tuint32_t {};\n", length);
+      suffix = fmt::format("[{}]", length);
+    }
+    text += fmt::format("\t\t{} {}{};\n", element_type(field), names[index], suffix);
   }
   return text + "\t}";
 }
