@@ -3,7 +3,7 @@ find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS program_options)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp commands/*.cpp)
 add_executable(tracer_cli ${sources})
 set_target_properties(tracer_cli PROPERTIES OUTPUT_NAME tracer)
-target_link_libraries(tracer_cli PRIVATE tracer_filter Boost::program_options)
+target_link_libraries(tracer_cli PRIVATE tracer_analysis Boost::program_options)
 # Commands are described with designated initializers that leave out what they do not have.
 target_compile_options(tracer_cli PRIVATE -Wno-missing-field-initializers)
 

@@ -39,6 +39,7 @@ template command::Done Client::call(const command::Track&);
 template command::Done Client::call(const command::SetVariables&);
 template command::Done Client::call(const command::Start&);
 template SessionStatus Client::call(const command::Stop&);
+template SessionStatus Client::call(const command::Flush&);
 template SessionStatus Client::call(const command::Destroy&);
 template command::Archive Client::call(const command::Snapshot&);
 template command::Done Client::call(const command::SetSnapshotOutput&);

@@ -2,7 +2,6 @@
 // one drains what is left and exits.
 
 #include <malloc.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -12,6 +11,7 @@
 #include "consumerd/recovery.h"
 #include "consumerd/trace.h"
 #include "consumerd/user_rings.h"
+#include "lib/base/cut_files.h"
 #include "lib/base/log.h"
 #include "lib/protocol/connection.h"
 
@@ -133,25 +133,6 @@ class Service {
   std::map<uint64_t, std::shared_ptr<Trace>> traces_;
 };
 
-// Rings in files cannot be sealed. Where one was cut short, zeros take its place, and readers
-// report them as damage.
-void survive_cut_files() {
-  struct sigaction action {};
-  action.sa_flags = SA_SIGINFO;
-  action.sa_sigaction = [](int number, siginfo_t* info, void* /*context*/) {
-    const KeepErrno keep;
-    const uintptr_t page = getpagesize();
-    if (info->si_code != BUS_ADRERR ||
-        mmap(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(info->si_addr) & -page), page,
-             PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
-             0) == MAP_FAILED) {
-      (void)signal(number, SIG_DFL);
-      (void)raise(number);
-    }
-  };
-  sigaction(SIGBUS, &action, nullptr);
-}
-
 // For `tracer recover`.
 int print_recovery(const char* folder, const char* output) {
   try {
@@ -170,7 +151,7 @@ int print_recovery(const char* folder, const char* output) {
 
 int main(int count, char** arguments) try {
   using namespace tracer;  // NOLINT(google-build-using-namespace)
-  consumerd::survive_cut_files();
+  survive_cut_files();     // rings in files cannot be sealed
   if (count == 4 && std::string_view(arguments[1]) == "--recover")
     return consumerd::print_recovery(arguments[2], arguments[3]);
   struct stat inherited {};

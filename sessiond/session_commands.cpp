@@ -135,11 +135,20 @@ SessionStatus SessionCommands::stop(State::Lock& lock, Session& session) {
     session.stop(lock);
     state_.serve_all(lock, patience_for_stop);
   }
+  return flush(lock, session);
+}
+
+SessionStatus SessionCommands::flush(State::Lock& lock, const Session& session) {
   const std::vector<const TraceHandle*> traces = session.traces();
   lock.unlock();
   for (const TraceHandle* trace : traces) trace->flush();
   lock.lock();
   return session.status();
+}
+
+SessionStatus SessionCommands::flush(const std::string& name) {
+  State::Lock lock(state_.mutex);
+  return flush(lock, find(name));
 }
 
 SessionStatus SessionCommands::stop(const std::string& name) {

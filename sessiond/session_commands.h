@@ -24,6 +24,7 @@ class SessionCommands {
   command::Done schedule_rotation(const command::ScheduleRotation& request);
   command::Done clear(const std::string& name);
   command::Done set_variables(const command::SetVariables& request);
+  SessionStatus flush(const std::string& name);
   command::Sessions list();
   command::Applications list_applications();
   static command::KernelEvents list_kernel_events(const command::ListKernelEvents& request);
@@ -36,8 +37,7 @@ class SessionCommands {
     Settings settings = session.settings();
     settings.apply(request, done.notes);
     if constexpr (std::is_same_v<Request, command::EnableRules>) {
-      for (const RuleSpec& rule : request.rules)
-        check_against_known_events(rule, state_.applications, done.notes);
+      check_against_known_events(request.rules, state_.applications, done.notes);
     }
     session.change(lock, std::move(settings), done.notes);
     if (session.is_active() || !session.variables()->writers().empty()) put_in_force(lock, done);
@@ -57,6 +57,7 @@ class SessionCommands {
   [[nodiscard]] bool is_taken(const std::string& name) const;
   void put_in_force(State::Lock& lock, command::Done& done);
   SessionStatus stop(State::Lock& lock, Session& session);
+  static SessionStatus flush(State::Lock& lock, const Session& session);
 
   State& state_;
   Credentials user_;

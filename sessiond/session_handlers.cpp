@@ -39,6 +39,7 @@ Connection::Handlers session_handlers(SessionCommands& commands) {
   handle_change<command::Track>(handlers, commands);
   handle_named<command::Start>(handlers, commands, &SessionCommands::start);
   handle_named<command::Stop, SessionStatus>(handlers, commands, &SessionCommands::stop);
+  handle_named<command::Flush, SessionStatus>(handlers, commands, &SessionCommands::flush);
   handle_named<command::Destroy>(handlers, commands, &SessionCommands::destroy);
   handle_named<command::SetSession>(handlers, commands, &SessionCommands::set_current);
   handle_named<command::Status>(handlers, commands, &SessionCommands::status);

@@ -8,6 +8,7 @@
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/base/time.h"
+#include "lib/filter/problems.h"
 #include "lib/ring/layout.h"
 #include "sessiond/host.h"
 
@@ -137,11 +138,7 @@ std::string suggest(std::string_view name, const std::vector<std::string>& known
 }
 
 void Rule::note_filter_problem(const std::string& problem) {
-  const auto suggests = [](const std::string& text) {
-    return text.find("did you mean") != std::string::npos;
-  };
-  if (filter_problem.empty() || (!suggests(filter_problem) && suggests(problem)))
-    filter_problem = problem;
+  filter::keep_most_helpful(filter_problem, problem);
 }
 
 std::string Rule::describe_filter_problem(const std::string& problem) const {

@@ -4,6 +4,7 @@
 
 #include "lib/base/text.h"
 #include "lib/filter/application.h"
+#include "lib/filter/problems.h"
 
 namespace tracer::sessiond {
 namespace {
@@ -33,6 +34,21 @@ bool follows_its_beginning(const Schema& end, const Application& application, co
            return begin != nullptr && begin->role == TRACER_ROLE_SPAN_BEGIN &&
                   begin->span_name() == end.span_name() && !misfit(*rule.filter, *begin, variables);
          });
+}
+
+bool misfits_all_known(Rule& rule, const std::map<uint64_t, Application>& applications) {
+  const filter::Filter filter(rule.spec.filter);
+  const std::vector<std::string> variables = filter.variables();
+  std::set<const Schema*> seen;
+  for (const auto& [number, application] : applications) {
+    for (const Schema* event : application.events) {
+      if (event == nullptr || !seen.insert(event).second || !rule.matches(*event)) continue;
+      const auto flaw = misfit(filter, *event, variables);
+      if (!flaw) return false;
+      rule.note_filter_problem(flaw->reason);
+    }
+  }
+  return !rule.filter_problem.empty();
 }
 
 }  // namespace
@@ -71,24 +87,20 @@ Selection select_event(const Schema& event, const Application& application, std:
   return selection;
 }
 
-void check_against_known_events(const RuleSpec& spec,
+void check_against_known_events(std::span<const RuleSpec> specs,
                                 const std::map<uint64_t, Application>& applications, Notes& notes) {
-  if (spec.domain != Domain::user || spec.filter.empty()) return;
-  Rule rule{spec};
-  const filter::Filter filter(spec.filter);
-  const std::vector<std::string> variables = filter.variables();
-  std::set<const Schema*> seen;
-  for (const auto& [number, application] : applications) {
-    for (const Schema* event : application.events) {
-      if (event == nullptr || !seen.insert(event).second || !rule.matches(*event)) continue;
-      const auto flaw = misfit(filter, *event, variables);
-      if (!flaw) return;
-      rule.note_filter_problem(flaw->reason);
-    }
+  std::string refusal;
+  size_t hopeless = 0;
+  for (const RuleSpec& spec : specs) {
+    Rule rule{spec};
+    if (spec.domain != Domain::user || spec.filter.empty() ||
+        !misfits_all_known(rule, applications))
+      continue;
+    notes.push_back(rule.describe_filter_problem(rule.filter_problem));
+    filter::keep_most_helpful(refusal, rule.filter_problem);
+    hopeless += spec.pattern.find('*') == std::string::npos ? 1 : 0;
   }
-  if (rule.filter_problem.empty()) return;
-  if (spec.pattern.find('*') == std::string::npos) throw UsageError(rule.filter_problem);
-  notes.push_back(rule.describe_filter_problem(rule.filter_problem));
+  if (hopeless != 0 && hopeless == specs.size()) throw UsageError(refusal);
 }
 
 }  // namespace tracer::sessiond

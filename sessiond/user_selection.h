@@ -17,9 +17,9 @@ Selection select_event(const Schema& event, const Application& application, std:
                        std::span<const std::string> variables, ApplicationFilters& filters,
                        std::set<std::string>& problems);
 
-// Judges a new rule's filter by the events of the applications that run. If it fits none that the
-// rule matches, that is an error for a rule that names one event, and a note for a pattern.
-void check_against_known_events(const RuleSpec& spec,
+// Judges new rules' filters by the events of the applications that run. One that fits none of its
+// rule's events gives a note. It is an error if that holds for all, and no later event can match.
+void check_against_known_events(std::span<const RuleSpec> specs,
                                 const std::map<uint64_t, Application>& applications, Notes& notes);
 
 }  // namespace tracer::sessiond

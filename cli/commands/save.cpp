@@ -1,11 +1,10 @@
-#include <fcntl.h>
-
 #include <filesystem>
 
 #include <vector>
 #include "cli/arguments.h"
 #include "cli/catalog.h"
 #include "cli/client.h"
+#include "cli/draft_file.h"
 #include "cli/output.h"
 #include "cli/session_file.h"
 #include "lib/base/error.h"
@@ -17,18 +16,6 @@ namespace tracer::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Through a second name, so that a crash leaves the old file or the new.
-void write_whole(const fs::path& path, const std::string& text) {
-  const fs::path draft = path.parent_path() / fmt::format(".save-{}", getpid());
-  const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (file && write_at(file.get(), text, 0) && fsync(file.get()) == 0 &&
-      rename(draft.c_str(), path.c_str()) == 0)
-    return;
-  const int error = errno;
-  if (file) unlink(draft.c_str());
-  throw SystemError("cannot write " + in_quotes(path.native()), error);
-}
 
 int save(const Arguments& arguments) {
   const std::string name = arguments.optional_operand();
@@ -54,7 +41,10 @@ int save(const Arguments& arguments) {
   fs::create_directories(folder, error);
   if (error) throw SystemError("cannot create " + in_quotes(folder.native()), error.value());
   for (const SessionStatus& session : sessions) {
-    write_whole(path_of(session), session_file_text(session));
+    DraftFile file(path_of(session));
+    if (!write_at(file.fd(), session_file_text(session), 0))
+      fail_errno("cannot write {}", in_quotes(path_of(session).native()));
+    file.publish();
     tell(fmt::format("Session {}: saved in {}.", session.name, path_of(session).native()));
   }
   return 0;

@@ -1,125 +1,170 @@
-#include <spawn.h>
-#include <sys/wait.h>
-#include <csignal>
-#include <filesystem>
+#include <unistd.h>
 
-#include "cli/arguments.h"
+#include <csignal>
+
+#include <algorithm>
+#include <memory>
+#include <vector>
 #include "cli/catalog.h"
-#include "cli/client.h"
+#include "cli/event_selection.h"
+#include "cli/follow.h"
 #include "cli/output.h"
-#include "cli/process.h"
+#include "cli/trace_reading.h"
+#include "lib/analysis/event_printer.h"
+#include "lib/analysis/output_stream.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 
 namespace tracer::cli {
 namespace {
 
-constexpr const char* reader = "babeltrace2";
-
-[[noreturn]] void fail_to_run_reader(int error) {
-  if (error == ENOENT) fail("view needs {}, which is not in PATH; install it", reader);
-  throw SystemError(fmt::format("cannot run {}", reader), error);
+std::string read_choice(const Arguments& arguments, const std::string& option,
+                        const std::vector<std::string>& choices) {
+  std::string choice = arguments.has(option) ? arguments.value(option) : choices.front();
+  if (std::ranges::count(choices, choice) == 0)
+    fail_usage("--{}: {} is none of {}", option, in_quotes(choice), join(choices, ", "));
+  return choice;
 }
 
-std::string folder_of(const SessionStatus& session) {
-  if (session.output.empty()) fail("session {} has no output", in_quotes(session.name));
-  if (session.active)
-    fail("session {} is still recording; run 'tracer stop' first", in_quotes(session.name));
-  return session.output;
+analysis::TextStyle read_style(const Arguments& arguments) {
+  const std::string color = read_choice(arguments, "color", {"auto", "always", "never"});
+  const auto variable = [](const char* name) {
+    return std::string_view(getenv(name) == nullptr ? "" : getenv(name));
+  };
+  const bool is_colorful =
+      isatty(STDOUT_FILENO) != 0 && variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+  return {color == "always" || (color == "auto" && is_colorful), arguments.has("wall-clock")};
 }
 
-// A folder wins over a session of the same name.
-std::string choose_folder(const Arguments& arguments) {
-  if (arguments.has("trace-path")) {
-    arguments.allow_operands(0);
-    return arguments.value("trace-path");
-  }
-  std::string name = arguments.optional_operand();
-  if (name.empty()) return folder_of(send(command::Status{}));
-  if (access(name.c_str(), F_OK) == 0) return name;
-  if (auto client = Client::if_running()) {
-    for (const SessionStatus& session : client->call(command::ListSessions{}).sessions) {
-      if (session.name == name) return folder_of(session);
+// Calls `visit` for each selected event, in any order. Returns the events and the packets lost.
+template <typename Visit>
+std::pair<uint64_t, uint64_t> survey(const std::string& folder, ctf::ReadOptions options,
+                                     EventSelection& selection, Visit visit) {
+  options.is_ordered = selection.needs_order();
+  ctf::Reader reader(folder, std::move(options));
+  Progress progress("Reading");
+  std::pair<uint64_t, uint64_t> lost;
+  while (const ctf::Record* record = reader.next()) {
+    progress.advance(reader);
+    if (!selection.takes(*record, reader)) continue;
+    if (record->type != nullptr) {
+      visit(*record);
+    } else {
+      lost = {lost.first + record->lost_events, lost.second + record->lost_packets};
     }
   }
-  return name;
+  return lost;
 }
 
-void require_trace(const std::string& folder) {
-  namespace fs = std::filesystem;
-  std::error_code error;
-  fs::recursive_directory_iterator entry(folder, error);
-  for (; !error && entry != fs::end(entry); entry.increment(error)) {
-    if (entry->path().filename() == "metadata") return;
-  }
-  if (error) throw SystemError("cannot read the trace in " + in_quotes(folder), error.value());
-  fail("there is no trace in {}", in_quotes(folder));
+void print_count(const std::string& folder, const ctf::ReadOptions& options,
+                 EventSelection& selection) {
+  uint64_t count = 0;
+  const auto [events, packets] =
+      survey(folder, options, selection, [&](const ctf::Record& /*event*/) { ++count; });
+  selection.explain();
+  print("{}", count);
+  if ((events | packets) != 0)
+    warn(analysis::describe_loss({.lost_events = events, .lost_packets = packets}));
 }
 
-std::string output_of(const std::vector<std::string>& words) {
-  static_cast<void>(signal(SIGCHLD, SIG_DFL));  // or the status might be discarded
-  Pipe output;
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output.writer.get(), STDOUT_FILENO);
-  pid_t child = 0;
-  const int error =
-      posix_spawnp(&child, reader, &actions, nullptr, argument_vector(words).data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) fail_to_run_reader(error);
-  output.writer.reset();
-  std::string text = read_to_end(output.reader);
-  int status = 0;
-  if (waitpid(child, &status, 0) != child || status != 0)
-    fail("{} could not read the trace", reader);
-  return text;
+std::unique_ptr<analysis::EventPrinter> make_csv_printer(const Arguments& arguments,
+                                                         const std::string& folder,
+                                                         ctf::ReadOptions options,
+                                                         analysis::TextBuffer& out) {
+  auto printer = std::make_unique<analysis::CsvPrinter>();
+  EventSelection selection(arguments);
+  options.warn = ctf::ReadOptions().warn;
+  survey(folder, std::move(options), selection,
+         [&](const ctf::Record& event) { printer->add_columns(*event.type); });
+  printer->print_heading(out);
+  return printer;
 }
 
-void print_count(const std::string& folder) {
-  const std::string report =
-      output_of({reader, folder, "--component=sink.utils.counter", "--params=step=+0"});
-  for (const std::string& line : split(report, '\n')) {
-    const std::vector<std::string> words = split(line, ' ');
-    if (words.size() > 1 && words[1] == "Event") {
-      print("{}", words[0]);
-      return;
+void print_events(ctf::Reader& reader, EventSelection& selection, analysis::EventPrinter& printer,
+                  analysis::OutputStream& out) {
+  Progress progress("Reading",
+                    lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0 && isatty(STDOUT_FILENO) == 0);
+  while (const ctf::Record* record = reader.next()) {
+    progress.advance(reader);
+    if (!selection.takes(*record, reader)) continue;
+    if (record->type != nullptr) {
+      printer.print(out.buffer(), *record, reader.contents());
+    } else if (!printer.print_loss(out.buffer(), *record)) {
+      Progress::erase();
+      warn(analysis::describe_loss(*record));
     }
+    out.flush_if_full();
   }
-  fail("{} did not count the events", reader);
+  out.flush();
 }
 
 int view(const Arguments& arguments) {
-  const std::string chosen = choose_folder(arguments);
-  require_trace(chosen);
-  // The reader would take some relative names for its own options or commands.
-  const std::string folder = std::filesystem::absolute(chosen);
+  const std::string format = read_choice(arguments, "format", {"text", "jsonl", "csv"});
+  const analysis::TextStyle style = read_style(arguments);
+  const bool follows = arguments.has("follow");
+  arguments.forbid_together("follow", "count");
+  if (follows && format == "csv")
+    fail_usage("--follow cannot give CSV, whose columns must be known first; use --format jsonl");
+  const ctf::ReadOptions options = read_options(arguments);
+  EventSelection selection(arguments);
+  const SessionStatus session = follows ? choose_session(arguments) : SessionStatus();
+  const std::string folder = follows ? session.output : choose_trace(arguments);
   if (arguments.has("count")) {
-    print_count(folder);
+    print_count(folder, options, selection);
     return 0;
   }
-  static_cast<void>(signal(SIGPIPE, SIG_DFL));  // so that it ends quietly under `head`
-  const std::vector<std::string> words{reader, folder};
-  execvp(reader, argument_vector(words).data());
-  fail_to_run_reader(errno);
+
+  static_cast<void>(signal(SIGPIPE, SIG_IGN));
+  analysis::Symbols symbols(folder);
+  analysis::OutputStream out(STDOUT_FILENO, "standard output");
+  const std::unique_ptr<analysis::EventPrinter> printer =
+      format == "text"    ? make_text_printer(symbols, style)
+      : format == "jsonl" ? make_json_printer(symbols)
+                          : make_csv_printer(arguments, folder, options, out.buffer());
+  const auto show = [&](ctf::Reader& reader) {
+    symbols.look_again();
+    print_events(reader, selection, *printer, out);
+  };
+  try {
+    if (follows) {
+      follow(session, options, show);
+    } else {
+      ctf::Reader reader(folder, options);
+      show(reader);
+    }
+  } catch (const analysis::OutputStream::Closed&) {
+    return 0;
+  }
+  selection.explain();
+  return 0;
 }
 
 Command view_command() {
-  constexpr std::string_view use_reader = "run babeltrace2 on the trace's folder";
   return {
       .name = "view",
       .summary = "Print a trace's events",
-      .usages = {"[DIR | SESSION] [--count]"},
+      .usages = {"[DIR | SESSION] [OPTIONS]"},
       .description =
-          "Prints the trace in a folder, or that of a stopped session, by default the current one. "
-          "It needs babeltrace2.",
-      .options = {{"count", 0, "", "Print only the number of events"},
-                  {"trace-path", 't', "DIR", "The same as giving DIR"}},
-      .refused = {{"viewer", 'e', "run that program on the trace's folder"},
-                  {"format", 0, use_reader},
-                  {"filter", 0, use_reader},
-                  {"begin", 0, use_reader},
-                  {"end", 0, use_reader}},
-      .examples = {{"Print the trace in ./trace", "tracer view trace"}},
+          "Prints, in order of time, every CTF 1.8 trace below a folder, or what a session has "
+          "recorded, by default the current one. "
+          "Times are on the trace's own clock. Damage gives a warning, and all that can be read "
+          "is.",
+      .options =
+          std::vector<Option>{
+              {"format", 0, "text|jsonl|csv", "How to print (default: text)"},
+              {"count", 0, "", "Print only the number of events"},
+              {"follow", 0, "", "Go on printing a session's events until it stops"}} +
+          selection_options() + time_options() +
+          std::vector<Option>{
+              {"wall-clock", 0, "", "Show the date and the time of day"},
+              {"color", 0, "auto|always|never", "When to use colour (default: on a terminal)"},
+              {"trace-path", 't', "DIR", "The same as giving DIR"}},
+      .refused = {{"viewer", 'e', "run that program on the trace's folder"}},
+      .examples = {{"Print the trace in ./trace", "tracer view trace"},
+                   {"Watch for large orders",
+                    "tracer view --follow --event shop:checkout --filter 'cents > 10000'"},
+                   {"One second, for a script",
+                    "tracer view trace --format jsonl --begin 812.5 --end 813.5"}},
       .run = view,
   };
 }

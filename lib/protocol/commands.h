@@ -136,6 +136,13 @@ struct Stop {
   std::string session;
 };
 
+// The reply comes when all that the session had recorded is in its files. It goes on recording.
+struct Flush {
+  static constexpr std::string_view id = "flush";
+  using Reply = SessionStatus;
+  std::string session;
+};
+
 // Stops first. In the reply, `active` says whether it had to.
 struct Destroy {
   static constexpr std::string_view id = "destroy";

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "lib/base/text.h"
+#include "lib/filter/problems.h"
 #include "sessiond/kernel/filter_check.h"
 #include "sessiond/kernel/probes.h"
 #include "sessiond/kernel/selection.h"
@@ -45,7 +46,11 @@ void Recording::choose(const Settings& settings, Notes& notes) {
   }
 }
 
+// Of the rules of one command, as of the events of one pattern, one that takes the filter is
+// enough.
 void Recording::check_new_rules(Settings& settings, Notes& notes) {
+  std::string problem;
+  bool any_fits = false;
   for (Channel& channel : settings.channels) {
     for (Rule& rule : channel.rules) {
       if (rule.spec.domain != Domain::kernel || rule.is_checked) continue;
@@ -57,10 +62,17 @@ void Recording::check_new_rules(Settings& settings, Notes& notes) {
         notes.push_back(
             fmt::format("{} matches nothing: {}", in_quotes(rule.spec.pattern), *reason));
       }
-      if (rule.filter) check_filter(catalog(), *origin_.variables, rule, probed, notes);
       rule.is_checked = true;
+      try {
+        if (rule.filter) check_filter(catalog(), *origin_.variables, rule, probed, notes);
+        any_fits |= rule.filter_fits;
+      } catch (const UsageError& error) {
+        filter::keep_most_helpful(problem, error.what());
+        notes.push_back(rule.describe_filter_problem(error.what()));
+      }
     }
   }
+  if (!any_fits && !problem.empty()) throw UsageError(problem);
 }
 
 void Recording::attach(Settings& settings) {

@@ -147,25 +147,5 @@ TEST_F(Cli, RunsAnLttngScript) {
   EXPECT_THAT(read_trace(path("trace")).names(), ElementsAre("emitter:warning"));
 }
 
-TEST_F(Cli, ViewsAFolderOrAStoppedSession) {
-  start_session();
-  emit("info 3");
-  expect_refusal("view", 1, "tracer stop");
-  const Trace trace = stop_and_read();
-  const std::string text = ok("view").out;
-  EXPECT_THAT(text, AllOf(HasSubstr("emitter:info"), HasSubstr("number = 2")));
-  for (const char* line : {"view s", "view trace", "view -t trace"}) EXPECT_EQ(ok(line).out, text);
-  EXPECT_EQ(ok("view trace --count").out, std::to_string(3 + trace.state.size()) + "\n");
-}
-
-TEST_F(Cli, ViewSaysWhatIsMissing) {
-  expect_refusal("view nowhere", 1, "'nowhere'");
-  expect_refusal("view .", 1, "no trace");
-  tracer_ok({"record", "-o", "trace", program("emitter"), "info", "1"});
-  set_variable("PATH", home());
-  expect_refusal("view trace", 1, "babeltrace2");
-  expect_refusal("view trace --count", 1, "babeltrace2");
-}
-
 }  // namespace
 }  // namespace tracer::test

@@ -1,0 +1,101 @@
+#include <nlohmann/json.hpp>
+
+#include <fmt/core.h>
+#include <algorithm>
+#include "bench/driver/measure.h"
+#include "bench/driver/recording.h"
+#include "lib/base/error.h"
+#include "lib/base/file.h"
+#include "lib/base/time.h"
+
+namespace tracer::bench {
+namespace {
+
+constexpr uint64_t trace_events = 10'000'000;
+
+struct Reading {
+  double seconds = 0;
+  double private_mib = 0;
+};
+
+Reading time_reading(const Stage& stage, Arguments words) {
+  words.insert(words.begin(), {"sh", "-c", R"(exec "$@" >/dev/null)", "sh"});
+  Reading reading;
+  const uint64_t start = monotonic_ns();
+  Process reader(stage.command(std::move(words)));
+  const Fd handle = test::open_process(reader.pid());
+  while (!test::ends_within(handle, 20 * millisecond)) {
+    const std::string status = read_file(fmt::format("/proc/{}/status", reader.pid())).value_or("");
+    if (const size_t at = status.find("RssAnon:"); at != std::string::npos) {
+      reading.private_mib = std::max(reading.private_mib, std::stod(status.substr(at + 8)) / 1024);
+    }
+  }
+  reading.seconds = static_cast<double>(monotonic_ns() - start) / second;
+  if (const test::Result result = reader.wait(); result.status != 0)
+    fail("a reader failed\n{}", result.err);
+  return reading;
+}
+
+// Half of the events have a string.
+void grow_to(Recording& recording, uint64_t events) {
+  for (int round = 0; recording.workload.emitted() < events; ++round)
+    recording.burst(round % 2 == 0 ? "integers" : "string");
+}
+
+void compare(const Contender& writer, const std::string& folder, Report& report) {
+  const Stage& stage = writer.stage();
+  const Arguments count{stage.tool("tracer"), "view", "--count", folder};
+  const Figures counting = interleaved_medians(3, [&](size_t side) {
+    return time_reading(stage, side == ours
+                                   ? count
+                                   : Arguments{"babeltrace2", "--output-format=dummy", folder})
+        .seconds;
+  });
+  report.lower_by(10, fmt::format("count {}'s trace, beside babeltrace2", writer.name()), "s",
+                  counting);
+  const Figures printing = interleaved_medians(1, [&](size_t side) {
+    return time_reading(stage, side == ours ? Arguments{stage.tool("tracer"), "view", folder}
+                                            : Arguments{"babeltrace2", folder})
+        .seconds;
+  });
+  report.lower_by(5, fmt::format("print {}'s trace, beside babeltrace2", writer.name()), "s",
+                  printing);
+}
+
+void measure_read(const Stage& stage, Report& report) {
+  const Contenders contenders = start_contenders(stage);
+  for (const size_t side : {lttng, ours}) {
+    Recording recording(*contenders[side]);
+    const std::string& folder = recording.session.folder();
+    grow_to(recording, trace_events);
+    contenders[side]->control({"stop"});
+    compare(*contenders[side], folder, report);
+    if (side == lttng) continue;
+
+    const Arguments print{stage.tool("tracer"), "view", folder};
+    report.at_most(200, "private memory while printing", "MiB",
+                   {time_reading(stage, print).private_mib});
+    contenders[ours]->control({"start"});
+    grow_to(recording, 10 * trace_events);
+    contenders[ours]->control({"stop"});
+    const Reading whole = time_reading(stage, print);
+    report.at_most(200, "the same, of ten times the events", "MiB", {whole.private_mib});
+    const nlohmann::json info =
+        nlohmann::json::parse(contenders[ours]->control({"info", "--json", folder}));
+    const uint64_t middle = info.at("end_ns").get<uint64_t>() - 4 * second;
+    const Arguments count{stage.tool("tracer"), "view", "--count", folder};
+    Arguments stretch = count;
+    stretch.insert(stretch.end(),
+                   {"--begin", std::to_string(middle), "--end", std::to_string(middle + second)});
+    Report::without_target("count one second of those, beside counting all", "s",
+                           interleaved_medians(3, [&](size_t part) {
+                             return time_reading(stage, part == 0 ? stretch : count).seconds;
+                           }));
+  }
+}
+
+const Measure reading("read", "counting and printing 10 million events, beside babeltrace2",
+                      measure_read);
+
+}  // namespace
+}  // namespace tracer::bench

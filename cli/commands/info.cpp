@@ -1,0 +1,144 @@
+#include <ctime>
+
+#include <fmt/core.h>
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <vector>
+#include "cli/catalog.h"
+#include "cli/output.h"
+#include "cli/shared_options.h"
+#include "cli/trace_reading.h"
+#include "lib/analysis/summary.h"
+#include "lib/analysis/value_text.h"
+#include "lib/base/text.h"
+#include "lib/base/time.h"
+#include "lib/base/units.h"
+
+namespace tracer::cli {
+namespace {
+
+using analysis::Summary;
+using analysis::TextBuffer;
+
+uint64_t span_of(const Summary& summary) {
+  return summary.total().events == 0 ? 0
+                                     : static_cast<uint64_t>(summary.last.wall_ns) -
+                                           static_cast<uint64_t>(summary.first.wall_ns);
+}
+
+std::string json_text(std::string_view text) {
+  TextBuffer out;
+  append_json_string(out, text);
+  return out.take();
+}
+
+template <typename Items, typename Describe>
+std::string json_list(const Items& items, Describe describe) {
+  std::vector<std::string> parts;
+  std::ranges::transform(items, std::back_inserter(parts), describe);
+  return "[" + join(parts, ",") + "]";
+}
+
+std::string json_counts(const Summary::Counts& counts) {
+  return fmt::format(R"("events":{},"lost_events":{},"lost_packets":{})", counts.events,
+                     counts.lost_events, counts.lost_packets);
+}
+
+void print_as_json(const Summary& summary, uint64_t warnings) {
+  print(
+      R"({{"begin_ns":{},"end_ns":{},"span_ns":{},{},"warnings":{},"hosts":{},"producers":{},"streams":{},"event_counts":{}}})",
+      summary.first.time_ns, summary.last.time_ns, span_of(summary), json_counts(summary.total()),
+      warnings, json_list(summary.hosts, json_text), json_list(summary.producers, json_text),
+      json_list(summary.streams,
+                [](const Summary::Stream& stream) {
+                  return fmt::format(R"({{"path":{},"cpu":{},"files":{},"bytes":{},{}}})",
+                                     json_text(stream.path),
+                                     stream.cpu < 0 ? "null" : std::to_string(stream.cpu),
+                                     stream.files, stream.bytes, json_counts(stream));
+                }),
+      json_list(summary.by_event, [](const auto& entry) {
+        return fmt::format(R"({{"name":{},"count":{}}})", json_text(entry.first), entry.second);
+      }));
+}
+
+std::string shown(std::string_view text) {
+  TextBuffer out;
+  append_printable(out, text);
+  return out.take();
+}
+
+void print_span(const Summary& summary) {
+  const time_t began = summary.first.wall_ns / static_cast<int64_t>(second);
+  tm parts{};
+  std::array<char, 64> date{};
+  static_cast<void>(strftime(date.data(), date.size(), "%F %T %Z", localtime_r(&began, &parts)));
+  print("Span:      {}, from {} to {}", format_duration(span_of(summary)),
+        TextBuffer().decimal<9>(summary.first.time_ns).view(),
+        TextBuffer().decimal<9>(summary.last.time_ns).view());
+  print("Began:     {}", date.data());
+}
+
+void print_as_text(const Summary& summary, const std::string& folder) {
+  const Summary::Counts total = summary.total();
+  if (summary.last.time_ns != 0) print_span(summary);
+  for (const auto& [heading, names] :
+       {std::pair("Hosts:", &summary.hosts), {"Producers:", &summary.producers}}) {
+    if (!names->empty())
+      print("{:<10} {}", heading, shown(join({names->begin(), names->end()}, ", ")));
+  }
+  print("Events:    {}", total.events);
+  print("Lost:      {} and {}", counted(total.lost_events, "event"),
+        counted(total.lost_packets, "packet"));
+  print("");
+  print("{:>12} {:>10} {:>10}  Stream", "Events", "Lost", "Size");
+  for (const Summary::Stream& stream : summary.streams) {
+    print("{:>12} {:>10} {:>10}  {}{}", stream.events, stream.lost_events,
+          format_size(stream.bytes),
+          shown(std::filesystem::path(stream.path).lexically_relative(folder).native()),
+          stream.files == 1 ? "" : fmt::format(" and {}", counted(stream.files - 1, "more file")));
+  }
+  std::vector<std::pair<std::string, uint64_t>> events(summary.by_event.begin(),
+                                                       summary.by_event.end());
+  std::ranges::stable_sort(events, std::greater(), &std::pair<std::string, uint64_t>::second);
+  print("");
+  print("{:>12}  Event", "Count");
+  for (const auto& [name, count] : events) print("{:>12}  {}", count, shown(name));
+}
+
+int info(const Arguments& arguments) {
+  ctf::ReadOptions options = read_options(arguments);
+  uint64_t warnings = 0;
+  options.is_ordered = false;
+  options.warn = [&warnings, tell_user = options.warn](const ctf::Warning& warning) {
+    ++warnings;
+    tell_user(warning);
+  };
+  const std::string folder = choose_trace(arguments);
+  ctf::Reader reader(folder, options);
+  Summary summary(reader.files());
+  for (Progress progress("Reading"); const ctf::Record* record = reader.next();
+       progress.advance(reader))
+    summary.add(*record, reader.stream_number());
+  arguments.has("json") ? print_as_json(summary, warnings) : print_as_text(summary, folder);
+  return 0;
+}
+
+Command info_command() {
+  return {
+      .name = "info",
+      .summary = "Summarise a trace",
+      .usages = {"[DIR | SESSION] [OPTIONS]"},
+      .description =
+          "Shows the span of time, the hosts, the streams, how many there are of each event, and "
+          "what was lost.",
+      .options = time_options() + std::vector{json_option},
+      .examples = {{"See what ./trace holds", "tracer info trace"}},
+      .run = info,
+  };
+}
+
+const Listing info_listing(Topic::reading, 2, info_command);
+
+}  // namespace
+}  // namespace tracer::cli

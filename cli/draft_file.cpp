@@ -1,0 +1,27 @@
+#include "cli/draft_file.h"
+
+#include <fcntl.h>
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+
+namespace tracer::cli {
+
+DraftFile::DraftFile(std::filesystem::path target)
+    : target_(std::move(target)),
+      draft_(std::filesystem::absolute(target_).parent_path() /
+             fmt::format(".tracer-draft-{}", getpid())) {
+  std::error_code error;
+  if (std::filesystem::exists(target_, error) && !std::filesystem::is_regular_file(target_, error))
+    fail("{} is not a regular file", in_quotes(target_.native()));
+  file_.reset(open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file_) fail_errno("cannot write {}", in_quotes(target_.native()));
+}
+
+DraftFile::~DraftFile() { unlink(draft_.c_str()); }
+
+void DraftFile::publish() {
+  if (fsync(fd()) != 0 || rename(draft_.c_str(), target_.c_str()) != 0)
+    fail_errno("cannot write {}", in_quotes(target_.native()));
+}
+
+}  // namespace tracer::cli

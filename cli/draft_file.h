@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+
+#include "lib/base/fd.h"
+
+namespace tracer::cli {
+
+// A file that takes its name only when it is whole, so that a failure leaves the old one or none.
+class DraftFile {
+ public:
+  explicit DraftFile(std::filesystem::path target);
+  DraftFile(const DraftFile&) = delete;
+  DraftFile& operator=(const DraftFile&) = delete;
+  ~DraftFile();
+
+  [[nodiscard]] int fd() const { return file_.get(); }
+  [[nodiscard]] const std::filesystem::path& path() const { return draft_; }
+  void publish();
+
+ private:
+  std::filesystem::path target_;
+  std::filesystem::path draft_;
+  Fd file_;
+};
+
+}  // namespace tracer::cli

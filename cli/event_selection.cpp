@@ -1,0 +1,81 @@
+#include "cli/event_selection.h"
+
+#include <fmt/core.h>
+#include <algorithm>
+#include "cli/output.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+
+namespace tracer::cli {
+namespace {
+
+std::set<int64_t> read_numbers(const Arguments& arguments, const std::string& option) {
+  std::set<int64_t> numbers;
+  for (const std::string& item : arguments.list(option))
+    numbers.insert(static_cast<int64_t>(parse_count(item, "--" + option)));
+  return numbers;
+}
+
+// A span's name stands for both its events, as in a rule.
+bool names(const std::string& pattern, const std::string& name) {
+  const bool may_be_span = name.ends_with("_begin") || name.ends_with("_end");
+  return glob_matches(pattern, name) ||
+         (may_be_span && glob_matches(pattern, std::string_view(name).substr(0, name.rfind('_'))));
+}
+
+}  // namespace
+
+std::vector<Option> selection_options() {
+  constexpr auto repeatable = Option::Use::repeatable;
+  return {{"event", 0, "NAMES", "Only these events; * matches any text", repeatable},
+          {"exclude", 'x', "NAMES", "Not these events", repeatable},
+          {"tid", 0, "IDS", "Only what happened in these threads", repeatable},
+          {"cpu", 0, "NUMBERS", "Only what happened on these CPUs", repeatable},
+          {"filter", 'f', "EXPR", "Only events for which EXPR is true"}};
+}
+
+EventSelection::EventSelection(const Arguments& arguments)
+    : patterns_(arguments.list("event")),
+      exclusions_(arguments.list("exclude")),
+      tids_(read_numbers(arguments, "tid")),
+      cpus_(read_numbers(arguments, "cpu")),
+      takes_all_(std::ranges::none_of(
+          selection_options(), [&](const Option& option) { return arguments.has(option.name); })) {
+  if (arguments.has("filter")) filter_.emplace(arguments.value("filter"));
+}
+
+bool EventSelection::takes_name(const std::string& name) {
+  names_seen_.insert(name);
+  const auto matches = [&](const std::string& pattern) { return names(pattern, name); };
+  return (patterns_.empty() || std::ranges::any_of(patterns_, matches)) &&
+         std::ranges::none_of(exclusions_, matches);
+}
+
+bool EventSelection::judge(const ctf::Record& record, ctf::Reader& reader) {
+  const std::optional<int64_t> tid =
+      tids_.empty() ? std::nullopt : threads_.observe(record, reader);
+  knows_a_thread_ |= tid.has_value();
+  if (!cpus_.empty() && !cpus_.contains(record.cpu)) return false;
+  if (record.type == nullptr) return true;
+  return by_name_.of(*record.type,
+                     [this](const ctf::EventClass& type) { return takes_name(type.name); }) &&
+         (tids_.empty() || (tid && tids_.contains(*tid))) &&
+         (!filter_ || filter_->accepts(record, reader));
+}
+
+void EventSelection::explain() const {
+  if (filter_) filter_->require_any_fit();
+  if (!tids_.empty() && !knows_a_thread_)
+    warn("no event says which thread it is of; record with --context vtid, or with sched_switch");
+  for (const std::string& pattern : patterns_) {
+    if (std::ranges::any_of(names_seen_,
+                            [&](const std::string& name) { return names(pattern, name); }))
+      continue;
+    const auto nearest = nearest_name(pattern, {names_seen_.begin(), names_seen_.end()});
+    warn(fmt::format("no event matches {}; {}", in_quotes(pattern),
+                     nearest ? fmt::format("did you mean {}?", in_quotes(*nearest))
+                             : "'tracer info' lists them"));
+  }
+}
+
+}  // namespace tracer::cli

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <vector>
+#include "cli/arguments.h"
+#include "lib/analysis/event_filter.h"
+#include "lib/analysis/threads.h"
+
+namespace tracer::cli {
+
+// --event, --exclude, --tid, --cpu and --filter.
+std::vector<Option> selection_options();
+
+class EventSelection {
+ public:
+  explicit EventSelection(const Arguments& arguments);
+
+  // Whether it must see the records in order.
+  [[nodiscard]] bool needs_order() const { return !tids_.empty(); }
+
+  // A loss is selected by its CPU alone, since nobody knows what it held.
+  bool takes(const ctf::Record& record, ctf::Reader& reader) {
+    return takes_all_ || judge(record, reader);
+  }
+
+  // Says why nothing may have been selected. Throws if the filter fitted no event.
+  void explain() const;
+
+ private:
+  bool judge(const ctf::Record& record, ctf::Reader& reader);
+  bool takes_name(const std::string& name);
+
+  std::vector<std::string> patterns_;
+  std::vector<std::string> exclusions_;
+  std::set<int64_t> tids_;
+  std::set<int64_t> cpus_;
+  std::optional<analysis::EventFilter> filter_;
+  bool takes_all_;
+  ctf::ClassNotes<bool> by_name_;
+  std::set<std::string> names_seen_;
+  analysis::Threads threads_;
+  bool knows_a_thread_ = false;
+};
+
+}  // namespace tracer::cli

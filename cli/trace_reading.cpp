@@ -1,0 +1,121 @@
+#include "cli/trace_reading.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <optional>
+#include <utility>
+#include "cli/client.h"
+#include "cli/output.h"
+#include "lib/base/cut_files.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "lib/base/time.h"
+#include "lib/base/units.h"
+
+namespace tracer::cli {
+namespace {
+
+bool progress_is_on_screen = false;
+
+std::string read_operand(const Arguments& arguments) {
+  if (!arguments.has("trace-path")) return arguments.optional_operand();
+  arguments.allow_operands(0);
+  return arguments.value("trace-path");
+}
+
+// A folder wins over a session of the same name.
+std::optional<SessionStatus> find_session(const std::string& operand) {
+  if (operand.empty()) return send(command::Status{});
+  const bool is_folder = access(operand.c_str(), F_OK) == 0;
+  std::optional<Client> client = Client::if_running();
+  if (!client) return std::nullopt;
+  for (const SessionStatus& session : client->call(command::ListSessions{}).sessions) {
+    std::error_code error;
+    if (is_folder ? std::filesystem::equivalent(operand, session.output, error)
+                  : session.name == operand)
+      return session;
+  }
+  return std::nullopt;
+}
+
+// As `view` prints it, or as JSON has it.
+uint64_t parse_time(std::string text, std::string_view option) {
+  if (text.find('.') != std::string::npos && isdigit(static_cast<unsigned char>(text.back())) != 0)
+    text += 's';
+  return parse_duration(text, option, 1);
+}
+
+void require_output(const SessionStatus& session) {
+  if (session.output.empty()) fail("session {} has no output", in_quotes(session.name));
+}
+
+}  // namespace
+
+SessionStatus flush_session(const std::string& name) { return send(command::Flush{name}); }
+
+std::string choose_trace(const Arguments& arguments) {
+  std::string operand = read_operand(arguments);
+  // Reading a folder must not depend on any daemon's health.
+  if (access(operand.c_str(), F_OK) == 0) return operand;
+  const std::optional<SessionStatus> session = find_session(operand);
+  if (!session) return operand;
+  require_output(*session);
+  if (session->active) flush_session(session->name);
+  return session->output;
+}
+
+SessionStatus choose_session(const Arguments& arguments) {
+  const std::string operand = read_operand(arguments);
+  const std::optional<SessionStatus> session = find_session(operand);
+  if (!session)
+    fail("{} is neither a session nor the output of one, so there is nothing to follow",
+         in_quotes(operand));
+  require_output(*session);
+  if (session->snapshot_mode)
+    fail("session {} writes only snapshots, so it cannot be followed", in_quotes(session->name));
+  return *session;
+}
+
+std::vector<Option> time_options() {
+  return {{"begin", 0, "TIME",
+           "From this time on: seconds with a point, as view prints them, or nanoseconds"},
+          {"end", 0, "TIME", "Up to and including this time"}};
+}
+
+ctf::ReadOptions read_options(const Arguments& arguments) {
+  survive_cut_files();
+  ctf::ReadOptions options;
+  if (arguments.has("begin")) options.begin_ns = parse_time(arguments.value("begin"), "--begin");
+  if (arguments.has("end")) options.end_ns = parse_time(arguments.value("end"), "--end");
+  if (options.begin_ns > options.end_ns) fail_usage("--begin is after --end");
+  options.warn = [count = std::make_shared<int>()](const ctf::Warning& warning) {
+    constexpr int most_warnings = 100;
+    if (*count > most_warnings) return;
+    Progress::erase();
+    warn(++*count > most_warnings ? "there is more damage, which is not listed"
+                                  : fmt::format("{} at offset {}: {}", printable(warning.file),
+                                                warning.offset, warning.text));
+  };
+  return options;
+}
+
+Progress::Progress(std::string_view work, bool is_wanted)
+    : work_(work),
+      is_shown_(is_wanted && !is_quiet() && isatty(STDERR_FILENO) != 0),
+      next_ns_(monotonic_ns() + 200 * millisecond) {}
+
+void Progress::show(const ctf::Reader& reader, int pass, int passes) {
+  if (monotonic_ns() < next_ns_) return;
+  next_ns_ = monotonic_ns() + 100 * millisecond;
+  progress_is_on_screen = true;
+  static_cast<void>(
+      fputs(fmt::format("\r{}: {:.0f}%", work_, 100 * (pass + reader.progress()) / passes).c_str(),
+            stderr));
+}
+
+void Progress::erase() {
+  if (std::exchange(progress_is_on_screen, false)) static_cast<void>(fputs("\r\x1b[K", stderr));
+}
+
+}  // namespace tracer::cli

@@ -1,0 +1,97 @@
+#include "lib/analysis/debug_file.h"
+
+#include <cxxabi.h>
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+#include <fmt/format.h>
+#include <filesystem>
+#include <optional>
+
+namespace tracer::analysis {
+namespace {
+
+const Dwfl_Callbacks callbacks{dwfl_build_id_find_elf, dwfl_standard_find_debuginfo,
+                               dwfl_offline_section_address, nullptr};
+
+std::string demangled(const char* name) {
+  int status = 0;
+  const std::unique_ptr<char, void (*)(void*)> plain(
+      std::string_view(name).starts_with("_Z")
+          ? abi::__cxa_demangle(name, nullptr, nullptr, &status)
+          : nullptr,
+      std::free);
+  return plain ? plain.get() : name;
+}
+
+// The outermost function at the address that an event's declaration made, and that was inlined.
+std::optional<Dwarf_Die> find_inlined_macro(Dwarf_Die scope, uint64_t address,
+                                            int depth_left = 64) {
+  Dwarf_Die child;
+  for (int end = dwarf_child(&scope, &child); end == 0 && depth_left > 0;
+       end = dwarf_siblingof(&child, &child)) {
+    if (dwarf_tag(&child) != DW_TAG_namespace && dwarf_haspc(&child, address) != 1) continue;
+    const char* name =
+        dwarf_tag(&child) == DW_TAG_inlined_subroutine ? dwarf_diename(&child) : nullptr;
+    if (name != nullptr && std::string_view(name).starts_with("tracer_detail_")) return child;
+    if (const auto found = find_inlined_macro(child, address, depth_left - 1)) return found;
+  }
+  return std::nullopt;
+}
+
+// Users want the line that emitted the event, and not the one that declared it.
+void step_out_of_tracing_macros(Dwfl_Module* module, uint64_t address, Symbol& symbol) {
+  Dwarf_Addr bias = 0;
+  Dwarf_Die* unit = dwfl_module_addrdie(module, address, &bias);
+  std::optional<Dwarf_Die> macro =
+      unit != nullptr ? find_inlined_macro(*unit, address - bias) : std::nullopt;
+  Dwarf_Files* files = nullptr;
+  Dwarf_Attribute attribute;
+  Dwarf_Word file = 0;
+  Dwarf_Word line = 0;
+  if (!macro || dwarf_getsrcfiles(unit, &files, nullptr) != 0 ||
+      dwarf_formudata(dwarf_attr(&*macro, DW_AT_call_file, &attribute), &file) != 0 ||
+      dwarf_formudata(dwarf_attr(&*macro, DW_AT_call_line, &attribute), &line) != 0)
+    return;
+  if (const char* path = dwarf_filesrc(files, file, nullptr, nullptr)) symbol.file = path;
+  symbol.line = static_cast<int>(line);
+}
+
+}  // namespace
+
+DebugFile::DebugFile() : session_(dwfl_begin(&callbacks)) {}
+
+DebugFile::~DebugFile() { dwfl_end(session_); }
+
+std::unique_ptr<DebugFile> DebugFile::open(const std::string& path, const std::string& build_id) {
+  if (build_id.size() < 4 || build_id.find_first_not_of("0123456789abcdef") != std::string::npos)
+    return nullptr;
+  for (const std::string& candidate :
+       {path, fmt::format("/usr/lib/debug/.build-id/{}/{}.debug", build_id.substr(0, 2),
+                          build_id.substr(2))}) {
+    std::error_code error;
+    auto file = std::make_unique<DebugFile>();
+    if (file->session_ == nullptr || !std::filesystem::is_regular_file(candidate, error)) continue;
+    file->module_ = dwfl_report_elf(file->session_, "", candidate.c_str(), -1, 0, true);
+    dwfl_report_end(file->session_, nullptr, nullptr);
+    const unsigned char* bytes = nullptr;
+    GElf_Addr ignored = 0;
+    const int size =
+        file->module_ == nullptr ? 0 : dwfl_module_build_id(file->module_, &bytes, &ignored);
+    if (size > 0 && fmt::format("{:02x}", fmt::join(bytes, bytes + size, "")) == build_id)
+      return file;
+  }
+  return nullptr;
+}
+
+Symbol DebugFile::look_up(uint64_t address) const {
+  Symbol symbol;
+  if (const char* name = dwfl_module_addrname(module_, address)) symbol.function = demangled(name);
+  if (Dwfl_Line* line = dwfl_module_getsrc(module_, address)) {
+    if (const char* file = dwfl_lineinfo(line, nullptr, &symbol.line, nullptr, nullptr, nullptr))
+      symbol.file = file;
+    step_out_of_tracing_macros(module_, address, symbol);
+  }
+  return symbol;
+}
+
+}  // namespace tracer::analysis

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+struct Dwfl;
+struct Dwfl_Module;
+
+namespace tracer::analysis {
+
+// Any part may be missing.
+struct Symbol {
+  std::string function = {};
+  std::string file = {};
+  int line = 0;
+  std::string object = {};  // the executable or library, or "kernel"
+};
+
+// The symbols and lines of one executable or library.
+class DebugFile {
+ public:
+  // Null unless the file at `path`, or one under /usr/lib/debug, has that build id.
+  static std::unique_ptr<DebugFile> open(const std::string& path, const std::string& build_id);
+  DebugFile();
+  DebugFile(const DebugFile&) = delete;
+  DebugFile& operator=(const DebugFile&) = delete;
+  ~DebugFile();
+
+  // `address` is as the file has it.
+  [[nodiscard]] Symbol look_up(uint64_t address) const;
+
+ private:
+  Dwfl* session_;
+  Dwfl_Module* module_ = nullptr;
+};
+
+}  // namespace tracer::analysis

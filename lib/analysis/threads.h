@@ -1,0 +1,49 @@
+#pragma once
+
+#include <unordered_map>
+
+#include <optional>
+#include "lib/ctf/reader.h"
+
+namespace tracer::analysis {
+
+// The session daemon writes it, so its events happened on no CPU and in no traced thread.
+inline bool is_state_stream(const ctf::StreamClass& stream) {
+  return stream.id == 0 && stream.trace->metadata().environment.text("producer") == "tracer";
+}
+
+// Tells which thread an event happened in: by its contexts, or else by the latest sched_switch on
+// its CPU. It must be shown the records in order.
+class Threads {
+ public:
+  struct Thread {
+    std::optional<int64_t> pid = {};
+    std::optional<int64_t> inner_tid = {};  // in its own pid namespace
+    std::string name = {};
+  };
+
+  // The kernel's own id where the trace lets that be known, and otherwise the application's.
+  std::optional<int64_t> observe(const ctf::Record& record, ctf::Reader& reader);
+
+  // For another pass over the trace. What is known of the threads stays.
+  void start_over() { running_.clear(); }
+
+  [[nodiscard]] const std::unordered_map<int64_t, Thread>& all() const { return threads_; }
+
+ private:
+  enum class Role { none, context_switch, fork, exec, identity, process };
+  struct Note {
+    Role role;
+    bool has_contexts;
+    bool is_from_daemon;
+  };
+
+  void learn(Role role, const ctf::Record& record, ctf::Siblings fields);
+  std::optional<int64_t> from_contexts(ctf::Siblings contexts, std::optional<int64_t> running);
+
+  ctf::ClassNotes<Note> notes_;
+  std::unordered_map<int32_t, int64_t> running_;  // by CPU
+  std::unordered_map<int64_t, Thread> threads_;
+};
+
+}  // namespace tracer::analysis

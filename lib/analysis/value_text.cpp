@@ -1,0 +1,149 @@
+#include "lib/analysis/value_text.h"
+#include <cmath>
+#include <utility>
+
+namespace tracer::analysis {
+namespace {
+
+using ctf::Kind;
+using ctf::Value;
+
+enum class Style { bare, quoted, json };
+
+// Of the character that begins `text` with a byte over 127; 0 if that is not UTF-8.
+size_t character_size(std::string_view text) {
+  const auto byte = [&](size_t at) -> uint8_t { return at < text.size() ? text[at] : 0; };
+  const uint8_t first = byte(0);
+  const size_t size = first < 0xc2 || first > 0xf4 ? 0 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
+  const uint8_t least = first == 0xe0 ? 0xa0 : first == 0xf0 ? 0x90 : 0x80;
+  const uint8_t most = first == 0xed ? 0x9f : first == 0xf4 ? 0x8f : 0xbf;
+  if (byte(1) < least || byte(1) > most) return 0;
+  for (size_t at = 2; at < size; ++at) {
+    if ((byte(at) & 0xc0U) != 0x80U) return 0;
+  }
+  return size;
+}
+
+void append_escape(TextBuffer& out, uint8_t code, Style style) {
+  constexpr std::string_view letters = "\"\\nrt";
+  constexpr std::string_view meanings = "\"\\\n\r\t";
+  constexpr std::string_view digits = "0123456789abcdef";
+  if (const size_t found = meanings.find(static_cast<char>(code));
+      found != std::string_view::npos) {
+    out << '\\' << letters[found];
+  } else {
+    out << (style == Style::json ? "\\u00" : "\\x") << digits[code / 16] << digits[code % 16];
+  }
+}
+
+template <Style Chosen>
+void append_text(TextBuffer& out, std::string_view text) {
+  size_t plain_from = 0;
+  for (size_t at = 0; at < text.size();) {
+    const auto byte = static_cast<uint8_t>(text[at]);
+    if (byte >= ' ' && byte < 0x7f && (Chosen == Style::bare || (byte != '"' && byte != '\\'))) {
+      ++at;
+      continue;
+    }
+    const size_t size = byte > 0x7f ? character_size(text.substr(at)) : 0;
+    // U+0080 to U+009F can drive a terminal too.
+    const bool is_control = size == 2 && byte == 0xc2 && static_cast<uint8_t>(text[at + 1]) < 0xa0;
+    if (size != 0 && !is_control) {
+      at += size;
+      continue;
+    }
+    out << text.substr(plain_from, at - plain_from);
+    if (Chosen == Style::json && byte > 0x7f && !is_control) {
+      out << "\\ufffd";
+    } else {
+      append_escape(out, Chosen == Style::json && is_control ? text[++at] : byte, Chosen);
+    }
+    plain_from = ++at;
+  }
+  out << text.substr(plain_from);
+}
+
+void append_decimal(TextBuffer& out, const Value& value) {
+  value.node->is_signed ? out.number(value.integer()) : out.number(value.bits);
+}
+
+void append_real(TextBuffer& out, const Value& value) {
+  value.node->size == 32 ? out.number(static_cast<float>(value.real())) : out.number(value.real());
+}
+
+void append_integer(TextBuffer& out, const Value& value) {
+  const ctf::Type& type = *value.node->type;
+  const std::string* label = type.label_of(value.bits);
+  if (label != nullptr) {
+    append_printable(out, *label);
+    out << '(';
+  }
+  if (type.base == 10) {
+    append_decimal(out, value);
+  } else {
+    (out << (type.base == 16  ? "0x"
+             : type.base == 8 ? "0"
+                              : "0b"))
+        .number(value.bits & UINT64_MAX >> (64 - type.size), type.base);
+  }
+  if (label != nullptr) out << ')';
+}
+
+}  // namespace
+
+void append_printable(TextBuffer& out, std::string_view text) {
+  append_text<Style::bare>(out, text);
+}
+
+void append_readable(TextBuffer& out, const Value& value) {
+  const ctf::Node& node = *value.node;
+  if (node.kind == Kind::integer) return append_integer(out, value);
+  if (node.kind == Kind::real) return append_real(out, value);
+  if (node.is_text) {
+    append_text<Style::quoted>(out << '"', value.text());
+    out << '"';
+    return;
+  }
+  std::string_view separator;
+  out << (node.is_list() ? '[' : '{');
+  for (const Value& child : value.children()) {
+    out << std::exchange(separator, ", ");
+    if (!node.is_list()) out << child.name() << " = ";
+    append_readable(out, child);
+  }
+  out << (node.is_list() ? ']' : '}');
+}
+
+void append_json_string(TextBuffer& out, std::string_view text) {
+  append_text<Style::json>(out << '"', text);
+  out << '"';
+}
+
+// The metadata's grammar leaves a field's name nothing that needs an escape.
+void append_json_members(TextBuffer& out, ctf::Siblings members) {
+  std::string_view opening = "\"";
+  for (const Value& member : members)
+    append_json(out << std::exchange(opening, ",\"") << member.name() << "\":", member);
+}
+
+void append_json(TextBuffer& out, const Value& value) {
+  const ctf::Node& node = *value.node;
+  if (node.kind == Kind::integer) return append_decimal(out, value);
+  if (node.is_text) return append_json_string(out, value.text());
+  if (node.kind == Kind::variant) return append_json(out, *value.children().first);
+  if (node.kind == Kind::real) {
+    if (std::isfinite(value.real())) return append_real(out, value);
+    out << (std::isnan(value.real()) ? R"("nan")" : value.real() < 0 ? R"("-inf")" : R"("inf")");
+  } else if (node.kind == Kind::structure) {
+    append_json_members(out << '{', value.children());
+    out << '}';
+  } else {
+    std::string_view separator;
+    out << '[';
+    for (const Value& element : value.children())
+      append_json(out << std::exchange(separator, ","), element);
+    out << ']';
+  }
+}
+
+}  // namespace tracer::analysis

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+#include "lib/ctf/packet.h"
+#include "lib/ctf/record.h"
+
+namespace tracer::ctf {
+
+// What one file of a stream hands on to the next.
+struct StreamHistory {
+  uint64_t clock = 0;
+  uint64_t latest_ns = 0;  // of an event
+  uint64_t packet_end_ns = 0;
+  std::optional<uint64_t> discarded = {};
+  std::optional<uint64_t> sequence_number = {};
+};
+
+// Reads the records of one stream file. After damage it warns, and goes on at the next packet.
+class FileCursor {
+ public:
+  // `bytes` needs read_slack after it. All must outlive the cursor.
+  FileCursor(const TraceClass& trace, std::string_view bytes, std::string path,
+             const ReadOptions& options, const StreamHistory& history = {});
+
+  // Before the first advance(): skips what the index has as over before the options' beginning.
+  void seek(std::string_view index, const std::string& index_path);
+
+  // False at the end.
+  [[gnu::always_inline]] bool advance() {
+    return (decoder_.position < decoder_.end && read_event()) || advance_slowly();
+  }
+
+  [[nodiscard]] const Record& record() const { return record_; }
+  // Of an event. They hold until the cursor advances.
+  Contents contents(std::vector<Value>& storage);
+
+  [[nodiscard]] uint64_t offset() const { return next_offset_; }
+  [[nodiscard]] StreamHistory history() const;
+
+ private:
+  bool read_event();
+  bool advance_slowly();
+  bool open_packet();
+  bool count_losses();
+  [[nodiscard]] bool is_repeat(const Packet& packet) const;
+  bool prepare(EventClass* type);
+  bool accept_unusual_time();
+  bool give_up_packet(const std::string& flaw);
+  void leave_packet();
+  void warn(uint64_t offset, std::string text) const;
+
+  Decoder decoder_;
+  Record record_;
+  const StreamClass* stream_ = nullptr;
+  uint64_t event_position_ = 0;
+  uint64_t body_position_ = 0;
+  uint64_t earliest_usual_ns_ = 0;  // the previous event's time, or the options' beginning
+  uint64_t end_ns_;
+
+  const TraceClass& trace_;
+  std::string_view bytes_;
+  std::string path_;
+  const ReadOptions& options_;
+  StreamHistory history_;
+  Packet packet_;
+  uint64_t next_offset_ = 0;
+  uint64_t understood_to_ = 0;  // where a search for the next packet begins
+  bool has_new_packet_ = false;
+  bool is_past_end_ = false;
+};
+
+}  // namespace tracer::ctf

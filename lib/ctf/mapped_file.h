@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace tracer::ctf {
+
+// A file's bytes, with readable slack after them.
+class MappedFile {
+ public:
+  // Throws unless it is a regular file.
+  explicit MappedFile(const std::string& path);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  [[nodiscard]] std::string_view bytes() const { return {base_, size_}; }
+
+  // What lies below need not stay resident.
+  void done_below(size_t offset);
+
+ private:
+  char* base_ = nullptr;
+  size_t size_ = 0;
+  size_t released_ = 0;
+};
+
+}  // namespace tracer::ctf

@@ -1,0 +1,125 @@
+#include "lib/ctf/packet.h"
+
+#include <endian.h>
+
+#include <algorithm>
+#include <vector>
+#include "lib/base/memory.h"
+#include "lib/ctf/packet_format.h"
+
+namespace tracer::ctf {
+namespace {
+
+bool has_role(const Node& header, uint32_t role) {
+  return std::ranges::count(header.children, role, &Node::slot) != 0;
+}
+
+std::nullopt_t refuse(Decoder& decoder, const char* flaw) {
+  decoder.flaw = flaw;
+  return std::nullopt;
+}
+
+bool read_header(const TraceClass& trace, Decoder& decoder) {
+  const Node& header = trace.packet_header();
+  for (const Node& field : header.children) {
+    if (!decoder.skip(field)) return false;
+    if (field.slot == slot::magic &&
+        static_cast<uint32_t>(decoder.slots[slot::magic]) != packet_magic) {
+      refuse(decoder, "it lacks the magic number");
+      return false;
+    }
+    if (field.name == "uuid" && field.fixed_bits == 128 && field.alignment >= 8 &&
+        !trace.uuid().empty() &&
+        std::string_view(decoder.packet + decoder.position / 8 - 16, 16) != trace.uuid()) {
+      refuse(decoder, "it has another trace's UUID");
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+std::optional<uint64_t> Packet::end_ns() const {
+  const uint64_t end = roles[slot::time_end];
+  if (stream->role_bits[slot::time_end] != 64 || end == 0 || end < roles[slot::time_begin])
+    return std::nullopt;
+  return stream->clock.to_ns(end);
+}
+
+std::optional<Packet> read_packet(const TraceClass& trace, std::string_view file, uint64_t offset,
+                                  Decoder& decoder) {
+  constexpr size_t most_header_elements = 4096;
+  const uint64_t available = 8 * (file.size() - offset);
+  decoder.packet = file.data() + offset;
+  decoder.position = 0;
+  decoder.end = available;
+  decoder.steps_left = most_header_elements;
+  decoder.slots.resize(std::max<size_t>(decoder.slots.size(), trace.header_slots()));
+  std::fill_n(decoder.slots.begin(), slot::first_free, 0);
+  if (!read_header(trace, decoder)) return std::nullopt;
+  const auto stream = has_role(trace.packet_header(), slot::stream_class)
+                          ? trace.streams().find(decoder.slots[slot::stream_class])
+                          : trace.streams().begin();
+  if (stream == trace.streams().end()) return refuse(decoder, "the metadata lacks its stream");
+
+  Packet packet{&stream->second, offset, 0, decoder.position};
+  decoder.slots.resize(std::max<size_t>(decoder.slots.size(), packet.stream->slots));
+  if (!decoder.skip(packet.stream->packet_context)) return std::nullopt;
+  std::copy_n(decoder.slots.begin(), packet.roles.size(), packet.roles.begin());
+  const uint64_t content =
+      packet.role(slot::content_size).value_or(packet.role(slot::packet_size).value_or(available));
+  const uint64_t size = packet.role(slot::packet_size).value_or((content + 7) & ~uint64_t{7});
+  if (size == 0 || size % 8 != 0 || content > size || content < decoder.position)
+    return refuse(decoder, "its sizes make no sense");
+  packet.size = size / 8;
+  packet.is_cut = content > available;
+  decoder.end = std::min(content, available);
+  return packet;
+}
+
+uint64_t find_packet(const TraceClass& trace, std::string_view file, uint64_t offset) {
+  const std::vector<Node>& fields = trace.packet_header().children;
+  if (fields.empty() || fields[0].slot != slot::magic) return file.size();
+  const uint32_t magic = fields[0].is_big_endian ? htobe32(packet_magic) : htole32(packet_magic);
+  Decoder decoder;
+  for (; (offset = file.find(reinterpret_cast<const char*>(&magic), offset, sizeof magic)) !=
+         std::string_view::npos;
+       ++offset) {
+    if (read_packet(trace, file, offset, decoder)) return offset;
+  }
+  return file.size();
+}
+
+std::optional<uint64_t> seek_by_index(const TraceClass& trace, std::string_view file,
+                                      std::string_view index, const Clock& clock,
+                                      uint64_t time_ns) {
+  if (index.size() < sizeof(IndexHeader)) return std::nullopt;
+  const auto header = load_unaligned<IndexHeader>(index.data());
+  const size_t entry_size = be32toh(header.entry_size);
+  if (be32toh(header.magic) != index_magic || be32toh(header.major) != 1 ||
+      entry_size < offsetof(IndexEntry, events_discarded))
+    return std::nullopt;
+  const auto word = [&](size_t entry, size_t member) {
+    return be64toh(load_unaligned<uint64_t>(&index[sizeof header + entry * entry_size + member]));
+  };
+  size_t before = 0;
+  for (size_t after = (index.size() - sizeof header) / entry_size; before < after;) {
+    const size_t middle = before + (after - before) / 2;
+    const uint64_t end = word(middle, offsetof(IndexEntry, timestamp_end));
+    if (end != 0 && clock.to_ns(end) < time_ns) {
+      before = middle + 1;
+    } else {
+      after = middle;
+    }
+  }
+  if (before == 0) return 0;
+  const uint64_t offset = word(before - 1, offsetof(IndexEntry, offset));
+  Decoder decoder;
+  const auto packet =
+      offset < file.size() ? read_packet(trace, file, offset, decoder) : std::nullopt;
+  if (!packet || packet->end_ns().value_or(time_ns) >= time_ns) return std::nullopt;
+  return offset;
+}
+
+}  // namespace tracer::ctf

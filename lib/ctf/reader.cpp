@@ -1,0 +1,107 @@
+#include "lib/ctf/reader.h"
+#include <algorithm>
+#include "lib/base/error.h"
+
+namespace tracer::ctf {
+
+Reader::Reader(const std::string& folder, ReadOptions options)
+    : options_(std::move(options)),
+      files_(find_traces(folder, options_)),
+      streams_(files_.streams.size()) {
+  for (size_t number = 0; number < streams_.size(); ++number) {
+    waiting_.push_back({files_.streams[number].front().first_wall_ns, &streams_[number]});
+  }
+  std::sort(waiting_.rbegin(), waiting_.rend());
+}
+
+void Reader::open(Stream& stream, const StreamFile& file, const StreamHistory& history) {
+  if (file.lacks_index)
+    options_.warn({file.index_path(), 0, "the index is missing, so seeking is slower"});
+  stream.trace = file.folder->load();
+  stream.mapped = file.mapped ? file.mapped : std::make_shared<MappedFile>(file.path());
+  stream.cursor = std::make_unique<FileCursor>(*stream.trace, stream.mapped->bytes(), file.path(),
+                                               options_, history);
+  if (options_.begin_ns <= file.first_time_ns) return;
+  try {
+    stream.cursor->seek(MappedFile(file.index_path()).bytes(), file.index_path());
+  } catch (const Error&) {
+    return;  // the packets' own headers then lead there
+  }
+}
+
+bool Reader::advance_in_later_files(Stream& stream) {
+  const StreamFiles& files = files_.streams[&stream - streams_.data()];
+  StreamHistory history;
+  for (;;) {
+    if (stream.cursor) {
+      history = stream.cursor->history();
+      stream.bytes_done += stream.mapped->bytes().size();
+      stream.cursor.reset();
+    }
+    if (stream.next_file == files.size()) break;
+    const StreamFile& file = files[stream.next_file++];
+    try {
+      open(stream, file, history);
+    } catch (const Error& error) {
+      options_.warn({file.path(), 0, error.what()});
+      continue;
+    }
+    if (stream.cursor->advance()) return true;
+  }
+  stream.mapped.reset();
+  stream.trace.reset();
+  return false;
+}
+
+void Reader::admit_due_streams() {
+  while (has_due_stream()) {
+    Stream& stream = *waiting_.back().stream;
+    waiting_.pop_back();
+    if (!advance_in_later_files(stream)) continue;
+    heap_.push_back({stream.cursor->record().wall_ns, &stream});
+    std::ranges::push_heap(heap_, [](const Entry& one, const Entry& other) { return other < one; });
+  }
+}
+
+[[gnu::always_inline]] inline void Reader::sink_top() {
+  const size_t size = heap_.size();
+  for (size_t parent = 0, child = 1; child < size; parent = child, child = 2 * child + 1) {
+    if (child + 1 < size && heap_[child + 1] < heap_[child]) ++child;
+    if (heap_[parent] < heap_[child]) return;
+    std::swap(heap_[parent], heap_[child]);
+  }
+}
+
+const Record* Reader::next() {
+  constexpr uint32_t records_between_releases = 1U << 14U;
+  contents_.reset();
+  if (!heap_.empty()) [[likely]] {
+    Stream& stream = *heap_.front().stream;
+    // The offset is that of the next packet, so the present one may be faulted in again.
+    if (++records_ % records_between_releases == 0) [[unlikely]]
+      stream.mapped->done_below(stream.cursor->offset());
+    if (stream.cursor->advance() || advance_in_later_files(stream)) [[likely]] {
+      heap_.front().wall_ns = stream.cursor->record().wall_ns;
+    } else {
+      heap_.front() = heap_.back();
+      heap_.pop_back();
+    }
+    sink_top();
+  }
+  if (has_due_stream()) [[unlikely]]
+    admit_due_streams();
+  return heap_.empty() ? nullptr : &heap_.front().stream->cursor->record();
+}
+
+double Reader::progress() const {
+  uint64_t all = 1;
+  uint64_t done = 0;
+  for (const StreamFiles& files : files_.streams) {
+    for (const StreamFile& file : files) all += file.size;
+  }
+  for (const Stream& stream : streams_)
+    done += stream.bytes_done + (stream.cursor ? stream.cursor->offset() : 0);
+  return static_cast<double>(done) / static_cast<double>(all);
+}
+
+}  // namespace tracer::ctf

@@ -1,0 +1,127 @@
+#pragma once
+
+// A trace's metadata, compiled for reading.
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <memory>
+#include <vector>
+#include "lib/ctf/layout.h"
+
+namespace tracer::ctf {
+
+class TraceClass;
+struct StreamClass;
+
+struct Clock {
+  [[nodiscard]] uint64_t to_ns(uint64_t cycles) const {
+    __extension__ using Wide = unsigned __int128;
+    constexpr uint64_t giga = 1'000'000'000;
+    return frequency == giga ? cycles : static_cast<uint64_t>(Wide{cycles} * giga / frequency);
+  }
+
+  uint64_t frequency = 1'000'000'000;
+  uint64_t offset_ns = 0;  // from the epoch; a negative one wraps
+  std::string uuid = {};
+};
+
+struct EventClass {
+  // In the order of Contents::contexts.
+  [[nodiscard]] std::vector<const Node*> contexts() const;
+
+  std::string name;
+  const StreamClass* stream = nullptr;
+  const Block* declaration = nullptr;
+  // Compiled when the first such event is met.
+  bool is_compiled = false;
+  std::string flaw;  // if that failed
+  Node context;
+  Node fields;
+  uint32_t slots = 0;
+  mutable std::vector<std::shared_ptr<void>> notes;  // see ClassNotes
+};
+
+size_t new_place_for_notes();
+
+// What one user of a reader has worked out about each class. It goes when the class does.
+template <typename Note>
+class ClassNotes {
+ public:
+  template <typename Make>
+  Note& of(const EventClass& type, Make make) const {
+    if (place_ >= type.notes.size() || !type.notes[place_]) [[unlikely]] {
+      type.notes.resize(std::max(type.notes.size(), place_ + 1));
+      auto note = std::make_shared<Note>(make(type));
+      type.notes[place_] = std::move(note);
+    }
+    return *static_cast<Note*>(type.notes[place_].get());
+  }
+
+ private:
+  size_t place_ = new_place_for_notes();
+};
+
+// LTTng's headers and ours begin with an id, and for most ids a short timestamp follows at once.
+struct CompactHeader {
+  uint32_t alignment = 1;
+  uint8_t id_bits = 0;
+  uint8_t time_bits = 0;
+  uint64_t ids = 0;  // those below this are compact; 0 if the header is of another kind
+};
+
+struct StreamClass {
+  [[nodiscard]] EventClass* event(uint64_t event_id) const {
+    if (event_id < dense.size()) [[likely]]
+      return dense[event_id];
+    const auto found = events.find(event_id);
+    return found == events.end() ? nullptr : found->second.get();
+  }
+
+  const TraceClass* trace = nullptr;
+  uint64_t id = 0;
+  Node packet_context;
+  Node event_header;
+  Node event_context;
+  Parts parts{};
+  uint32_t slots = 0;
+  std::array<uint8_t, slot::first_free>
+      role_bits{};  // the size of each such field; 0 if there is none
+  bool has_own_packet_fields = false;
+  bool has_time = false;
+  Clock clock;
+  CompactHeader compact;
+  std::map<uint64_t, std::unique_ptr<EventClass>> events;
+  std::vector<EventClass*> dense;
+};
+
+class TraceClass {
+ public:
+  // Takes the metadata file's bytes. Throws if no stream could be read with them.
+  explicit TraceClass(std::string_view bytes);
+  TraceClass(const TraceClass&) = delete;
+  TraceClass& operator=(const TraceClass&) = delete;
+
+  [[nodiscard]] const Metadata& metadata() const { return metadata_; }
+  [[nodiscard]] const Node& packet_header() const { return packet_header_; }
+  [[nodiscard]] uint32_t header_slots() const { return header_slots_; }
+  [[nodiscard]] const std::string& uuid() const { return uuid_; }  // 16 bytes, or none
+  [[nodiscard]] const std::map<uint64_t, StreamClass>& streams() const { return streams_; }
+
+  // False if the class has a flaw.
+  bool compile(EventClass& event) const;
+
+ private:
+  void add_stream(const Block& declaration, const LayoutCompiler& after_header);
+  void add_event(const Block& declaration);
+  [[nodiscard]] Clock clock_named(const std::string& name) const;
+
+  Metadata metadata_;
+  mutable size_t budget_;
+  Node packet_header_;
+  uint32_t header_slots_ = 0;
+  std::string uuid_;
+  std::map<uint64_t, StreamClass> streams_;
+};
+
+}  // namespace tracer::ctf

@@ -1,0 +1,149 @@
+#include "lib/ctf/trace_files.h"
+
+#include <unistd.h>
+
+#include <tuple>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "lib/base/time.h"
+#include "lib/ctf/packet.h"
+
+namespace tracer::ctf {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t most_kept_loaded = 8;
+constexpr size_t most_streams = 1U << 20U;
+
+// The stream class and instance, then the trace's UUID or folder, then a file that is alone.
+using StreamKey = std::tuple<uint64_t, uint64_t, std::string, std::string>;
+
+std::vector<std::string> folders_with_metadata(const std::string& top, const ReadOptions& options) {
+  std::vector<std::string> found;
+  std::error_code error;
+  if (fs::is_regular_file(top, error))
+    fail("{} is a file; name the trace's folder", in_quotes(top));
+  fs::recursive_directory_iterator entry(top, fs::directory_options::skip_permission_denied, error);
+  if (!error && access(top.c_str(), R_OK | X_OK) != 0) error.assign(errno, std::generic_category());
+  if (error) throw SystemError("cannot read the trace in " + in_quotes(top), error.value());
+  for (; !error && entry != fs::end(entry); entry.increment(error)) {
+    std::error_code ignored;
+    const fs::path& path = entry->path();
+    if (!entry->is_directory(ignored)) {
+      if (path.filename() == "metadata" && (!options.wants_file || options.wants_file(path)))
+        found.push_back(path.parent_path());
+    } else if (access(path.c_str(), R_OK | X_OK) != 0) {
+      options.warn({path, 0, SystemError("cannot read it", errno).what()});
+    }
+  }
+  if (error) options.warn({top, 0, SystemError("cannot list all of it", error.value()).what()});
+  std::ranges::sort(found);
+  return found;
+}
+
+void add_file(StreamFile file, const TraceClass& trace, const ReadOptions& options,
+              std::map<StreamKey, StreamFiles>& streams) {
+  auto mapped = std::make_shared<MappedFile>(file.path());
+  const std::string_view bytes = mapped->bytes();
+  if (bytes.empty()) return;
+  file.size = bytes.size();
+  if (options.is_growing) file.mapped = mapped;
+  StreamKey key{0, 0, file.folder->path(), file.name};
+  Decoder decoder;
+  std::optional<Packet> packet = read_packet(trace, bytes, 0, decoder);
+  if (!packet) packet = read_packet(trace, bytes, find_packet(trace, bytes, 1), decoder);
+  if (packet) {
+    const Clock& clock = packet->stream->clock;
+    std::get<0>(key) = packet->stream->id;
+    file.first_time_ns = clock.to_ns(packet->roles[slot::time_begin]);
+    // Some tracers take a first event's time before they open its packet.
+    if (packet->role(slot::time_begin))
+      file.first_wall_ns = static_cast<int64_t>(file.first_time_ns + clock.offset_ns - second);
+    if (const auto instance = packet->role(slot::stream_instance);
+        instance && packet->role(slot::time_begin)) {
+      key = {packet->stream->id, *instance,
+             trace.uuid().empty() ? file.folder->path() : trace.uuid(), ""};
+    }
+  }
+  streams[key].push_back(std::move(file));
+}
+
+void add_files(const std::shared_ptr<TraceFolder>& folder, const ReadOptions& options,
+               std::map<StreamKey, StreamFiles>& streams) {
+  const std::shared_ptr<const TraceClass> trace = folder->load();
+  std::error_code error;
+  const bool has_indexes = folder->environment().text("producer") == "tracer" ||
+                           fs::exists(folder->path() + "/index", error);
+  for (fs::directory_iterator entry(folder->path(), error), end; !error && entry != end;
+       entry.increment(error)) {
+    std::error_code ignored;
+    StreamFile file{folder, entry->path().filename()};
+    if (file.name == "metadata" || file.name.starts_with('.') || !entry->is_regular_file(ignored) ||
+        (options.wants_file && !options.wants_file(file.path())))
+      continue;
+    file.lacks_index =
+        has_indexes && !options.is_growing && !fs::exists(file.index_path(), ignored);
+    try {
+      add_file(file, *trace, options, streams);
+    } catch (const Error& failure) {
+      options.warn({file.path(), 0, failure.what()});
+    }
+    if (streams.size() > most_streams) fail("there are over {} streams", most_streams);
+  }
+}
+
+}  // namespace
+
+TraceFolder::TraceFolder(std::string path, const ReadOptions& options) : path_(std::move(path)) {
+  loaded_ = load();
+  const Metadata& metadata = loaded_->metadata();
+  environment_ = metadata.environment;
+  if (!metadata.flaw.empty() && !options.is_growing) {
+    options.warn(
+        {path_ + "/metadata", metadata.flaw_offset, metadata.flaw + "; what follows is not used"});
+  }
+}
+
+std::shared_ptr<const TraceClass> TraceFolder::load() {
+  std::shared_ptr<const TraceClass> trace = in_use_.lock();
+  if (!trace)
+    in_use_ = trace = std::make_shared<TraceClass>(MappedFile(path_ + "/metadata").bytes());
+  return trace;
+}
+
+TraceFiles find_traces(const std::string& folder, const ReadOptions& options) {
+  TraceFiles found;
+  std::map<StreamKey, StreamFiles> streams;
+  std::vector<Warning> unreadable;
+  for (const std::string& path : folders_with_metadata(folder, options)) {
+    try {
+      found.folders.push_back(std::make_shared<TraceFolder>(path, options));
+    } catch (const Error& error) {
+      unreadable.push_back({path + "/metadata", 0, error.what()});
+      continue;
+    }
+    add_files(found.folders.back(), options, streams);
+    if (found.folders.size() > most_kept_loaded && !options.is_growing)
+      found.folders.back()->unload();
+  }
+  if (found.folders.empty() && !options.is_growing) {
+    if (unreadable.empty()) fail("there is no trace in {}", in_quotes(folder));
+    fail("cannot read {}: {}", in_quotes(unreadable[0].file), unreadable[0].text);
+  }
+  for (const Warning& warning : unreadable) options.warn(warning);
+  for (auto& [key, files] : streams) {
+    std::ranges::sort(files, {}, [](const StreamFile& file) {
+      return std::tuple(file.first_time_ns, file.name.size(), file.path());
+    });
+    found.streams.push_back(std::move(files));
+  }
+  return found;
+}
+
+}  // namespace tracer::ctf

@@ -1,0 +1,55 @@
+#pragma once
+
+// Finds the traces below a folder, and sorts their files into streams.
+
+#include <memory>
+#include <vector>
+#include "lib/ctf/mapped_file.h"
+#include "lib/ctf/record.h"
+
+namespace tracer::ctf {
+
+// A folder with a metadata file. Of many, only those that are being read keep theirs in memory.
+class TraceFolder {
+ public:
+  TraceFolder(std::string path, const ReadOptions& options);
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] const Block& environment() const { return environment_; }
+  [[nodiscard]] std::shared_ptr<const TraceClass> load();
+  void unload() { loaded_.reset(); }
+
+ private:
+  std::string path_;
+  Block environment_;
+  std::shared_ptr<const TraceClass> loaded_;
+  std::weak_ptr<const TraceClass> in_use_;
+};
+
+struct StreamFile {
+  std::shared_ptr<TraceFolder> folder;
+  std::string name;
+  uint64_t size = 0;
+  int64_t first_wall_ns = INT64_MIN;        // no event of it is earlier
+  uint64_t first_time_ns = 0;               // of its first packet
+  bool lacks_index = false;                 // although its trace has indexes
+  std::shared_ptr<MappedFile> mapped = {};  // if the trace is growing
+
+  [[nodiscard]] std::string path() const { return folder->path() + "/" + name; }
+  [[nodiscard]] std::string index_path() const {
+    return folder->path() + "/index/" + name + ".idx";
+  }
+};
+
+// The files of one stream, in order. They may lie in several chunks.
+using StreamFiles = std::vector<StreamFile>;
+
+struct TraceFiles {
+  std::vector<std::shared_ptr<TraceFolder>> folders;
+  std::vector<StreamFiles> streams;
+};
+
+// Throws if there is no trace that can be read, and otherwise warns of those that cannot.
+TraceFiles find_traces(const std::string& folder, const ReadOptions& options);
+
+}  // namespace tracer::ctf

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <bit>
+#include <span>
+
+#include <optional>
+#include "lib/ctf/layout.h"
+
+namespace tracer::ctf {
+
+constexpr size_t most_values = 1U << 20U;  // in one event
+
+struct Siblings;
+
+// A decoded field. What it holds follows it in memory. A variant holds the one that it chose.
+struct Value {
+  const Node* node;
+  uint64_t bits;  // an integer, widened; a double; the bytes of a text; or how many it holds
+  const char* bytes;
+  size_t extent;  // the Values that it takes, itself included
+
+  [[nodiscard]] std::string_view name() const { return node->name; }
+  [[nodiscard]] bool is_integer() const { return node->kind == Kind::integer; }
+  [[nodiscard]] int64_t integer() const { return static_cast<int64_t>(bits); }
+  [[nodiscard]] double real() const { return std::bit_cast<double>(bits); }
+  [[nodiscard]] std::string_view text() const { return {bytes, node->is_text ? bits : 0}; }
+  [[nodiscard]] Siblings children() const;
+};
+
+struct Siblings {
+  struct Iterator {
+    const Value& operator*() const { return *at; }
+    void operator++() { at += at->extent; }
+    bool operator!=(const Iterator& other) const { return at != other.at; }
+
+    const Value* at;
+  };
+
+  [[nodiscard]] Iterator begin() const { return {first}; }
+  [[nodiscard]] Iterator end() const { return {last}; }
+  [[nodiscard]] bool empty() const { return first == last; }
+
+  // These give null if there is none.
+  [[nodiscard]] const Value* at(uint64_t index) const {
+    for (const Value& value : *this) {
+      if (index-- == 0) return &value;
+    }
+    return nullptr;
+  }
+  [[nodiscard]] const Value* find(std::string_view name) const {
+    for (const Value& value : *this) {
+      if (value.name() == name) return &value;
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] std::optional<int64_t> integer(std::string_view name) const {
+    const Value* value = find(name);
+    return value != nullptr && value->is_integer() ? std::optional(value->integer()) : std::nullopt;
+  }
+  [[nodiscard]] std::string_view text(std::string_view name) const {
+    const Value* value = find(name);
+    return value != nullptr ? value->text() : "";
+  }
+
+  const Value* first = nullptr;
+  const Value* last = nullptr;
+};
+
+inline Siblings Value::children() const { return {this + 1, this + extent}; }
+
+}  // namespace tracer::ctf

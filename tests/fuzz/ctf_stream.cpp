@@ -1,0 +1,35 @@
+// The input is a metadata file, a NUL, and a stream file. Whatever is read is printed, too.
+
+#include "lib/analysis/value_text.h"
+#include "lib/base/error.h"
+#include "lib/ctf/file_cursor.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  namespace ctf = tracer::ctf;
+  const std::string_view input(data, size);
+  const size_t divide = std::min(input.find('\0'), size);
+  std::optional<ctf::TraceClass> trace;
+  try {
+    trace.emplace(input.substr(0, divide));
+  } catch (const tracer::Error&) {
+    return 0;
+  }
+  const std::string_view given = input.substr(std::min(divide + 1, size));
+  std::vector<char> padded(given.size() + ctf::read_slack);
+  given.copy(padded.data(), given.size());
+  const std::string_view stream(padded.data(), given.size());
+  const ctf::ReadOptions options{.begin_ns = size % 2 == 0 ? 0U : 5U};
+  ctf::FileCursor cursor(*trace, stream, "", options);
+  if (options.begin_ns != 0) cursor.seek(stream.substr(stream.size() / 2), "");
+
+  std::vector<ctf::Value> storage;
+  tracer::analysis::TextBuffer out;
+  for (size_t values = 0; values < 10'000 && cursor.advance(); values += storage.size() + 1) {
+    if (cursor.record().type == nullptr) continue;
+    const ctf::Contents contents = cursor.contents(storage);
+    append_json_members(out, contents.contexts);
+    for (const ctf::Value& field : contents.fields) append_readable(out, field);
+    out.clear();
+  }
+  return 0;
+}
