@@ -127,6 +127,7 @@ void Drain::open_new_lanes() {
   for (uint32_t ring = 0; ring < source_->ring_count(); ++ring) {
     if (lanes_.contains(ring) || !source_->is_used(ring)) continue;
     RingSource::Ring opened = source_->open(ring, *options_.stream.shapes, options_.created);
+    if (options_.writers_wait) opened.reader->be_patient();
     Stream::Options stream = opened.stream(options_.stream, ring);
     lanes_.try_emplace(ring, std::move(opened.reader), std::move(stream), trace_, *journal_, ring,
                        options_.created);

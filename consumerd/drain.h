@@ -19,6 +19,7 @@ class Drain {
     uint64_t switch_timer_ns = 0;
     uint64_t created = 0;
     bool active = false;
+    bool writers_wait = false;
   };
 
   Drain(std::unique_ptr<RingSource> source, std::shared_ptr<TraceOutput> trace,

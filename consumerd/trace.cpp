@@ -83,8 +83,8 @@ void Trace::add_rings(const consumer::AddRings& request, const Fd& journal_file,
                                                    request.created));
     return;
   }
-  const Drain::Options options{stream, request.read_timer_ns, request.switch_timer_ns,
-                               request.created, owner.active};
+  const Drain::Options options{stream,          request.read_timer_ns, request.switch_timer_ns,
+                               request.created, owner.active,          request.writers_wait};
   owner.drains.emplace(request.number, std::make_shared<Drain>(std::move(source), chunk_,
                                                                std::move(journal), options));
 }

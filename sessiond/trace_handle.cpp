@@ -196,7 +196,8 @@ uint64_t TraceHandle::add_rings(const Channel& channel, const std::string& file_
   tell_and_keep(consumer_, {number_, Stage::rings, number},
                 consumer::AddRings{number_, channel.stream_class, domain_, file_prefix, geometry,
                                    spec.read_timer_ns, spec.switch_timer_ns, spec.tracefile_size,
-                                   spec.tracefile_count, number, trace_time() - millisecond},
+                                   spec.tracefile_count, number, trace_time() - millisecond,
+                                   spec.blocking_timeout_ns != 0},
                 std::move(kept));
   return number;
 }

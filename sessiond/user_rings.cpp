@@ -1,5 +1,8 @@
 #include "sessiond/user_rings.h"
 
+#include <poll.h>
+#include <sys/syscall.h>
+
 #include <algorithm>
 #include "lib/base/time.h"
 #include "lib/base/trace_clock.h"
@@ -24,16 +27,19 @@ void UserRings::begin(const Channel& channel, uint32_t contexts) {
 
 const Plan::Rings& UserRings::rings_for(const Channel& channel, const Application& application) {
   const auto& [pid, uid, gid] = application.peer;
+  if (!channel.spec.per_process)
+    return find_or_make(of_users_, uid, channel, fmt::format("u{}", uid)).rings;
   // After exec a pid comes again, so the name has the connection's number too.
-  return channel.spec.per_process ? find_or_make(of_applications_, application.number, channel,
-                                                 fmt::format("p{}-{}", pid, application.number))
-                                  : find_or_make(of_users_, uid, channel, fmt::format("u{}", uid));
+  Set& set = find_or_make(of_applications_, application.number, channel,
+                          fmt::format("p{}-{}", pid, application.number));
+  set.pid = pid;
+  return set.rings;
 }
 
-const Plan::Rings& UserRings::find_or_make(ByOwner& sets, uint64_t owner, const Channel& channel,
-                                           const std::string& suffix) {
+UserRings::Set& UserRings::find_or_make(ByOwner& sets, uint64_t owner, const Channel& channel,
+                                        const std::string& suffix) {
   const std::pair key(owner, channel.stream_class);
-  if (const auto found = sets.find(key); found != sets.end()) return found->second.rings;
+  if (const auto found = sets.find(key); found != sets.end()) return found->second;
   const ChannelSpec& spec = channel.spec;
   const ring::Geometry geometry = geometry_of(spec);
   const std::string name = fmt::format("{}_{}", spec.name, suffix);
@@ -50,22 +56,32 @@ const Plan::Rings& UserRings::find_or_make(ByOwner& sets, uint64_t owner, const 
                                    1,
                                    spec.blocking_timeout_ns,
                                    spec.prefault};
-  return (sets[key] = {{attach, std::move(file)}, name, number}).rings;
+  return sets[key] = {{attach, std::move(file)}, name, number};
 }
 
 void UserRings::forget(const Application& application) {
   auto set = of_applications_.lower_bound({application.number, 0});
   for (; set != of_applications_.end() && set->first.first == application.number;
        set = of_applications_.erase(set)) {
+    set->second.process.reset(static_cast<int>(syscall(SYS_pidfd_open, set->second.pid, 0)));
     departed_.push_back(std::move(set->second));
   }
+}
+
+// A process that has paused its helper goes on writing, until it registers again.
+bool UserRings::may_be_written(const Set& departed) const {
+  pollfd ended{departed.process.get(), POLLIN, 0};
+  return departed.process && poll(&ended, 1, 0) == 0 &&
+         std::ranges::none_of(of_applications_,
+                              [&](const auto& live) { return live.second.pid == departed.pid; });
 }
 
 bool UserRings::tick() {
   const size_t kept = origin_.holds_rings ? departed_for_snapshots : 0;
   size_t excess = departed_.size() - std::min(departed_.size(), kept);
   for (auto set = departed_.begin(); excess > 0; --excess) {
-    if (++set->ticks_since_exit < ticks_of_grace || !trace_.retire_rings(set->number)) {
+    if (may_be_written(*set) || ++set->ticks_since_exit < ticks_of_grace ||
+        !trace_.retire_rings(set->number)) {
       ++set;
       continue;
     }

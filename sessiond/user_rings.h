@@ -27,11 +27,14 @@ class UserRings {
     std::string name;
     uint64_t number = 0;  // by which the consumer knows it
     int ticks_since_exit = 0;
+    pid_t pid = 0;
+    Fd process = {};  // a pidfd, once the connection has ended
   };
   using ByOwner = std::map<std::pair<uint64_t, uint32_t>, Set>;  // and then by stream class
 
-  const Plan::Rings& find_or_make(ByOwner& sets, uint64_t owner, const Channel& channel,
-                                  const std::string& suffix);
+  [[nodiscard]] bool may_be_written(const Set& departed) const;
+  Set& find_or_make(ByOwner& sets, uint64_t owner, const Channel& channel,
+                    const std::string& suffix);
 
   TraceHandle& trace_;
   const TraceOrigin& origin_;

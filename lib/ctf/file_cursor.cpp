@@ -198,6 +198,13 @@ bool FileCursor::open_packet() {
     return false;
   }
   has_new_packet_ = true;
+  const uint64_t begin_ns = stream_->clock.to_ns(decoder_.clock);
+  if (packet_.role(slot::time_begin) &&
+      begin_ns < std::max(history_.latest_ns, history_.packet_end_ns)) {
+    warn(offset, fmt::format("a packet's timestamp steps back by {}",
+                             format_duration(std::max(history_.latest_ns, history_.packet_end_ns) -
+                                             begin_ns)));
+  }
   if (packet_.is_cut && !options_.is_growing)
     warn(offset, "the file ends inside this packet; its whole events are read");
   record_.cpu = packet_.role(slot::cpu) ? static_cast<int32_t>(packet_.roles[slot::cpu]) : -1;

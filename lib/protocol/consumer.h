@@ -94,9 +94,10 @@ struct AddRings {
   uint64_t tracefile_count = 0;
   uint64_t number = 0;  // among the rings of the trace, from 1
   uint64_t created = 0;
+  bool writers_wait = false;
 };
 TRACER_SERIALIZE(AddRings, trace, stream_class, domain, file_prefix, geometry, read_timer_ns,
-                 switch_timer_ns, tracefile_size, tracefile_count, number, created)
+                 switch_timer_ns, tracefile_size, tracefile_count, number, created, writers_wait)
 
 struct Retirement {
   bool is_done = false;  // otherwise ask again later

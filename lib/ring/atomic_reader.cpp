@@ -123,7 +123,7 @@ bool AtomicReader::gives_up_waiting() {
     stuck_since_ = passed_at_;
     stuck_end_ = end_;
   }
-  const bool filling = backlog() > ring_size(ring_.geometry) / 2;
+  const bool filling = !is_patient_ && backlog() > ring_size(ring_.geometry) / 2;
   if (passed_at_ - stuck_since_ >= (filling ? patience_when_filling : patience)) return true;
   stuck_at_ = tail_;
   return false;

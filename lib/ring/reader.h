@@ -98,6 +98,9 @@ class Reader {
   void hold_tail() { holds_tail_ = true; }
   void release_tail();
 
+  // For a ring whose writers wait for room: waiting for one of them then costs the others no event.
+  void be_patient() { is_patient_ = true; }
+
   // Fixes how far read() goes, so that a pass ends however fast the writers are.
   virtual void begin_pass(Reach reach) = 0;
 
@@ -152,6 +155,7 @@ class Reader {
   uint64_t passed_at_;
   uint64_t damaged_regions_ = 0;
   Reach reach_ = Reach::full_subbuffers;
+  bool is_patient_ = false;
   CounterWatch lost_;
   CounterWatch oversized_;
 

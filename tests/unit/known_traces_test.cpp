@@ -70,9 +70,11 @@ std::vector<Shown> shown_by_babeltrace(const Trace& trace) {
   std::vector<Shown> all;
   for (const std::vector<Event>* events : {&trace.events, &trace.state}) {
     for (const Event& event : *events) {
-      Shown& shown = all.emplace_back(Shown{fmt::format("{} {} {}", event.time, event.name, event.cpu)});
+      Shown& shown =
+          all.emplace_back(Shown{fmt::format("{} {} {}", event.time, event.name, event.cpu)});
       for (const Fields* part : {&event.contexts, &event.fields}) {
-        for (const auto& [name, value] : part->all) shown.fields.emplace_back(name, value.starts_with('"') ? part->text(name) : value);
+        for (const auto& [name, value] : part->all)
+          shown.fields.emplace_back(name, value.starts_with('"') ? part->text(name) : value);
       }
     }
   }
@@ -81,15 +83,19 @@ std::vector<Shown> shown_by_babeltrace(const Trace& trace) {
 
 TEST_P(KnownTraces, ReadAsInBabeltraceFieldByField) {
   std::vector<Shown> ours;
-  ctf::Reader reader(folder(GetParam()), {.warn = [](const ctf::Warning& warning) { ADD_FAILURE() << warning.file << ": " << warning.text; }});
+  ctf::Reader reader(folder(GetParam()), {.warn = [](const ctf::Warning& warning) {
+                       ADD_FAILURE() << warning.file << ": " << warning.text;
+                     }});
   uint64_t lost = 0;
   for (int64_t previous = INT64_MIN; const ctf::Record* record = reader.next();) {
     lost += record->type == nullptr ? record->lost_events : 0;
     if (record->type == nullptr) continue;
     ASSERT_LE(std::exchange(previous, record->wall_ns), record->wall_ns);
-    Shown& shown = ours.emplace_back(Shown{fmt::format("{} {} {}", record->time_ns, record->type->name, record->cpu)});
+    Shown& shown = ours.emplace_back(
+        Shown{fmt::format("{} {} {}", record->time_ns, record->type->name, record->cpu)});
     for (const ctf::Siblings& part : {reader.contents().contexts, reader.contents().fields}) {
-      for (const ctf::Value& value : part) shown.fields.emplace_back(value.name(), as_babeltrace(value));
+      for (const ctf::Value& value : part)
+        shown.fields.emplace_back(value.name(), as_babeltrace(value));
     }
   }
   const Trace trace = read_trace(folder(GetParam()));
@@ -102,7 +108,8 @@ TEST_P(KnownTraces, ReadAsInBabeltraceFieldByField) {
   for (size_t place = 0; place < ours.size(); ++place) {
     ASSERT_EQ(ours[place].heading, theirs[place].heading);
     // For an empty string, babeltrace2 2.0 shows what the field held in an earlier event.
-    for (size_t field = 0; field < std::min(ours[place].fields.size(), theirs[place].fields.size()); ++field) {
+    for (size_t field = 0; field < std::min(ours[place].fields.size(), theirs[place].fields.size());
+         ++field) {
       if (ours[place].fields[field].second.empty()) theirs[place].fields[field].second.clear();
     }
     ASSERT_EQ(ours[place].fields, theirs[place].fields) << ours[place].heading;

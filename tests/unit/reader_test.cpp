@@ -86,8 +86,7 @@ TEST(CtfReader, FollowsPathsToLengthsAndTags) {
            "b\0c"
            "\x01\x01\x02\0"s)
           .front(),
-      R"("outer":1 "head":{"n":2},"tag":3,"v":[7,8],"grid":[[9,10]],"list":[{"n":1,"s":"a"},{"n":3,"s":"b"}],"x":257,"y":2)")
-      ;
+      R"("outer":1 "head":{"n":2},"tag":3,"v":[7,8],"grid":[[9,10]],"list":[{"n":1,"s":"a"},{"n":3,"s":"b"}],"x":257,"y":2)");
 }
 
 TEST(CtfReader, ExtendsShortTimestampsOnTheirClock) {
