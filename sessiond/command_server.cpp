@@ -16,7 +16,7 @@
 namespace tracer::sessiond {
 namespace {
 
-constexpr size_t most_clients = 512;
+constexpr ptrdiff_t most_clients = 512;
 constexpr size_t largest_request = 4 * mebibyte;
 constexpr uint64_t client_patience = 10 * second;
 
@@ -73,9 +73,12 @@ void CommandServer::add_client(Fd socket) {
     if (!client.connected) client.thread.join();
     return !client.thread.joinable();
   });
-  if (exiting_ || clients_.size() == most_clients) return;
+  // For each user, so that none can lock another out.
+  const uint32_t uid = peer_credentials(socket.get()).uid;
+  if (exiting_ || std::ranges::count(clients_, uid, &Client::uid) >= most_clients) return;
   Client& client = clients_.emplace_back();
   client.socket = std::move(socket);
+  client.uid = uid;
   try {
     client.thread = std::thread([this, &client] { serve(client); });
   } catch (const std::system_error& error) {

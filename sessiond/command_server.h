@@ -29,6 +29,7 @@ class CommandServer {
  private:
   struct Client {
     Fd socket;
+    uint32_t uid = 0;
     std::atomic<bool> connected = true;
     std::thread thread;
   };

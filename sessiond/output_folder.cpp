@@ -7,6 +7,7 @@
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/base/trusted_path.h"
 
 namespace tracer::sessiond {
 
@@ -15,8 +16,7 @@ OutputFolder::OutputFolder(const std::filesystem::path& path, Credentials owner,
   if (!path_.is_absolute()) fail("the output folder {} is not absolute", in_quotes(path.native()));
   try {
     const ActAs acting(owner_);
-    make(path_);
-    attach(0);
+    attach();
     if (use == Use::trace) claim();
     // Only a try tells: root passes every permission check, even on /proc.
     const std::string probe = fmt::format(".tracer-{}", getpid());
@@ -30,21 +30,10 @@ OutputFolder::OutputFolder(const std::filesystem::path& path, Credentials owner,
   }
 }
 
-void OutputFolder::make(const std::filesystem::path& folder) {
-  int result = mkdir(folder.c_str(), 0770);
-  if (result != 0 && errno == ENOENT && folder.has_relative_path()) {
-    make(folder.parent_path());
-    result = mkdir(folder.c_str(), 0770);
-  }
-  if (result == 0) {
-    made_.push_back(folder);
-  } else if (errno != EEXIST) {
-    fail_errno("cannot create the output folder {}", in_quotes(path_.native()));
-  }
-}
-
-void OutputFolder::attach(int flags) {
-  Fd fd(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags));
+void OutputFolder::attach() {
+  const Fd place = reach_folder(path_, owner_.uid, 0770, made_);
+  if (!place) fail_errno("cannot create the output folder {}", in_quotes(path_.native()));
+  Fd fd(openat(place.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!fd) fail_errno("cannot open the output folder {}", in_quotes(path_.native()));
   fd_ = std::move(fd);
 }
@@ -80,8 +69,7 @@ void OutputFolder::restore() {
   if (fstat(fd_.get(), &status) == 0 && status.st_nlink != 0) return;
   const ActAs acting(owner_);
   made_.clear();
-  make(path_);
-  attach(O_NOFOLLOW);
+  attach();
 }
 
 }  // namespace tracer::sessiond

@@ -36,8 +36,7 @@ class OutputFolder {
   void restore();
 
  private:
-  void make(const std::filesystem::path& folder);
-  void attach(int flags);
+  void attach();
   void claim();
   void remove_made() noexcept;
 

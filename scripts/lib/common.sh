@@ -8,9 +8,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
   build_packages=(g++ cmake ninja-build pkg-config liburcu-dev libfmt-dev nlohmann-json3-dev
     libboost-program-options-dev libbpf-dev libelf-dev libtraceevent-dev libxbyak-dev
     libdw-dev libsqlite3-dev)
-  test_packages=(babeltrace2 sqlite3 spin
-    systemtap-sdt-dev libgtest-dev libgmock-dev clang ccache gdb valgrind
-    kmod xz-utils zstd make sparse)
+  test_packages=(babeltrace2 sqlite3 spin systemtap-sdt-dev libgtest-dev libgmock-dev clang ccache
+    gdb valgrind kmod xz-utils zstd make sparse)
   fuzz_packages=(libclang-rt-dev)
   lint_packages=(clang-format clang-tidy shellcheck jq git)
   bench_packages=(babeltrace2 lttng-tools liblttng-ust-dev linux-perf kmod xz-utils zstd make sparse)

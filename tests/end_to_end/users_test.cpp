@@ -179,6 +179,25 @@ TEST_F(Users, OutputIsMadeWithTheRequestersRights) {
   }
 }
 
+TEST_F(Users, NoPlantedLinkLeadsToTheOutput) {
+  start_daemon(root);
+  make_folder("/run/victim", member, member, 0700);
+  const std::string planted = home_of(alice) + "/planted";
+  plant_link("/run/victim", planted, alice);
+  for (const uid_t user : {root, member}) {
+    for (const std::string& output : {planted, planted + "/new/trace"}) {
+      expect_failure(tracer_as(user, "create -o " + output), "link that belongs to user 61001");
+    }
+  }
+  ok_as(member, {"create flight --snapshot --no-output", "enable -u -a", "start"});
+  expect_failure(tracer_as(member, "snapshot record " + planted), "link that belongs to");
+  EXPECT_THAT(entries_of("/run/victim"), IsEmpty());
+
+  plant_link("/run/victim", home_of(member) + "/own", member);
+  ok_as(member, {"snapshot record own"});
+  EXPECT_THAT(entries_of("/run/victim"), ElementsAre(StartsWith("snapshot-1-")));
+}
+
 TEST_F(Users, NoLinkInsideTheOutputIsFollowed) {
   start_daemon(root);
   make_folder("/run/victim", root, root, 0700);
