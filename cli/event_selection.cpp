@@ -52,15 +52,13 @@ bool EventSelection::takes_name(const std::string& name) {
 }
 
 bool EventSelection::judge(const ctf::Record& record, ctf::Reader& reader) {
-  const std::optional<int64_t> tid =
-      tids_.empty() ? std::nullopt : threads_.observe(record, reader);
-  knows_a_thread_ |= tid.has_value();
+  const int64_t tid = tids_.empty() ? -1 : threads_.observe(record, reader).value_or(-1);
+  knows_a_thread_ |= tid != -1;
   if (!cpus_.empty() && !cpus_.contains(record.cpu)) return false;
   if (record.type == nullptr) return true;
   return by_name_.of(*record.type,
                      [this](const ctf::EventClass& type) { return takes_name(type.name); }) &&
-         (tids_.empty() || (tid && tids_.contains(*tid))) &&
-         (!filter_ || filter_->accepts(record, reader));
+         (tids_.empty() || tids_.contains(tid)) && (!filter_ || filter_->accepts(record, reader));
 }
 
 void EventSelection::explain() const {

@@ -56,9 +56,10 @@ void print_options_and_examples(const Command& command) {
   print_heading("Options");
   for (const Option& option : command.options) {
     constexpr size_t column = 25;
-    std::string name = spelling(option);
-    if (name.size() > column) print("  {}", std::exchange(name, ""));
-    print_wrapped(fmt::format("  {:<{}} ", name, column), option.help);
+    const std::string name = spelling(option);
+    const bool fits = name.size() <= column;
+    if (!fits) print("  {}", name);
+    print_wrapped(fmt::format("  {:<{}} ", fits ? name.c_str() : "", column), option.help);
   }
   print_heading(command.examples.size() == 1 ? "Example" : "Examples");
   for (const Example& example : command.examples) {
