@@ -1,6 +1,7 @@
 #include "cli/draft_file.h"
 
 #include <fcntl.h>
+
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 

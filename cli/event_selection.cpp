@@ -1,7 +1,9 @@
 #include "cli/event_selection.h"
 
 #include <fmt/core.h>
+
 #include <algorithm>
+
 #include "cli/output.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -34,11 +36,12 @@ std::vector<Option> selection_options() {
           {"filter", 'f', "EXPR", "Only events for which EXPR is true"}};
 }
 
-EventSelection::EventSelection(const Arguments& arguments)
+EventSelection::EventSelection(const Arguments& arguments, uint64_t begin_ns)
     : patterns_(arguments.list("event")),
       exclusions_(arguments.list("exclude")),
       tids_(read_numbers(arguments, "tid")),
       cpus_(read_numbers(arguments, "cpu")),
+      begin_ns_(begin_ns),
       takes_all_(std::ranges::none_of(
           selection_options(), [&](const Option& option) { return arguments.has(option.name); })) {
   if (arguments.has("filter")) filter_.emplace(arguments.value("filter"));
@@ -54,7 +57,7 @@ bool EventSelection::takes_name(const std::string& name) {
 bool EventSelection::judge(const ctf::Record& record, ctf::Reader& reader) {
   const int64_t tid = tids_.empty() ? -1 : threads_.observe(record, reader).value_or(-1);
   knows_a_thread_ |= tid != -1;
-  if (!cpus_.empty() && !cpus_.contains(record.cpu)) return false;
+  if (record.time_ns < begin_ns_ || (!cpus_.empty() && !cpus_.contains(record.cpu))) return false;
   if (record.type == nullptr) return true;
   return by_name_.of(*record.type,
                      [this](const ctf::EventClass& type) { return takes_name(type.name); }) &&

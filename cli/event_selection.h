@@ -3,6 +3,7 @@
 #include <optional>
 #include <set>
 #include <vector>
+
 #include "cli/arguments.h"
 #include "lib/analysis/event_filter.h"
 #include "lib/analysis/threads.h"
@@ -14,10 +15,16 @@ std::vector<Option> selection_options();
 
 class EventSelection {
  public:
-  explicit EventSelection(const Arguments& arguments);
+  EventSelection(const Arguments& arguments, uint64_t begin_ns);
 
   // Whether it must see the records in order.
   [[nodiscard]] bool needs_order() const { return !tids_.empty(); }
+
+  // A thread may have been switched in before the beginning, so then reading starts earlier.
+  [[nodiscard]] ctf::ReadOptions adapt(ctf::ReadOptions options) const {
+    if (needs_order()) options.begin_ns = 0;
+    return options;
+  }
 
   // A loss is selected by its CPU alone, since nobody knows what it held.
   bool takes(const ctf::Record& record, ctf::Reader& reader) {
@@ -36,6 +43,7 @@ class EventSelection {
   std::set<int64_t> tids_;
   std::set<int64_t> cpus_;
   std::optional<analysis::EventFilter> filter_;
+  uint64_t begin_ns_;
   bool takes_all_;
   ctf::ClassNotes<bool> by_name_;
   std::set<std::string> names_seen_;

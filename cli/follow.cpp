@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 #include <set>
+
 #include "cli/client.h"
 #include "cli/output.h"
 #include "cli/trace_reading.h"

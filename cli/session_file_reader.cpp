@@ -2,8 +2,8 @@
 
 #include <optional>
 #include <utility>
-
 #include <vector>
+
 #include "cli/session_file.h"
 #include "lib/base/error.h"
 #include "lib/base/file.h"
@@ -59,7 +59,8 @@ std::vector<SessionLine> read_session_file(const std::string& path) {
   for (size_t at = 0; at < text.size(); number += text[at++] == '\n' ? 1 : 0) {
     const char letter = text[at];
     const char next = text[at + 1];
-    if (letter == '\\' && (quote == 0 || (quote == '"' && (next == '"' || next == '\\')))) {
+    if (letter == '\\' && (quote == 0 || (quote == '"' && std::string_view("\"\\$`\n").find(next) !=
+                                                              std::string_view::npos))) {
       if (text[++at] != '\n') extend() += next;
     } else if (quote != 0) {
       if (letter == quote) quote = 0;

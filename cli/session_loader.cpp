@@ -3,16 +3,17 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <filesystem>
-
 #include <array>
+#include <filesystem>
 #include <optional>
 #include <span>
+
 #include "cli/catalog.h"
 #include "cli/client.h"
 #include "cli/create_options.h"
 #include "cli/output.h"
 #include "cli/session_file.h"
+#include "cli/trigger_options.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 
@@ -76,11 +77,77 @@ Step parse_step(SessionLine line, const std::string& session, bool is_first) {
   return {line.number, &command, Arguments(command, line.words)};
 }
 
+std::vector<Step> parse_steps(const std::string& file, std::span<const SessionLine> lines,
+                              const std::string& session) {
+  std::vector<Step> steps;
+  for (const SessionLine& line : lines.subspan(1)) {
+    steps.push_back(at_line(file, line.number, [&] { return parse_step(line, session, false); }));
+  }
+  return steps;
+}
+
+// The same step, but for its folder.
+void redirect_snapshots(Step& step, const std::string& output) {
+  std::vector<std::string> words{"add-output", output};
+  for (const char* option : {"session", "name", "max-size"}) {
+    if (step.arguments.has(option))
+      words.push_back(fmt::format("--{}={}", option, step.arguments.value(option)));
+  }
+  step.arguments = Arguments(*step.command, words);
+}
+
+void remove_trigger(Client& client, const command::RemoveTrigger& request) {
+  try {
+    client.call(request);
+  } catch (const Error&) {
+    return;  // there is none
+  }
+}
+
+// All or nothing. A trigger takes the place of one that has its name.
+void build(Client& client, const std::string& file, size_t first_line,
+           const command::Create& create, const std::vector<Step>& steps) {
+  at_line(file, first_line, [&] { return client.call(create); });
+  std::vector<command::RemoveTrigger> undo;
+  const auto run = [&](const Step& step) {
+    if (step.command->name != "add-trigger") return step.command->run(step.arguments);
+    const command::AddTrigger request = read_trigger(step.arguments);
+    if (!request.trigger.name.empty())
+      remove_trigger(client, {request.trigger.name, read_owner(step.arguments)});
+    undo.push_back({client.call(request).name, read_owner(step.arguments)});
+    return 0;
+  };
+  try {
+    for (const Step& step : steps) at_line(file, step.line, [&] { return run(step); });
+  } catch (const Error&) {
+    for (const command::RemoveTrigger& request : undo) remove_trigger(client, request);
+    client.call(command::Destroy{create.name});
+    throw;
+  }
+}
+
+// On a session that never starts, so that a typing error does not end the one that is to be
+// replaced.
+void rehearse(Client& client, const std::string& file, std::span<const SessionLine> lines,
+              command::Create create) {
+  create.name = fmt::format("rehearsal-{}", getpid());
+  create.shm_path.clear();
+  std::vector<Step> steps = parse_steps(file, lines, create.name);
+  std::erase_if(steps, [&](const Step& step) {
+    const bool is_trigger = step.command->name == "add-trigger";
+    if (is_trigger) at_line(file, step.line, [&] { return read_trigger(step.arguments); });
+    return is_trigger || step.command->name == "start";
+  });
+  build(client, file, lines[0].number, create, steps);
+  client.call(command::Destroy{create.name});
+}
+
 // Nothing if it was skipped.
 std::optional<SessionStatus> load(Client& client, const std::string& file,
                                   const LoadOptions& options) {
-  const std::vector<SessionLine> lines = read_session_file(file);
+  std::vector<SessionLine> lines = read_session_file(file);
   if (lines.empty()) fail("{}:1: there is no command; begin with 'create NAME'", printable(file));
+  if (options.starts) lines.push_back({lines.back().number, {"start"}});
   const Surroundings surroundings(file);
   command::Create create = at_line(
       file, lines[0].number, [&] { return read_create(parse_step(lines[0], "", true).arguments); });
@@ -88,17 +155,7 @@ std::optional<SessionStatus> load(Client& client, const std::string& file,
   create.traces_folder = client.instance().traces_folder;
   if (!options.name.empty()) create.name = options.name;
   if (create.name.empty()) create.name = fs::path(file).stem();
-  if (!options.output.empty()) {
-    create.output = options.output;
-    create.no_output = false;
-  }
-  // All are parsed before anything is replaced.
-  std::vector<Step> steps;
-  for (const SessionLine& line : std::span(lines).subspan(1)) {
-    Step step = at_line(file, line.number, [&] { return parse_step(line, create.name, false); });
-    if (options.output.empty() || step.command->name != "snapshot")
-      steps.push_back(std::move(step));
-  }
+  std::vector<Step> steps = parse_steps(file, lines, create.name);
 
   if (std::ranges::count(client.call(command::ListSessions{}).sessions, create.name,
                          &SessionStatus::name) != 0) {
@@ -106,18 +163,17 @@ std::optional<SessionStatus> load(Client& client, const std::string& file,
     if (options.if_present == LoadOptions::IfPresent::fail)
       fail("{}: session {} already exists; --force replaces it", printable(file),
            in_quotes(create.name));
+    rehearse(client, file, lines, create);
     client.call(command::Destroy{create.name});
   }
-  at_line(file, lines[0].number, [&] { return client.call(create); });
-  try {
-    for (const Step& step : steps)
-      at_line(file, step.line, [&] { return step.command->run(step.arguments); });
-    if (options.starts)
-      at_line(file, lines.back().number, [&] { return client.call(command::Start{create.name}); });
-  } catch (const Error&) {
-    client.call(command::Destroy{create.name});
-    throw;
+  if (!options.output.empty()) {
+    const auto added =
+        std::ranges::find(steps, "snapshot", [](const Step& step) { return step.command->name; });
+    if (added != steps.end()) redirect_snapshots(*added, options.output);
+    create.no_output = added != steps.end();
+    create.output = options.output;
   }
+  build(client, file, lines[0].number, create, steps);
   return client.call(command::Status{create.name});
 }
 

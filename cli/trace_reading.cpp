@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <optional>
 #include <utility>
+
 #include "cli/client.h"
 #include "cli/output.h"
 #include "lib/base/cut_files.h"

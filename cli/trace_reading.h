@@ -3,6 +3,7 @@
 // What the commands that read traces share.
 
 #include <vector>
+
 #include "cli/arguments.h"
 #include "lib/ctf/reader.h"
 #include "lib/protocol/model.h"

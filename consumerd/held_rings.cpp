@@ -10,6 +10,8 @@ HeldRings::HeldRings(std::unique_ptr<RingSource> source, Stream::Options stream,
       stream_(std::move(stream)),
       journal_(std::move(journal)),
       created_(created) {
+  if (journal_)
+    written_ = journal_->load(source_->ring_count()).value_or(Checkpoint()).earlier_chunks;
   open_new_rings();
   for (auto& [number, ring] : rings_) {
     const std::optional<Checkpoint> cleared = journal_ ? journal_->load(number) : std::nullopt;
@@ -61,6 +63,7 @@ void HeldRings::clear() {
   }
   const std::lock_guard lock(mutex_);
   written_ = {};
+  save_totals();
   dropped_before_clear_ = dropped();
 }
 
@@ -94,6 +97,12 @@ void HeldRings::count_snapshot(const Totals& written) {
   written_.events += written.events;
   written_.bytes += written.bytes;
   written_.damaged_regions += written.damaged_regions;
+  save_totals();
+}
+
+// In the slot after the last ring's.
+void HeldRings::save_totals() {
+  if (journal_) journal_->save(source_->ring_count(), {.earlier_chunks = written_});
 }
 
 }  // namespace tracer::consumerd

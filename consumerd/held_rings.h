@@ -39,6 +39,7 @@ class HeldRings : public std::enable_shared_from_this<HeldRings> {
 
  private:
   void open_new_rings();
+  void save_totals();
   [[nodiscard]] Totals dropped_in(uint32_t ring) const;
   [[nodiscard]] Totals dropped() const;
 

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+
 #include "consumerd/journal.h"
 
 namespace tracer::consumerd {

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
+#include <algorithm>
 #include <array>
 
 #include "lib/base/error.h"
@@ -21,14 +22,15 @@ Fd OutputFile::open_subfolder() const {
       openat(folder_.fd.get(), subfolder_.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
 
-// Only what an earlier consumer could have made: no link, and no pipe to wait on.
+// Only what an earlier consumer could have made: no link to a stranger's file, and no pipe to wait
+// on.
 Fd OutputFile::reopen() const {
   const ActAs owner(folder_.owner);
   Fd file(openat(open_subfolder().get(), name_.c_str(),
                  O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   struct stat status {};
-  const bool is_ours =
-      fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1;
+  const bool is_ours = fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) &&
+                       (status.st_nlink == 1 || status.st_uid == folder_.owner.uid);
   return is_ours ? std::move(file) : Fd();
 }
 
@@ -41,7 +43,10 @@ void OutputFile::resume(std::string name, uint64_t size) {
 
 void OutputFile::create() {
   if (folder_.may_have_remains) fd_ = reopen();
-  if (fd_) return;
+  if (fd_) {
+    inherited_ = std::max<off_t>(lseek(fd_.get(), 0, SEEK_END), 0);
+    return;
+  }
   const ActAs owner(folder_.owner);
   mkdirat(folder_.fd.get(), subfolder_.c_str(), 0770);
   const Fd parent = open_subfolder();
@@ -52,8 +57,8 @@ void OutputFile::create() {
 }
 
 void OutputFile::append(std::string_view head, std::string_view body) {
-  if (folder_.fd) {
-    if (!fd_) create();
+  if (folder_.fd && !fd_) create();
+  if (folder_.fd && size_ + head.size() + body.size() > inherited_) {
     const std::array<iovec, 2> parts{{{const_cast<char*>(head.data()), head.size()},
                                       {const_cast<char*>(body.data()), body.size()}}};
     const ssize_t written =
@@ -72,13 +77,14 @@ void OutputFile::truncate(uint64_t size) {
   const KeepErrno keep;
   size_ = size;
   // If this fails too, the next append writes over the remains.
-  [[maybe_unused]] const int result = ftruncate(fd_.get(), static_cast<off_t>(size));
+  [[maybe_unused]] const int result =
+      ftruncate(fd_.get(), static_cast<off_t>(std::max(size, inherited_)));
 }
 
 void OutputFile::switch_to(std::string name, bool replaces) {
   name_ = std::move(name);
   fd_.reset();
-  size_ = 0;
+  size_ = inherited_ = 0;
   if (!replaces || !folder_.fd) return;
   const ActAs owner(folder_.owner);
   // If this fails, so does create(), which reports it.

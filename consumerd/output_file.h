@@ -44,6 +44,8 @@ class OutputFile {
   std::string name_;
   Fd fd_;
   uint64_t size_ = 0;
+  // Of metadata that an earlier consumer wrote. The same text is appended again, and not rewritten.
+  uint64_t inherited_ = 0;
 };
 
 }  // namespace tracer::consumerd

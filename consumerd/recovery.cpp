@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <vector>
+
 #include "consumerd/snapshot.h"
 #include "consumerd/user_rings.h"
 #include "lib/base/error.h"

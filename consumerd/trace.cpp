@@ -66,7 +66,7 @@ void Trace::declare(const consumer::Declare& request) {
 
 void Trace::add_rings(const consumer::AddRings& request, const Fd& journal_file,
                       std::unique_ptr<RingSource> source) {
-  auto journal = std::make_unique<Journal>(journal_file, source->ring_count());
+  auto journal = std::make_unique<Journal>(journal_file, source->ring_count() + 1);
   const std::lock_guard lock(mutex_);
   StreamClass& owner = classes_[request.stream_class];
   const Stream::Options stream{request.stream_class,

@@ -7,9 +7,9 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <array>
 #include <csignal>
 
-#include <array>
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
@@ -79,12 +79,13 @@ void ConsumerProcess::restart() {
     }
     ++restarts_;
     sleep_ns(attempt * 20 * millisecond);
-    start();
     try {
+      start();
       for (const auto& [key, request] : history_) request(*quick_);
       return;
     } catch (const Error& error) {
-      log("cannot set the consumer daemon up again: {}", error.what());
+      if (attempt == 0) log("cannot set the consumer daemon up again: {}", error.what());
+      shutdown(quick_->fd(), SHUT_RDWR);  // one that is half set up must serve nobody
     }
   }
   give_up();
@@ -93,7 +94,11 @@ void ConsumerProcess::restart() {
 void ConsumerProcess::revive() {
   const std::lock_guard lock(mutex_);
   pollfd link{quick_->fd(), POLLRDHUP, 0};
-  if (poll(&link, 1, 0) == 1) restart();
+  try {
+    if (poll(&link, 1, 0) == 1) restart();
+  } catch (const Error& error) {
+    log_line(error.what());  // the rings keep their events, and the hang-up brings another try
+  }
 }
 
 void ConsumerProcess::ask(const Request& request, const Remember& remember) {

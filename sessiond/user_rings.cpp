@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+
 #include "lib/base/time.h"
 #include "lib/base/trace_clock.h"
 #include "lib/ring/ring_file.h"

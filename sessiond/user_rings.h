@@ -1,8 +1,8 @@
 #pragma once
 
 #include <deque>
-
 #include <map>
+
 #include "sessiond/application.h"
 #include "sessiond/trace_handle.h"
 

@@ -32,7 +32,8 @@ bool follows_its_beginning(const Schema& end, const Application& application, co
   return end.role == TRACER_ROLE_SPAN_END &&
          std::ranges::any_of(application.events, [&](const Schema* begin) {
            return begin != nullptr && begin->role == TRACER_ROLE_SPAN_BEGIN &&
-                  begin->span_name() == end.span_name() && !misfit(*rule.filter, *begin, variables);
+                  begin->span_name() == end.span_name() && rule.matches(*begin) &&
+                  !misfit(*rule.filter, *begin, variables);
          });
 }
 
@@ -63,7 +64,7 @@ Selection select_event(const Schema& event, const Application& application, std:
     if (!rule.enabled || !rule.matches(event)) continue;
     rule.matched = true;
     const auto flaw = rule.filter ? misfit(*rule.filter, event, variables) : std::nullopt;
-    if (!rule.filter || (flaw && follows_its_beginning(event, application, rule, variables))) {
+    if (!rule.filter || follows_its_beginning(event, application, rule, variables)) {
       selection.is_wanted = true;
     } else if (!flaw) {
       rule.filter_fits = true;

@@ -1,7 +1,8 @@
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include <fmt/core.h>
-#include <algorithm>
 #include "bench/driver/measure.h"
 #include "bench/driver/recording.h"
 #include "lib/base/error.h"

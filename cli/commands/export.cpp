@@ -1,14 +1,16 @@
-#include <csignal>
+#include "lib/analysis/export.h"
 
 #include <fmt/core.h>
+
+#include <csignal>
 #include <vector>
+
 #include "cli/arguments.h"
 #include "cli/catalog.h"
 #include "cli/draft_file.h"
 #include "cli/output.h"
 #include "cli/trace_reading.h"
 #include "lib/analysis/event_printer.h"
-#include "lib/analysis/export.h"
 #include "lib/analysis/output_stream.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"

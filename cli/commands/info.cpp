@@ -1,10 +1,11 @@
-#include <ctime>
-
 #include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
+#include <ctime>
 #include <filesystem>
 #include <vector>
+
 #include "cli/catalog.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <filesystem>
 #include <sstream>
-
 #include <vector>
+
 #include "cli/arguments.h"
 #include "cli/catalog.h"
 #include "cli/output.h"

@@ -1,6 +1,6 @@
 #include <filesystem>
-
 #include <vector>
+
 #include "cli/arguments.h"
 #include "cli/catalog.h"
 #include "cli/client.h"

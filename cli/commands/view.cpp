@@ -1,10 +1,10 @@
 #include <unistd.h>
 
-#include <csignal>
-
 #include <algorithm>
+#include <csignal>
 #include <memory>
 #include <vector>
+
 #include "cli/catalog.h"
 #include "cli/event_selection.h"
 #include "cli/follow.h"
@@ -41,7 +41,7 @@ template <typename Visit>
 std::pair<uint64_t, uint64_t> survey(const std::string& folder, ctf::ReadOptions options,
                                      EventSelection& selection, Visit visit) {
   options.is_ordered = selection.needs_order();
-  ctf::Reader reader(folder, std::move(options));
+  ctf::Reader reader(folder, selection.adapt(std::move(options)));
   Progress progress("Reading");
   std::pair<uint64_t, uint64_t> lost;
   while (const ctf::Record* record = reader.next()) {
@@ -72,7 +72,7 @@ std::unique_ptr<analysis::EventPrinter> make_csv_printer(const Arguments& argume
                                                          ctf::ReadOptions options,
                                                          analysis::TextBuffer& out) {
   auto printer = std::make_unique<analysis::CsvPrinter>();
-  EventSelection selection(arguments);
+  EventSelection selection(arguments, options.begin_ns);
   options.warn = ctf::ReadOptions().warn;
   survey(folder, std::move(options), selection,
          [&](const ctf::Record& event) { printer->add_columns(*event.type); });
@@ -106,7 +106,7 @@ int view(const Arguments& arguments) {
   if (follows && format == "csv")
     fail_usage("--follow cannot give CSV, whose columns must be known first; use --format jsonl");
   const ctf::ReadOptions options = read_options(arguments);
-  EventSelection selection(arguments);
+  EventSelection selection(arguments, options.begin_ns);
   const SessionStatus session = follows ? choose_session(arguments) : SessionStatus();
   const std::string folder = follows ? session.output : choose_trace(arguments);
   if (arguments.has("count")) {
@@ -127,9 +127,9 @@ int view(const Arguments& arguments) {
   };
   try {
     if (follows) {
-      follow(session, options, show);
+      follow(session, selection.adapt(options), show);
     } else {
-      ctf::Reader reader(folder, options);
+      ctf::Reader reader(folder, selection.adapt(options));
       show(reader);
     }
   } catch (const analysis::OutputStream::Closed&) {

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <utility>
 #include <vector>
+
 #include "lib/analysis/event_printer.h"
 #include "lib/analysis/export.h"
 #include "lib/analysis/output_stream.h"

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <vector>
+
 #include "lib/analysis/event_printer.h"
 #include "lib/analysis/value_text.h"
 

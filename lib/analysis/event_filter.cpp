@@ -1,6 +1,8 @@
 #include "lib/analysis/event_filter.h"
 
 #include <charconv>
+#include <map>
+
 #include "lib/base/error.h"
 #include "lib/filter/interpreter.h"
 #include "lib/filter/problems.h"
@@ -55,8 +57,14 @@ void add_field(std::vector<Field>& fields, std::string_view name, const Node* no
   Field& field = fields.emplace_back(
       Field{std::string(name), number.kind == ctf::Kind::real ? TRACER_TYPE_F64 : TRACER_TYPE_I64,
             node->is_list() ? TRACER_SHAPE_SEQUENCE : TRACER_SHAPE_SCALAR});
+  // A label can stand for a value only if it has just one.
+  std::map<std::string_view, int> ranges;
   for (const ctf::LabelRange& label : number.type->labels)
-    field.labels.push_back({label.name, static_cast<int64_t>(label.low)});
+    ranges[label.name] += label.low == label.high ? 1 : 2;
+  for (const ctf::LabelRange& label : number.type->labels) {
+    if (ranges[label.name] == 1)
+      field.labels.push_back({label.name, static_cast<int64_t>(label.low)});
+  }
 }
 
 // For filter::interpret. A path through an absent element or option makes the filter false.

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <vector>
+
 #include "lib/ctf/reader.h"
 #include "lib/filter/filter.h"
 

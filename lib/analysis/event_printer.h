@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <vector>
+
 #include "lib/analysis/symbols.h"
 #include "lib/analysis/text_buffer.h"
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+
 #include "lib/ctf/reader.h"
 
 namespace tracer::analysis {

@@ -1,5 +1,6 @@
 #include <memory>
 #include <utility>
+
 #include "lib/analysis/event_printer.h"
 #include "lib/analysis/value_text.h"
 

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <unistd.h>
+
 #include "lib/base/error.h"
 
 namespace tracer::analysis {

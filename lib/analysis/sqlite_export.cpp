@@ -1,10 +1,11 @@
+#include <fmt/core.h>
 #include <sqlite3.h>
 
-#include <fmt/core.h>
 #include <algorithm>
 #include <map>
 #include <memory>
 #include <set>
+
 #include "lib/analysis/export.h"
 #include "lib/analysis/value_text.h"
 #include "lib/base/error.h"
@@ -128,16 +129,14 @@ class SqliteExporter final : public Exporter {
     if (value.is_integer()) return check(sqlite3_bind_int64(insert, column, value.integer()));
     if (value.node->kind == ctf::Kind::real)
       return check(sqlite3_bind_double(insert, column, value.real()));
-    if (value.node->is_text)
-      return check(
-          sqlite3_bind_text64(insert, column, value.bytes, value.bits, SQLITE_STATIC, SQLITE_UTF8));
+
     text_.clear();
     if (is_blob(*value.node)) {
       for (const ctf::Value& byte : value.children()) text_ << static_cast<char>(byte.bits);
       return check(sqlite3_bind_blob64(insert, column, text_.view().data(), text_.view().size(),
                                        SQLITE_TRANSIENT));
     }
-    append_json(text_, value);
+    value.node->is_text ? append_utf8(text_, value.text()) : append_json(text_, value);
     check(sqlite3_bind_text64(insert, column, text_.view().data(), text_.view().size(),
                               SQLITE_TRANSIENT, SQLITE_UTF8));
   }

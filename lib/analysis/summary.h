@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 #include <vector>
+
 #include "lib/ctf/reader.h"
 
 namespace tracer::analysis {

@@ -1,9 +1,9 @@
 #include "lib/analysis/symbols.h"
 
-#include <fstream>
-
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
+
 #include "lib/base/error.h"
 #include "lib/base/units.h"
 #include "lib/ctf/reader.h"

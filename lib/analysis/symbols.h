@@ -1,10 +1,10 @@
 #pragma once
 
-#include <unordered_map>
-
 #include <map>
 #include <memory>
 #include <optional>
+#include <unordered_map>
+
 #include "lib/analysis/debug_file.h"
 #include "lib/ctf/record.h"
 

@@ -1,11 +1,11 @@
-#include <ctime>
-
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ctime>
 #include <memory>
 #include <utility>
 #include <vector>
+
 #include "lib/analysis/event_printer.h"
 #include "lib/analysis/value_text.h"
 #include "lib/base/text.h"

@@ -1,4 +1,5 @@
 #include "lib/analysis/threads.h"
+
 #include <map>
 
 namespace tracer::analysis {

@@ -1,15 +1,15 @@
 #pragma once
 
+#include <optional>
 #include <unordered_map>
 
-#include <optional>
 #include "lib/ctf/reader.h"
 
 namespace tracer::analysis {
 
 // The session daemon writes it, so its events happened on no CPU and in no traced thread.
 inline bool is_state_stream(const ctf::StreamClass& stream) {
-  return stream.id == 0 && stream.trace->metadata().environment.text("producer") == "tracer";
+  return stream.id == 0 && stream.trace->is_ours();
 }
 
 // Tells which thread an event happened in: by its contexts, or else by the latest sched_switch on

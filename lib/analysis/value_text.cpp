@@ -1,4 +1,5 @@
 #include "lib/analysis/value_text.h"
+
 #include <cmath>
 #include <utility>
 
@@ -93,6 +94,14 @@ void append_integer(TextBuffer& out, const Value& value) {
 
 void append_printable(TextBuffer& out, std::string_view text) {
   append_text<Style::bare>(out, text);
+}
+
+void append_utf8(TextBuffer& out, std::string_view text) {
+  while (!text.empty()) {
+    const size_t size = static_cast<uint8_t>(text[0]) < 0x80 ? 1 : character_size(text);
+    out << (size == 0 ? "\ufffd" : text.substr(0, size));
+    text.remove_prefix(std::max<size_t>(size, 1));
+  }
 }
 
 void append_readable(TextBuffer& out, const Value& value) {

@@ -10,6 +10,8 @@ namespace tracer::analysis {
 
 // Escapes control characters and bytes that are not UTF-8, and nothing else.
 void append_printable(TextBuffer& out, std::string_view text);
+// Only replaces each byte that is not UTF-8 with U+FFFD.
+void append_utf8(TextBuffer& out, std::string_view text);
 void append_readable(TextBuffer& out, const ctf::Value& value);
 
 // A byte that is not UTF-8 becomes U+FFFD.

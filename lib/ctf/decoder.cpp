@@ -1,7 +1,9 @@
 #include "lib/ctf/decoder.h"
+
 #include <bit>
 #include <cmath>
 #include <cstring>
+
 #include "lib/base/memory.h"
 
 namespace tracer::ctf {
@@ -59,6 +61,7 @@ uint64_t as_double(const Type& type, uint64_t bits) {
 }
 
 const Node* Decoder::choose(const Node& variant) {
+  if (!spend(1 + variant.choices.size() / 16)) return nullptr;
   for (const Node::Choice& choice : variant.choices) {
     if (variant.tag->covers(*choice.tags, slots[variant.source]))
       return &variant.children[choice.child];
@@ -80,8 +83,7 @@ bool Decoder::skip_list(const Node& list) {
       return refuse("an array runs past the packet's end");
     return step(1, bits + element.fixed_bits);
   }
-  if (length > steps_left) return refuse(too_many_values);
-  steps_left -= length;
+  if (!spend(length)) return false;
   for (uint64_t index = 0; index < length; ++index) {
     if (!skip_varying(element)) return false;
   }
@@ -91,7 +93,7 @@ bool Decoder::skip_list(const Node& list) {
 bool Decoder::skip_varying(const Node& node) {
   std::string_view text;
   if (node.kind == Kind::structure) {
-    if (!step(node.alignment, 0)) return false;
+    if (!spend(node.strides.size()) || !step(node.alignment, 0)) return false;
     for (const Node::Stride& stride : node.strides) {
       if (!step(stride.alignment, stride.bits)) return false;
       if (stride.child == UINT32_MAX) continue;
@@ -120,6 +122,7 @@ bool Decoder::decode_members(const Node& structure, std::vector<Value>& values) 
 bool Decoder::decode(const Node& node, std::vector<Value>& values) {
   const size_t place = values.size();
   if (place == most_values) return refuse(too_many_values);
+  if (!spend(node.steps)) return false;
   Value& value = values.emplace_back(Value{&node, 0, nullptr, 1});
   if (node.kind == Kind::integer) return read_number(node, value.bits);
   if (node.kind == Kind::real) {

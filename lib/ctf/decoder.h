@@ -1,12 +1,18 @@
 #pragma once
 
 #include <vector>
+
 #include "lib/ctf/value.h"
 
 namespace tracer::ctf {
 
 // So many bytes after a packet must be readable.
 constexpr size_t read_slack = 16;
+
+// Fields may take no room, so work is limited by the size of the data, and output with it. A step
+// is a field, or 8 bytes of its name and label.
+constexpr size_t steps_for(uint64_t bits) { return 4096 + 32 * bits; }
+constexpr size_t most_steps_in_event = 8 * most_values;
 
 // Walks layouts over a packet. Positions are in bits from its start. A walk gives false for what
 // does not fit, and then says why in `flaw`.
@@ -35,7 +41,7 @@ struct Decoder {
   uint64_t position = 0;
   uint64_t end = 0;
   uint64_t clock = 0;
-  size_t steps_left = 0;  // elements of lists that may still be visited
+  size_t steps_left = 0;
   std::vector<uint64_t> slots;
   const char* flaw = "";
 
@@ -47,6 +53,11 @@ struct Decoder {
   const Node* choose(const Node& variant);
   [[nodiscard]] uint64_t length_of(const Node& list) const {
     return list.source == slot::none ? list.length : slots[list.source];
+  }
+  bool spend(uint64_t steps) {
+    if (steps > steps_left) return refuse("it has far more fields than bytes");
+    steps_left -= steps;
+    return true;
   }
   bool refuse(const char* reason) {
     flaw = reason;

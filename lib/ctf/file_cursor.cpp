@@ -1,6 +1,9 @@
 #include "lib/ctf/file_cursor.h"
+
 #include <fmt/core.h>
+
 #include <algorithm>
+
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -20,7 +23,8 @@ FileCursor::FileCursor(const TraceClass& trace, std::string_view bytes, std::str
       bytes_(bytes),
       path_(std::move(path)),
       options_(options),
-      history_(history) {
+      history_(history),
+      counts_loss_before_(trace.is_ours()) {
   decoder_.clock = history.clock;
 }
 
@@ -95,7 +99,6 @@ bool FileCursor::read_event() {
   const StreamClass& stream = *stream_;
   const CompactHeader& compact = stream.compact;
   event_position_ = in.position;
-  in.steps_left = most_values;
 
   const uint64_t start = (in.position + compact.alignment - 1) & -uint64_t{compact.alignment};
   const uint64_t header_end = start + compact.id_bits + compact.time_bits;
@@ -166,9 +169,44 @@ bool FileCursor::count_losses() {
   history_.discarded = discarded;
   history_.sequence_number = number;
   history_.packet_end_ns = packet_.end_ns().value_or(begin);
+  // Other tracers note the count when they close a packet, which is when the ring is full.
+  if (!counts_loss_before_) lost_after_packet_ = std::exchange(loss.lost_events, 0);
+  return offer(loss);
+}
+
+bool FileCursor::offer(const Record& loss) {
   record_ = loss;
-  return (loss.lost_events | loss.lost_packets) != 0 && begin >= options_.begin_ns &&
-         begin <= end_ns_;
+  return (loss.lost_events | loss.lost_packets) != 0 && loss.time_ns >= options_.begin_ns &&
+         loss.time_ns <= end_ns_;
+}
+
+bool FileCursor::offer_loss_after_packet() {
+  const Clock& clock = packet_.stream->clock;
+  const uint64_t time = clock.to_ns(decoder_.clock);
+  return offer({nullptr, time, static_cast<int64_t>(time + clock.offset_ns), record_.cpu,
+                std::exchange(lost_after_packet_, 0), 0, time});
+}
+
+void FileCursor::set_clock_from_packet() {
+  const auto begin = packet_.role(slot::time_begin);
+  const uint64_t end = packet_.roles[slot::time_end];
+  if (!begin) return;
+  if (stream_->role_bits[slot::time_end] == 64 && end != 0 && end < *begin) {
+    warn(packet_.offset, "a packet's timestamp steps back: it ends before it begins");
+    if (end >= decoder_.clock) return;  // so the beginning is what is wrong
+  }
+  decoder_.set_clock(*begin, stream_->role_bits[slot::time_begin]);
+}
+
+// A size that is too large hides packets, in what then seems to be padding or past the file's end.
+void FileCursor::check_packet_size() {
+  const bool is_past_file = std::exchange(packet_.size, 0) > bytes_.size() - packet_.offset;
+  if (!is_past_file && packet_.role(slot::sequence_number)) return;  // a gap in those would show
+  const uint64_t hidden = find_packet(trace_, bytes_.substr(0, next_offset_), understood_to_);
+  if (hidden < next_offset_ && !packet_.is_cut) warn(packet_.offset, "a packet's size is wrong");
+  if (hidden == next_offset_ && is_past_file && !packet_.is_cut && !options_.is_growing)
+    warn(packet_.offset, "the file ends inside this packet's padding");
+  next_offset_ = hidden;
 }
 
 // Returns whether `record_` is now a loss.
@@ -191,8 +229,7 @@ bool FileCursor::open_packet() {
   packet_ = *packet;
   stream_ = packet_.stream;
   next_offset_ = offset + std::min(packet_.size, bytes_.size() - offset);
-  if (const auto begin = packet_.role(slot::time_begin))
-    decoder_.set_clock(*begin, stream_->role_bits[slot::time_begin]);
+  set_clock_from_packet();
   if (is_repeat(packet_)) {
     leave_packet();
     return false;
@@ -220,13 +257,8 @@ bool FileCursor::advance_slowly() {
       continue;
     }
     leave_packet();
-    // A size that points past the file may be damage, with sound packets after the real end.
-    if (packet_.size > bytes_.size() - packet_.offset) {
-      packet_.size = 0;
-      next_offset_ = find_packet(trace_, bytes_, understood_to_);
-      if (next_offset_ < bytes_.size() && !packet_.is_cut)
-        warn(packet_.offset, "a packet's size is wrong");
-    }
+    if (lost_after_packet_ != 0 && offer_loss_after_packet()) return true;
+    if (packet_.size != 0) check_packet_size();
     if (next_offset_ >= bytes_.size()) return false;
     if (open_packet()) return true;
   }
@@ -237,7 +269,9 @@ Contents FileCursor::contents(std::vector<Value>& storage) {
   const uint64_t resume_at = decoder_.position;
   const EventClass& type = *record_.type;
   storage.clear();
-  decoder_.steps_left = most_values;
+  const size_t packets_steps = decoder_.steps_left;
+  decoder_.steps_left = std::min(steps_for(resume_at - body_position_ + packet_.events_position),
+                                 most_steps_in_event);
   bool fits = true;
   if (stream_->has_own_packet_fields) {
     decoder_.position = packet_.context_position;
@@ -253,6 +287,7 @@ Contents FileCursor::contents(std::vector<Value>& storage) {
   const size_t contexts = storage.size();
   fits = fits && decoder_.decode_members(type.fields, storage);
   decoder_.position = resume_at;
+  decoder_.steps_left = packets_steps;
   if (!fits) {
     warn(packet_.offset + event_position_ / 8,
          fmt::format("an event's fields are left out: {}", decoder_.flaw));

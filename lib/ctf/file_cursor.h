@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <vector>
+
 #include "lib/ctf/packet.h"
 #include "lib/ctf/record.h"
 
@@ -42,7 +43,11 @@ class FileCursor {
   bool read_event();
   bool advance_slowly();
   bool open_packet();
+  void set_clock_from_packet();
+  void check_packet_size();
   bool count_losses();
+  bool offer(const Record& loss);
+  bool offer_loss_after_packet();
   [[nodiscard]] bool is_repeat(const Packet& packet) const;
   bool prepare(EventClass* type);
   bool accept_unusual_time();
@@ -63,6 +68,8 @@ class FileCursor {
   std::string path_;
   const ReadOptions& options_;
   StreamHistory history_;
+  bool counts_loss_before_;
+  uint64_t lost_after_packet_ = 0;
   Packet packet_;
   uint64_t next_offset_ = 0;
   uint64_t understood_to_ = 0;  // where a search for the next packet begins

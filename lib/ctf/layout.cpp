@@ -1,6 +1,8 @@
 #include "lib/ctf/layout.h"
+
 #include <algorithm>
 #include <map>
+
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 
@@ -57,8 +59,10 @@ void plan_strides(Node& structure) {
 
 const Node* descend(const Node* node, std::string_view path) {
   for (const std::string& name : split(path, '.')) {
-    if (node == nullptr || node->kind == Kind::array || node->kind == Kind::sequence)
-      return nullptr;
+    // A path through an array means the element that is being read.
+    while (node != nullptr && node->is_list() && !node->children.empty())
+      node = node->children.data();
+    if (node == nullptr) return nullptr;
     const Node* child = node->child(plain_name(name));
     node = child != nullptr ? child : node->child(name);
   }
@@ -114,6 +118,7 @@ void LayoutCompiler::fill(Node& node, const Type& type, std::string_view name) {
   node.alignment = type.alignment;
   node.type = &type;
   node.name = plain_name(name);
+  node.steps = 1 + (name.size() + type.longest_label) / 8;
   node.children.reserve(type.members.size());  // paths hold on to earlier children
   if (type.kind == Kind::structure) enclosing_.push_back(&node);
   for (const Member& member : type.members)

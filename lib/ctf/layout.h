@@ -5,6 +5,7 @@
 
 #include <array>
 #include <vector>
+
 #include "lib/ctf/metadata.h"
 
 namespace tracer::ctf {
@@ -52,6 +53,7 @@ struct Node {
   uint32_t alignment = 1;
   uint32_t slot = slot::none;    // where an integer is kept
   uint32_t source = slot::none;  // where a length or a tag is
+  uint32_t steps = 1;            // that decoding it is charged, without its children
   uint64_t length = 0;
   uint64_t fixed_bits = varies;  // if stepping over it needs no look at it
   std::vector<Stride> strides;

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+
 #include "lib/base/error.h"
 #include "lib/base/fd.h"
 #include "lib/base/text.h"

@@ -1,6 +1,7 @@
 #include "lib/ctf/metadata.h"
 
 #include <charconv>
+
 #include "lib/base/error.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"

@@ -13,7 +13,7 @@
 namespace tracer::ctf {
 
 constexpr size_t largest_metadata = size_t{64} << 20U;
-constexpr size_t most_types = 1U << 20U;  // with their members and labels
+constexpr size_t most_types = 1U << 21U;  // with their members and labels
 constexpr uint32_t deepest_type = 64;
 constexpr uint64_t most_fields_in_type = 1U << 16U;
 
@@ -49,6 +49,7 @@ struct Type {
   uint64_t length = 0;
   std::string path = {};  // to a sequence's length or a variant's tag
   uint32_t depth = 1;
+  uint32_t longest_label = 0;
   uint64_t fields = 1;  // in the whole tree
 
   [[nodiscard]] bool covers(const LabelRange& label, uint64_t value) const {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <vector>
+
 #include "lib/base/memory.h"
 #include "lib/ctf/packet_format.h"
 
@@ -49,12 +50,11 @@ std::optional<uint64_t> Packet::end_ns() const {
 
 std::optional<Packet> read_packet(const TraceClass& trace, std::string_view file, uint64_t offset,
                                   Decoder& decoder) {
-  constexpr size_t most_header_elements = 4096;
   const uint64_t available = 8 * (file.size() - offset);
   decoder.packet = file.data() + offset;
   decoder.position = 0;
   decoder.end = available;
-  decoder.steps_left = most_header_elements;
+  decoder.steps_left = steps_for(0);
   decoder.slots.resize(std::max<size_t>(decoder.slots.size(), trace.header_slots()));
   std::fill_n(decoder.slots.begin(), slot::first_free, 0);
   if (!read_header(trace, decoder)) return std::nullopt;
@@ -74,7 +74,9 @@ std::optional<Packet> read_packet(const TraceClass& trace, std::string_view file
     return refuse(decoder, "its sizes make no sense");
   packet.size = size / 8;
   packet.is_cut = content > available;
+  packet.events_position = decoder.position;
   decoder.end = std::min(content, available);
+  decoder.steps_left = steps_for(decoder.end);
   return packet;
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+
 #include "lib/ctf/decoder.h"
 #include "lib/ctf/trace_class.h"
 
@@ -13,7 +14,8 @@ struct Packet {
   uint64_t offset = 0;  // in bytes, like `size`
   uint64_t size = 0;
   uint64_t context_position = 0;  // in bits
-  bool is_cut = false;            // the file ends before its events do
+  uint64_t events_position = 0;
+  bool is_cut = false;  // the file ends before its events do
   // The values of the slots, where the stream class has them.
   std::array<uint64_t, slot::first_free> roles{};
 

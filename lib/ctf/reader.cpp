@@ -1,5 +1,7 @@
 #include "lib/ctf/reader.h"
+
 #include <algorithm>
+
 #include "lib/base/error.h"
 
 namespace tracer::ctf {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <vector>
+
 #include "lib/ctf/file_cursor.h"
 #include "lib/ctf/trace_files.h"
 

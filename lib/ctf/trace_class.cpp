@@ -1,8 +1,8 @@
 #include "lib/ctf/trace_class.h"
 
 #include <atomic>
-
 #include <charconv>
+
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/base/time.h"

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <vector>
+
 #include "lib/ctf/layout.h"
 
 namespace tracer::ctf {
@@ -103,6 +104,7 @@ class TraceClass {
   TraceClass& operator=(const TraceClass&) = delete;
 
   [[nodiscard]] const Metadata& metadata() const { return metadata_; }
+  [[nodiscard]] bool is_ours() const { return metadata_.environment.text("producer") == "tracer"; }
   [[nodiscard]] const Node& packet_header() const { return packet_header_; }
   [[nodiscard]] uint32_t header_slots() const { return header_slots_; }
   [[nodiscard]] const std::string& uuid() const { return uuid_; }  // 16 bytes, or none

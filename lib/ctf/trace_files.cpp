@@ -2,12 +2,13 @@
 
 #include <unistd.h>
 
-#include <tuple>
-
 #include <algorithm>
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
+#include <tuple>
+
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/base/time.h"
@@ -29,15 +30,21 @@ std::vector<std::string> folders_with_metadata(const std::string& top, const Rea
   std::error_code error;
   if (fs::is_regular_file(top, error))
     fail("{} is a file; name the trace's folder", in_quotes(top));
-  fs::recursive_directory_iterator entry(top, fs::directory_options::skip_permission_denied, error);
+  fs::recursive_directory_iterator entry(top,
+                                         fs::directory_options::skip_permission_denied |
+                                             fs::directory_options::follow_directory_symlink,
+                                         error);
+  std::error_code ignored;
+  std::set<fs::path> seen{fs::canonical(top, ignored)};
   if (!error && access(top.c_str(), R_OK | X_OK) != 0) error.assign(errno, std::generic_category());
   if (error) throw SystemError("cannot read the trace in " + in_quotes(top), error.value());
   for (; !error && entry != fs::end(entry); entry.increment(error)) {
-    std::error_code ignored;
     const fs::path& path = entry->path();
     if (!entry->is_directory(ignored)) {
       if (path.filename() == "metadata" && (!options.wants_file || options.wants_file(path)))
         found.push_back(path.parent_path());
+    } else if (!seen.insert(fs::canonical(path, ignored)).second) {
+      entry.disable_recursion_pending();
     } else if (access(path.c_str(), R_OK | X_OK) != 0) {
       options.warn({path, 0, SystemError("cannot read it", errno).what()});
     }
@@ -78,8 +85,7 @@ void add_files(const std::shared_ptr<TraceFolder>& folder, const ReadOptions& op
                std::map<StreamKey, StreamFiles>& streams) {
   const std::shared_ptr<const TraceClass> trace = folder->load();
   std::error_code error;
-  const bool has_indexes = folder->environment().text("producer") == "tracer" ||
-                           fs::exists(folder->path() + "/index", error);
+  const bool has_indexes = trace->is_ours() || fs::exists(folder->path() + "/index", error);
   for (fs::directory_iterator entry(folder->path(), error), end; !error && entry != end;
        entry.increment(error)) {
     std::error_code ignored;

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <vector>
+
 #include "lib/ctf/mapped_file.h"
 #include "lib/ctf/record.h"
 

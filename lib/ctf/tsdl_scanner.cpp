@@ -1,6 +1,8 @@
 #include "lib/ctf/tsdl_scanner.h"
+
 #include <algorithm>
 #include <charconv>
+
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 

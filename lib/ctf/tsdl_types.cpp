@@ -1,8 +1,11 @@
 #include "lib/ctf/tsdl_types.h"
+
 #include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 #include <utility>
+
 #include "lib/base/text.h"
 
 namespace tracer::ctf {
@@ -35,8 +38,15 @@ void TsdlTypes::enter_scope() {
 }
 
 TypePointer TsdlTypes::finish(Type type) {
-  charge(1 + type.members.size() + type.labels.size());
+  // Types are copied with their names, so long ones count as several.
+  constexpr size_t usual_name = 128;
+  charge(1 + (type.path.size() + type.clock.size()) / usual_name);
+  for (const LabelRange& label : type.labels) {
+    charge(1 + label.name.size() / usual_name);
+    type.longest_label = std::max<uint32_t>(type.longest_label, label.name.size());
+  }
   for (const Member& member : type.members) {
+    charge(1 + member.name.size() / usual_name);
     type.depth = std::max(type.depth, member.type->depth + 1);
     type.fields += member.type->fields;
     if (type.kind != Kind::variant)

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <vector>
+
 #include "lib/ctf/metadata.h"
 #include "lib/ctf/tsdl_scanner.h"
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <bit>
+#include <optional>
 #include <span>
 
-#include <optional>
 #include "lib/ctf/layout.h"
 
 namespace tracer::ctf {

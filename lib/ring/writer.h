@@ -77,6 +77,7 @@ class Writer {
       return false;
     }
     store_relaxed(control.time_floor, time);
+    prefetch_for_writing(data + ((head + 512) & ring_mask_));
     return true;
   }
 
@@ -114,6 +115,15 @@ class Writer {
  private:
   using Prefix = std::array<char, sizeof(tracer_subbuffer_header) + TRACER_EXTENDED_SIZE>;
   enum class Outcome : uint8_t { written, again, full, failed };
+
+  // The processor's own prefetching stops at each page, and the consumer's core has the lines.
+  static void prefetch_for_writing(const char* place) {
+#if defined(__x86_64__)
+    asm("prefetchw (%0)" : : "r"(place));
+#else
+    __builtin_prefetch(place, 1);
+#endif
+  }
 
   [[nodiscard]] bool is_active() const { return load_relaxed(mapping_.header().active) != 0; }
 

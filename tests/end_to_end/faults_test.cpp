@@ -2,15 +2,15 @@
 #include <sys/mount.h>
 #include <sys/resource.h>
 
-#include <csignal>
-#include <random>
-#include <set>
-
 #include <algorithm>
+#include <csignal>
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <random>
+#include <set>
 #include <vector>
+
 #include "lib/base/file.h"
 #include "lib/base/time.h"
 #include "lib/base/units.h"
@@ -141,6 +141,22 @@ TEST_P(Faults, ASnapshotSessionOutlivesItsConsumer) {
   replace_consumer();
   emitter.ask("info 50");
   expect_run(read_trace(archive("snapshot record")).numbers(), 50, 100);
+  replace_consumer();
+  EXPECT_EQ(total("events"), 100U);
+}
+
+TEST_P(Faults, AReplacedConsumerKeepsMetadataThatItCannotWriteAndTakesLinkedFiles) {
+  start_with("");
+  Process emitter = start_pinned_emitter();
+  emitter.ask("info 10");
+  ok("view");
+  run_ok(command({"cp", "-al", "trace", "backup"}));
+  const uint64_t size = std::filesystem::file_size(path("trace/ust/metadata"));
+  const rlimit small{size - 1, RLIM_INFINITY};
+  ASSERT_EQ(prlimit(*daemon_pid(), RLIMIT_FSIZE, &small, nullptr), 0);
+  replace_consumer();
+  emitter.ask("info 10");
+  expect_run(stop_and_read().numbers(), 0, 20);
 }
 
 TEST_P(Faults, AKilledSessionDaemonLeavesAWholeTraceAndItsApplicationsRunning) {

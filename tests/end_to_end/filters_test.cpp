@@ -85,6 +85,19 @@ TEST_P(Filters, KeepOrDropASpanWhole) {
   EXPECT_EQ(trace.events[0].fields["span_id"], trace.events[1].fields["span_id"]);
 }
 
+TEST_P(Filters, NeverPartASpanFromItsEnd) {
+  begin("$ctx.ip != $var.limit", "filtered:work");
+  ok("create addresses -o addresses");
+  ok_each({"enable -u filtered:work_end,filtered:work_begin", "add-context -u -t ip", "start"});
+  Process program = start_filtered();
+  program.ask("spans 1");
+  ok("destroy addresses");
+  ok("set -s s limit " + read_trace(path("addresses")).events.at(1).contexts["ip"]);
+  program.ask("spans 1");
+  ok("set-session s");
+  EXPECT_EQ(stop_and_read().named("filtered:work_end").size(), 2U);
+}
+
 TEST_P(Filters, WithAFlawAreRefusedWithACaret) {
   const Result result = tracer({"record", "--filter", "number >> ", "true"});
   EXPECT_EQ(result.status, 2);

@@ -89,6 +89,19 @@ TEST_F(SavedSessions, ReplaceNothingUnlessForced) {
   EXPECT_EQ(json_of("status s")["output"], path("trace-2"));
 }
 
+TEST_F(SavedSessions, WithATriggerCanBeReloadedAndATypoKeepsTheOldOne) {
+  const std::string text =
+      "create s --snapshot -o shots\nadd-trigger --name t --condition event-rule-matches --type "
+      "user --action snapshot-session s\nstart\n";
+  write("s.tracer", text);
+  ok_each({"load s.tracer", "load s.tracer --force"});
+  write("s.tracer", text + "enable -u --all --filter \"\\$ctx.vpid = 1\"\n");
+  EXPECT_THAT(tracer({"load", "s.tracer", "--force"}).err,
+              HasSubstr("s.tracer:4: bad filter: compare with '=='"));
+  EXPECT_EQ(json_of("status s")["active"], true);
+  EXPECT_EQ(json_of("list")["sessions"].size(), 1U);
+}
+
 TEST_F(SavedSessions, InTheAutomaticFolderStartWithTheDaemon) {
   ok_each({"create s -o trace", "enable -u --all", "save s -o .tracer/sessions/auto", "daemon stop",
            "daemon start"});

@@ -1,12 +1,13 @@
 // Other tracers' traces, whose folder TRACER_SHARED_TRACES names.
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include <fmt/core.h>
 #include <algorithm>
 #include <array>
 #include <utility>
 #include <vector>
+
 #include "lib/base/text.h"
 #include "lib/ctf/reader.h"
 #include "tests/support/trace.h"

@@ -1,10 +1,10 @@
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include <random>
-
-#include <fmt/core.h>
 #include <array>
+#include <random>
 #include <vector>
+
 #include "lib/analysis/value_text.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
@@ -97,6 +97,13 @@ TEST(CtfReader, ExtendsShortTimestampsOnTheirClock) {
               ElementsAre(R"(9750000000 "n":1)", R"(9760000000 "n":2)"));
 }
 
+TEST(CtfReader, PutsAnotherTracersLossAfterThePacketThatCountsIt) {
+  const std::string before =
+      "stream { packet.context := struct { u8 packet_size, events_discarded; }; };";
+  EXPECT_THAT(read(with_fields("u8 n;", "le", before), "\x18\0\x01\x18\x05\x02\x18\x05\x08"s),
+              ElementsAre(R"("n":1)", R"("n":2)", "lost 5 0", R"("n":8)"));
+}
+
 TEST(CtfReader, RefusesWhatItCannotReadByName) {
   std::string deep = "u8 x;";
   std::string wide = "struct s0 { u8 a; };";
@@ -118,7 +125,9 @@ TEST(CtfReader, RefusesWhatItCannotReadByName) {
   EXPECT_THAT(read(with_fields("integer { size = 64; } n; u8 x[n];"), huge),
               ElementsAre(HasSubstr("past the packet's end")));
   EXPECT_THAT(read(with_fields("integer { size = 64; } n; struct { } x[n];"), huge).front(),
-              HasSubstr("over 1048576 values"));
+              HasSubstr("far more fields than bytes"));
+  EXPECT_THAT(read(with_fields("u8 n; struct { u8 a[n], b[n]; } x[1000000];"), "\0"s),
+              ElementsAre(HasSubstr("far more fields than bytes")));
 }
 
 // Random schemas and events, in the form that the consumer daemon writes.
@@ -212,7 +221,7 @@ TEST(CtfReader, LosesOnlyTheDamagedPacket) {
   const RoundTrip trip(7);
   const size_t second_packet = trip.packet_offsets[1];
   // Each field of the header but the instance and the counters, and then the first event's id.
-  for (const size_t offset : {0, 4, 20, 48, 55, 56, 60, 84}) {
+  for (const size_t offset : {0, 4, 20, 38, 48, 55, 56, 60, 84}) {
     std::string bytes = trip.bytes;
     bytes[second_packet + offset] ^= 0x28;
     const std::vector<std::string> lines = read(trip.metadata, bytes);
