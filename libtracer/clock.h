@@ -32,9 +32,10 @@ class Clock {
     return try_now(time) ? time : renew();
   }
 
- private:
+  // For a caller who knows that try_now fails.
   static uint64_t renew();
 
+ private:
 #if defined(__x86_64__)
   static uint64_t scaled(uint64_t ticks) {
     return static_cast<uint64_t>(static_cast<__uint128_t>(ticks) * scale >> 32U);

@@ -49,7 +49,7 @@ constexpr size_t staging_limit = 768;
 using StagingBuffer = std::array<char, staging_limit + staging_slack>;
 
 [[gnu::noinline]] void write_to(const Target& target, const EventType& type, const char* arguments,
-                                uint64_t ip) {
+                                uint64_t ip, bool renews_clock = false) {
   const Channel& channel = *target.channel;
   // Valgrind, which has no rseq, would object to the staging's reads past a string's end.
   if (channel.writer.has_rseq()) {
@@ -57,7 +57,7 @@ using StagingBuffer = std::array<char, staging_limit + staging_slack>;
     char* end = stage_contexts(record.data(), channel, ip);
     end = stage_fields<true>(end, &record[staging_limit], type, arguments);
     if (end != nullptr &&
-        channel.writer.try_write<true>(target.id, record.data(), end - record.data()))
+        channel.writer.try_write<true>(target.id, record.data(), end - record.data(), renews_clock))
       return;
   }
   write_pieces(target, type, arguments, ip);
@@ -83,8 +83,9 @@ void cancel_if_span(const Targets& targets, const char* arguments) {
   urcu_bp_read_unlock();
 }
 
+// When a quick route fails, it is nearly always because the clock wants a new anchor.
 [[gnu::noinline]] void write_to_first(const Targets& targets, const char* arguments, uint64_t ip) {
-  write_to(targets.first, *targets.type, arguments, ip);
+  write_to(targets.first, *targets.type, arguments, ip, true);
   urcu_bp_read_unlock();
 }
 

@@ -9,8 +9,8 @@
 namespace tracer::ring {
 
 // Writes records from any thread or signal handler, without locks or allocation. Lean.
-// `Clock` has now(), a cheaper try_now(time) that may fail, and `delay`, which tests use to widen
-// the windows for races.
+// `Clock` has now(), a cheaper try_now(time) that may fail, renew() for when it has, and `delay`,
+// which tests use to widen the windows for races.
 template <typename Clock>
 class Writer {
  public:
@@ -42,7 +42,8 @@ class Writer {
   // The common case alone: false means that nothing happened, and that write() must be called.
   // Up to rseq::copy_unit bytes after `body` must be readable. Makes no call unless `MayCall`.
   template <bool MayCall>
-  [[gnu::always_inline]] bool try_write(uint32_t id, const void* body, size_t size) const {
+  [[gnu::always_inline]] bool try_write(uint32_t id, const void* body, size_t size,
+                                        bool renews_clock = false) const {
     const uint32_t cpu = rseq::current_cpu(area_);
     if (cpu >= rseq_cpus_ || id >= TRACER_EXTENDED) [[unlikely]]
       return false;
@@ -56,9 +57,9 @@ class Writer {
       return false;
     }
     uint64_t time = 0;
-    if (!Clock::try_now(time)) [[unlikely]] {
+    if (renews_clock || !Clock::try_now(time)) [[unlikely]] {
       if (!MayCall) return false;
-      time = Clock::now();
+      time = Clock::renew();
     }
     if (time < load_relaxed(control.time_ceiling) ||
         time - load_relaxed(control.time_floor) >= compact_time_range) [[unlikely]] {
@@ -77,7 +78,6 @@ class Writer {
       return false;
     }
     store_relaxed(control.time_floor, time);
-    prefetch_for_writing(data + ((head + 512) & ring_mask_));
     return true;
   }
 
@@ -115,15 +115,6 @@ class Writer {
  private:
   using Prefix = std::array<char, sizeof(tracer_subbuffer_header) + TRACER_EXTENDED_SIZE>;
   enum class Outcome : uint8_t { written, again, full, failed };
-
-  // The processor's own prefetching stops at each page, and the consumer's core has the lines.
-  static void prefetch_for_writing(const char* place) {
-#if defined(__x86_64__)
-    asm("prefetchw (%0)" : : "r"(place));
-#else
-    __builtin_prefetch(place, 1);
-#endif
-  }
 
   [[nodiscard]] bool is_active() const { return load_relaxed(mapping_.header().active) != 0; }
 

@@ -19,6 +19,7 @@ namespace tracer::test {
 struct SlowClock {
   static constexpr int delay = 8;
   static uint64_t now() { return trace_time(); }
+  static uint64_t renew() { return now(); }
   static bool try_now(uint64_t& time) { return (time = now()) != 0; }
 };
 
@@ -26,6 +27,7 @@ struct SteeredClock {
   static constexpr int delay = 0;
   static inline uint64_t time = 0;
   static uint64_t now() { return time; }
+  static uint64_t renew() { return time; }
   static bool try_now(uint64_t& into) { return (into = time) != 0; }
 };
 
