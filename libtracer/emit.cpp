@@ -49,7 +49,7 @@ constexpr size_t staging_limit = 768;
 using StagingBuffer = std::array<char, staging_limit + staging_slack>;
 
 [[gnu::noinline]] void write_to(const Target& target, const EventType& type, const char* arguments,
-                                uint64_t ip, bool renews_clock = false) {
+                                uint64_t ip) {
   const Channel& channel = *target.channel;
   // Valgrind, which has no rseq, would object to the staging's reads past a string's end.
   if (channel.writer.has_rseq()) {
@@ -57,7 +57,7 @@ using StagingBuffer = std::array<char, staging_limit + staging_slack>;
     char* end = stage_contexts(record.data(), channel, ip);
     end = stage_fields<true>(end, &record[staging_limit], type, arguments);
     if (end != nullptr &&
-        channel.writer.try_write<true>(target.id, record.data(), end - record.data(), renews_clock))
+        channel.writer.try_write<true>(target.id, record.data(), end - record.data()))
       return;
   }
   write_pieces(target, type, arguments, ip);
@@ -83,9 +83,8 @@ void cancel_if_span(const Targets& targets, const char* arguments) {
   urcu_bp_read_unlock();
 }
 
-// When a quick route fails, it is nearly always because the clock wants a new anchor.
 [[gnu::noinline]] void write_to_first(const Targets& targets, const char* arguments, uint64_t ip) {
-  write_to(targets.first, *targets.type, arguments, ip, true);
+  write_to(targets.first, *targets.type, arguments, ip);
   urcu_bp_read_unlock();
 }
 
@@ -109,23 +108,28 @@ void set_variable(const Targets& targets, const char* arguments, uint64_t /*ip*/
   urcu_bp_read_unlock();
 }
 
-// One ring with rseq. Without contexts and slices, the arguments already are the record.
-template <bool HasContexts, bool HasSlices>
-[[gnu::aligned(64)]] void write_to_one(const Targets& targets, const char* arguments, uint64_t ip) {
+// One ring with rseq. Without contexts and slices, the arguments already are the record. A first
+// try nearly always fails for the clock's anchor, and that sets the tail of a paced loop's latency.
+template <bool HasContexts, bool HasSlices, bool IsSecondTry = false>
+[[gnu::noinline, gnu::aligned(64)]] void write_to_one(const Targets& targets, const char* arguments,
+                                                      uint64_t ip) {
   const Channel& channel = *targets.first.channel;
+  const auto try_write = [&](const char* body, size_t size) __attribute__((always_inline)) {
+    return channel.writer.try_write<IsSecondTry>(targets.first.id, body, size, IsSecondTry);
+  };
   bool written = false;
   if constexpr (HasContexts || HasSlices) {
     alignas(unit) StagingBuffer record;  // NOLINT(*-member-init)
     char* end = HasContexts ? stage_contexts(record.data(), channel, ip) : record.data();
     end = stage_fields<HasSlices>(end, &record[staging_limit], *targets.type, arguments);
-    written = end != nullptr &&
-              channel.writer.try_write<false>(targets.first.id, record.data(), end - record.data());
+    written = end != nullptr && try_write(record.data(), end - record.data());
   } else {
-    written =
-        channel.writer.try_write<false>(targets.first.id, arguments, targets.type->trailing_bytes);
+    written = try_write(arguments, targets.type->trailing_bytes);
   }
-  if (!written) [[unlikely]]
-    return write_to_first(targets, arguments, ip);
+  if (!written) [[unlikely]] {
+    return IsSecondTry ? write_to_first(targets, arguments, ip)
+                       : write_to_one<HasContexts, HasSlices, true>(targets, arguments, ip);
+  }
   urcu_bp_read_unlock();
 }
 

@@ -1,5 +1,7 @@
 #include "sessiond/session_commands.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "lib/base/text.h"
@@ -227,7 +229,10 @@ command::Archive SessionCommands::snapshot(const command::Snapshot& request) {
   State::Lock lock(state_.mutex);
   Session& session = find(request.session);
   if (session.settings().snapshot_mode) state_.dump_applications(lock, session);
-  return session.snapshot(lock, state_.applications, request, user_);
+  command::Archive archive = session.snapshot(lock, state_.applications, request, user_);
+  lock.unlock();
+  malloc_trim(0);  // the state events took far more on their way than they keep
+  return archive;
 }
 
 command::Done SessionCommands::set_snapshot_output(const command::SetSnapshotOutput& request) {

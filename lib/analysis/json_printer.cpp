@@ -58,14 +58,14 @@ class JsonPrinter final : public EventPrinter {
         if (!Symbols::holds_addresses(*field.node)) continue;
         out << std::exchange(opening, ",\"") << field.name() << "\":";
         if (field.is_integer()) {
-          print_symbol(out, symbols_.resolve(field.bits, event, contents));
+          print_symbol(out, symbols_.resolve(field, event, contents));
           continue;
         }
         std::string_view separator;
         out << '[';
         for (const ctf::Value& frame : field.children())
           print_symbol(out << std::exchange(separator, ","),
-                       symbols_.resolve(frame.bits, event, contents));
+                       symbols_.resolve(frame, event, contents));
         out << ']';
       }
     }

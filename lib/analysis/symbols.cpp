@@ -91,11 +91,14 @@ const Symbol* Symbols::in_kernel(uint64_t address, const ctf::Clock& clock) {
   return &kernel_symbol_;
 }
 
-const Symbol* Symbols::resolve(uint64_t address, const ctf::Record& record,
+const Symbol* Symbols::resolve(const ctf::Value& value, const ctf::Record& record,
                                const ctf::Contents& contents) {
   constexpr size_t most_remembered = 1U << 16U;
-  // Nearly all are return addresses, and the call lies just before.
-  --address;
+  // The `ip` context and a stack's outer frames are return addresses, and the call lies just
+  // before.
+  const bool is_first_element = value.name().empty() && (&value - 1)->node->is_list();
+  const bool is_return = value.name().empty() ? !is_first_element : &value < contents.contexts.last;
+  const uint64_t address = value.bits - (is_return ? 1 : 0);
   if (address >> 63U != 0) return in_kernel(address, record.type->stream->clock);
   if (!mappings_) load_mappings();
   std::optional<int64_t> vpid = contents.contexts.integer("vpid");

@@ -18,8 +18,10 @@ class Symbols {
 
   static bool holds_addresses(const ctf::Node& field);
 
-  // The result holds until the next call, and is null if nothing is known.
-  const Symbol* resolve(uint64_t address, const ctf::Record& record, const ctf::Contents& contents);
+  // `value` is such a field, or an element of one. The result holds until the next call, and is
+  // null if nothing is known.
+  const Symbol* resolve(const ctf::Value& value, const ctf::Record& record,
+                        const ctf::Contents& contents);
 
   // For a trace that has grown.
   void look_again() { mappings_.reset(); }

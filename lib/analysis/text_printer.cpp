@@ -105,7 +105,7 @@ class TextPrinter final : public EventPrinter {
       return;
     }
     append_readable(out, value);
-    const Symbol* symbol = symbols_.resolve(value.bits, event, contents);
+    const Symbol* symbol = symbols_.resolve(value, event, contents);
     if (symbol == nullptr) return;
     const auto last_name = [](std::string_view path) { return path.substr(path.rfind('/') + 1); };
     append_printable(out << " <",

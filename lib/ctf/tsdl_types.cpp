@@ -59,8 +59,9 @@ TypePointer TsdlTypes::finish(Type type) {
 }
 
 TypePointer TsdlTypes::find(const std::string& name) {
-  for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-    if (const auto found = scope->find(name); found != scope->end()) return found->second;
+  for (size_t level = scopes_.size(); level > 0; --level) {
+    const auto& scope = scopes_[level - 1];
+    if (const auto found = scope.find(name); found != scope.end()) return found->second;
   }
   in_.refuse(fmt::format("there is no type {}", in_quotes(name)));
 }

@@ -1,5 +1,7 @@
 // Rings for each process, rings in files, and recovery from them.
 
+#include <fmt/core.h>
+
 #include <fstream>
 
 #include "tests/end_to_end/capture_fixture.h"

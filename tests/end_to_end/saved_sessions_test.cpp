@@ -27,10 +27,10 @@ class SavedSessions : public CaptureTest {
 TEST_F(SavedSessions, ComeBackWithEverySetting) {
   const std::string name = "-it's $a #name";
   tracer_ok({"create", "-o", "a 'b\"", "--shm-path", "rings", "--", name});
+  ok("enable-channel -u one --subbuf-size 8k --num-subbuf 2 --read-timer 1500us --switch-timer 1h "
+     "--buffers-pid --prefault --blocking-timeout inf");
   ok_each({"enable-rotation --size 5000 --timer 90s --retain 1G", "set low -3",
            "set --allow-set=all,7",
-           "enable-channel -u one --subbuf-size 8k --num-subbuf 2 --read-timer 1500us "
-           "--switch-timer 1h --buffers-pid --prefault --blocking-timeout inf",
            "enable-channel -u two --overwrite --tracefile-size 1M --tracefile-count 3",
            "add-context -u -c one -t vtid,ip", "enable -u -c one a:* --loglevel-only DEBUG",
            "disable-event -u -c one a:*", "enable -u -c one a:* -x a:b,a:c --loglevel WARNING",

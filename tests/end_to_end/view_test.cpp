@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <fstream>
 
 #include "tests/end_to_end/reading_fixture.h"
