@@ -212,9 +212,9 @@ TEST_F(View, ResolvesAddressesOnlyWithTheRecordedBuild) {
                     "site.c",
                     "-o",
                     "site",
-                    "-I" TRACER_SOURCE_FOLDER "/include",
-                    "-L" TRACER_BUILD_FOLDER "/lib",
-                    "-Wl,-rpath," TRACER_BUILD_FOLDER "/lib",
+                    std::string("-I" TRACER_SOURCE_FOLDER "/include"),
+                    std::string("-L" TRACER_BUILD_FOLDER "/lib"),
+                    std::string("-Wl,-rpath," TRACER_BUILD_FOLDER "/lib"),
                     "-ltracer"};
     if (!std::string_view(TRACER_SANITIZE).empty())
       words.emplace_back("-fsanitize=" TRACER_SANITIZE);
