@@ -107,7 +107,7 @@ TEST(CtfReader, PutsAnotherTracersLossAfterThePacketThatCountsIt) {
 TEST(CtfReader, RefusesWhatItCannotReadByName) {
   std::string deep = "u8 x;";
   std::string wide = "struct s0 { u8 a; };";
-  for (int level = 0; level < 5000; ++level) deep = "struct {" + deep + "} x;";
+  for (int level = 0; level < 5000; ++level) deep.insert(0, "struct {").append("} x;");
   for (int level = 1; level < 60; ++level)
     wide += fmt::format("struct s{} {{ struct s{} a, b; }};", level, level - 1);
   const auto flaw = [](const std::string& metadata) { return ctf::parse_metadata(metadata).flaw; };
