@@ -15,6 +15,8 @@ foreach(source IN LISTS programs)
     BUILD_RPATH_USE_ORIGIN ON)
   add_dependencies(test_programs test_program_${name})
 endforeach()
+# Tests copy it, and a sanitized link keeps the library that it does not use.
+set_target_properties(test_program_probed PROPERTIES BUILD_RPATH_USE_ORIGIN OFF)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
