@@ -9,14 +9,14 @@ foreach(source IN LISTS programs)
   add_executable(test_program_${name} ${source})
   target_link_libraries(test_program_${name} PRIVATE tracer::tracer Threads::Threads
                         ${CMAKE_DL_LIBS})
+  # A sanitized link would keep the library, and its thread, in programs that do not use it.
+  target_link_options(test_program_${name} PRIVATE LINKER:--as-needed)
   set_target_properties(test_program_${name} PROPERTIES
     OUTPUT_NAME ${name}
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/programs
     BUILD_RPATH_USE_ORIGIN ON)
   add_dependencies(test_programs test_program_${name})
 endforeach()
-# Tests copy it, and a sanitized link keeps the library that it does not use.
-set_target_properties(test_program_probed PROPERTIES BUILD_RPATH_USE_ORIGIN OFF)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})

@@ -107,9 +107,11 @@ TEST_P(Faults, AKilledConsumerIsReplacedAndResumes) {
   ok("enable-rotation --timer 10ms");
   Process steady = start_steady("2000");
   std::mt19937 random(1);
-  for (int round = 0; round < 40; ++round) {
+  // A sanitized consumer starts slowly, and thousands of chunks would pile up meanwhile.
+  const int rounds = std::string_view(TRACER_SANITIZE).empty() ? 40 : 8;
+  for (int round = 0; round < rounds; ++round) {
     sleep_ns(random() % (5 * millisecond));
-    if (round == 25) ok("disable-rotation --timer");
+    if (round == rounds * 5 / 8) ok("disable-rotation --timer");
     replace_consumer();
   }
   expect_all_accounted_for(steady);
