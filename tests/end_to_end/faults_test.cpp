@@ -9,6 +9,7 @@
 #include <optional>
 #include <random>
 #include <set>
+#include <string_view>
 #include <vector>
 
 #include "lib/base/file.h"

@@ -97,7 +97,11 @@ static long sleep_often(long count) {
 }
 
 static long child(long count) {
+#ifdef __SANITIZE_ADDRESS__
+  const pid_t pid = _Fork();  // fork() would restart the library's thread, which is a second task
+#else
   const pid_t pid = fork();
+#endif
   if (pid == 0) _exit((int)(seek(count) + sleep_often(10)));
   int status = -1;
   require(pid > 0 && waitpid(pid, &status, 0) == pid && status == 0, "the child");
