@@ -104,12 +104,13 @@ TEST_P(Faults, AThousandKilledOrStoppedWritersHoldNobodyUp) {
 }
 
 TEST_P(Faults, AKilledConsumerIsReplacedAndResumes) {
-  start_with("", "--switch-timer 50us --tracefile-size 16k");
-  ok("enable-rotation --timer 10ms");
+  // Sanitized programs are slow, and thousands of files would pile up meanwhile.
+  const bool is_fast = std::string_view(TRACER_SANITIZE).empty();
+  start_with("", is_fast ? "--switch-timer 50us --tracefile-size 16k" : "--switch-timer 10ms");
+  ok(is_fast ? "enable-rotation --timer 10ms" : "enable-rotation --timer 300ms");
   Process steady = start_steady("2000");
   std::mt19937 random(1);
-  // A sanitized consumer starts slowly, and thousands of chunks would pile up meanwhile.
-  const int rounds = std::string_view(TRACER_SANITIZE).empty() ? 40 : 8;
+  const int rounds = is_fast ? 40 : 8;
   for (int round = 0; round < rounds; ++round) {
     sleep_ns(random() % (5 * millisecond));
     if (round == rounds * 5 / 8) ok("disable-rotation --timer");
