@@ -26,25 +26,32 @@ TEST_F(Events, TheExampleModuleEmitsItsOwn) {
 }
 
 TEST_F(Events, TheWakeUpPathDoesNotFeedItself) {
-  constexpr int64_t calls = 3000;
+  constexpr int64_t bursts = 20;
+  constexpr int64_t calls = 250;
   Process workload = start_workload();
   ok_each({"create s -o trace", "enable-channel -k tiny --subbuf-size=4k --num-subbuf=256"});
   enable("-c tiny --syscall lseek");
   enable("-c tiny x86_irq_vectors_irq_work_*,x86_irq_vectors_reschedule_*,ipi_*,sched_wak*");
   enable("-c tiny x86_irq_vectors_call_function_*");
   ok("start");
-  workload.ask(fmt::format("seek {}", calls));
+  // The doorbell rings once until the consumer answers, so each burst waits for the consumer.
+  uint64_t drained = 0;
+  for (int burst = 0; burst < bursts; ++burst) {
+    workload.ask(fmt::format("seek {}", calls));
+    const uint64_t before = drained;
+    ASSERT_TRUE(eventually([&] { return (drained = total("events")) > before; }));
+  }
   const uint64_t quiet_from = monotonic_ns();
   sleep_ns(second);
   const uint64_t quiet_until = monotonic_ns();
   const Trace trace = stop_and_read();
 
   EXPECT_EQ(trace.discarded_events, 0);
-  EXPECT_THAT(seeks(trace), testing::IsSupersetOf({int64_t{0}, calls - 1}));
+  EXPECT_THAT(seeks(trace), testing::IsSupersetOf({int64_t{0}, bursts * calls - 1}));
   EXPECT_THAT(trace.named("sched_waking"), Not(IsEmpty()));
-  // The calls fill about 25 sub-buffers, each of which rings once.
+  // Each burst fills a sub-buffer, but may come just before the answer to the last.
   const std::vector<Event> rings = trace.named("x86_irq_vectors_irq_work_entry");
-  EXPECT_GE(rings.size(), 10);
+  EXPECT_GE(rings.size(), bursts / 2);
   const auto is_late = [&](const Event& ring) {
     return ring.time > quiet_from && ring.time < quiet_until;
   };
