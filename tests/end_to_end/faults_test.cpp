@@ -9,7 +9,6 @@
 #include <optional>
 #include <random>
 #include <set>
-#include <string_view>
 #include <vector>
 
 #include "lib/base/file.h"
@@ -105,7 +104,7 @@ TEST_P(Faults, AThousandKilledOrStoppedWritersHoldNobodyUp) {
 
 TEST_P(Faults, AKilledConsumerIsReplacedAndResumes) {
   // Sanitized programs are slow, and thousands of files would pile up meanwhile.
-  const bool is_fast = std::string_view(TRACER_SANITIZE).empty();
+  constexpr bool is_fast = !is_sanitized_build;
   start_with("", is_fast ? "--switch-timer 50us --tracefile-size 16k" : "--switch-timer 10ms");
   ok(is_fast ? "enable-rotation --timer 10ms" : "enable-rotation --timer 300ms");
   Process steady = start_steady("2000");

@@ -10,8 +10,6 @@
 
 namespace tracer::test {
 
-constexpr bool is_sanitized_build = sizeof TRACER_SANITIZE > 1;
-
 inline std::vector<int64_t> count_up(int64_t first, size_t count) {
   std::vector<int64_t> numbers(count);
   std::iota(numbers.begin(), numbers.end(), first);

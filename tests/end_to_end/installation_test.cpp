@@ -10,7 +10,7 @@ constexpr const char* outside_project = TRACER_SOURCE_FOLDER "/tests/outside";
 class Installation : public TracerTest {
  protected:
   void SetUp() override {
-    if (!std::string_view(TRACER_SANITIZE).empty()) {
+    if (is_sanitized_build) {
       GTEST_SKIP() << "an outside program cannot link a sanitized library";
     }
     // Installed under one prefix and used under another, which no absolute path survives.

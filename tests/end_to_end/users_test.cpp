@@ -270,7 +270,7 @@ TEST_F(Users, ASetUidProgramIgnoresTheEnvironment) {
   Arguments compiler{"cc", "-o", "/run/emitter", "-I" + source + "/include"};
   compiler.insert(compiler.end(), {source + "/tests/programs/emitter.c", "-L" + libraries,
                                    "-Wl,-rpath," + libraries, "-ltracer"});
-  if (*TRACER_SANITIZE != '\0') compiler.emplace_back("-fsanitize=" TRACER_SANITIZE);
+  if (is_sanitized_build) compiler.emplace_back("-fsanitize=" TRACER_SANITIZE);
   run_ok({.arguments = compiler});
   ASSERT_EQ(chown("/run/emitter", bob, alice), 0);
 

@@ -216,8 +216,7 @@ TEST_F(View, ResolvesAddressesOnlyWithTheRecordedBuild) {
                     std::string("-L" TRACER_BUILD_FOLDER "/lib"),
                     std::string("-Wl,-rpath," TRACER_BUILD_FOLDER "/lib"),
                     "-ltracer"};
-    if (!std::string_view(TRACER_SANITIZE).empty())
-      words.emplace_back("-fsanitize=" TRACER_SANITIZE);
+    if (is_sanitized_build) words.emplace_back("-fsanitize=" TRACER_SANITIZE);
     run_ok(command(words));
   };
   build("-O2");

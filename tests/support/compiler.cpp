@@ -7,8 +7,6 @@
 namespace tracer::test {
 namespace {
 
-constexpr std::string_view sanitizers = TRACER_SANITIZE;  // NOLINT(*-redundant-string-init)
-
 void append(Arguments& to, const Arguments& more) { to.insert(to.end(), more.begin(), more.end()); }
 
 }  // namespace
@@ -50,7 +48,7 @@ std::string CompilerTest::build(std::string_view output, const Arguments& argume
   Arguments line{"-Wall",   "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Wcast-qual",
                  "-Wundef", "-Werror", "-pthread",   "-o",       path(output)};
   if (GetParam().is_cxx()) append(line, {"-Wold-style-cast", "-Wzero-as-null-pointer-constant"});
-  if (!sanitizers.empty()) line.push_back(fmt::format("-fsanitize={}", sanitizers));
+  if (is_sanitized_build) line.emplace_back("-fsanitize=" TRACER_SANITIZE);
   append(line, arguments);
   append(line, {"-xnone", "-L" + folder, "-Wl,-rpath," + folder});
   append(line, libraries);
@@ -82,7 +80,7 @@ void CompiledProgramTest::SetUp() {
 #else
   constexpr bool built_by_clang = false;
 #endif
-  if (!sanitizers.empty() && GetParam().program.starts_with("clang") != built_by_clang) {
+  if (is_sanitized_build && GetParam().program.starts_with("clang") != built_by_clang) {
     GTEST_SKIP() << "libtracer needs the other compiler's sanitizer runtime";
   }
 }

@@ -11,6 +11,8 @@
 
 namespace tracer::test {
 
+constexpr bool is_sanitized_build = sizeof TRACER_SANITIZE > 1;
+
 class TracerTest : public testing::Test, public Sandbox {};
 
 }  // namespace tracer::test
