@@ -54,16 +54,15 @@ class Faults : public EachRingTest {
 
   // A write that fails is cut off a moment later, so a reader that comes between tries again.
   Trace read_frozen_trace() {
-    const Fd consumer = open_process(consumer_pid());
+    const pid_t consumer = consumer_pid();
     std::optional<Trace> trace;
     eventually([&] {
-      send_signal(consumer, SIGSTOP);
+      const Frozen frozen(consumer);
       try {
         trace = read_trace(path("trace"));
       } catch (const std::exception&) {
         trace.reset();
       }
-      send_signal(consumer, SIGCONT);
       return trace.has_value();
     });
     return trace.value();
@@ -123,14 +122,14 @@ TEST_P(Faults, WhatADeadConsumerLeftHalfWrittenIsCutOff) {
   Process emitter = start_pinned_emitter();
   emitter.ask("info 100");
   ASSERT_TRUE(eventually([&] { return total("events") == 100; }));
-  const Fd consumer = open_process(consumer_pid());
-  send_signal(consumer, SIGSTOP);
+  const pid_t consumer = consumer_pid();
+  freeze(consumer);
   emitter.ask("info 100");
   for (const auto& file : std::filesystem::recursive_directory_iterator(path("trace"))) {
     if (file.is_regular_file() && file.path().filename() != "metadata")
       std::filesystem::resize_file(file, file.file_size() + 9999);
   }
-  send_signal(consumer, SIGKILL);
+  send_signal(open_process(consumer), SIGKILL);
   emitter.ask("info 100");
   expect_run(stop_and_read().numbers(), 0, 300);
 }

@@ -16,27 +16,6 @@ inline std::vector<int64_t> count_up(int64_t first, size_t count) {
   return numbers;
 }
 
-// Stops a process for as long as it lives.
-class Frozen {
- public:
-  explicit Frozen(pid_t pid) : process_(open_process(pid)) {
-    send_signal(process_, SIGSTOP);
-    const auto is_stopped = [](const std::filesystem::path& task) {
-      return read_file(task / "stat").value_or(") T ").find(") T ") != std::string::npos;
-    };
-    for (const auto& task :
-         std::filesystem::directory_iterator("/proc/" + std::to_string(pid) + "/task")) {
-      EXPECT_TRUE(eventually([&] { return is_stopped(task); }));
-    }
-  }
-  Frozen(const Frozen&) = delete;
-  Frozen& operator=(const Frozen&) = delete;
-  ~Frozen() { send_signal(process_, SIGCONT); }
-
- private:
-  Fd process_;
-};
-
 // `Base` is CommandTest, or another fixture with a Sandbox.
 template <typename Base>
 class WithHosts : public Base {

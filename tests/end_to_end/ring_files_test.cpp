@@ -24,8 +24,9 @@ class RingFiles : public EachRingTest {
   // The session daemon is stopped first, so that it starts no other consumer.
   void kill_daemons() {
     const Fd consumer = open_process(consumer_pid());
-    const Fd sessions = open_process(*daemon_pid());
-    send_signal(sessions, SIGSTOP);
+    const pid_t sessions_pid = daemon_pid().value();
+    const Fd sessions = open_process(sessions_pid);
+    freeze(sessions_pid);
     for (const Fd* daemon : {&consumer, &sessions}) {
       send_signal(*daemon, SIGKILL);
       ASSERT_TRUE(ends_within(*daemon, patience_ns));
@@ -59,8 +60,7 @@ TEST_P(RingFiles, GiveAllOfAFullRingThatWasNotDrained) {
     emitter.ask("info 200");
     ASSERT_TRUE(eventually([&] { return json_of("status")["totals"]["events"] == 200 * round; }));
   }
-  const Fd consumer = open_process(consumer_pid());
-  send_signal(consumer, SIGSTOP);
+  freeze(consumer_pid());
   emitter.ask("info 3000");
   kill_daemons();
   const uint64_t dropped = json_of("recover rings -o found")["lost_events"];

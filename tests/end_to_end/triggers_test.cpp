@@ -111,7 +111,7 @@ TEST_F(Triggers, AStalledListenerDelaysNobodyAndHearsWhatItMissed) {
   ok(on_user + "--capture=text --action=notify");
   Process stalled = listen();
   Process lively = listen();
-  stalled.signal(SIGSTOP);
+  freeze(stalled.pid());
   Process emitter = start_emitter();
   constexpr uint64_t total = 64;
   for (uint64_t number = 1; number <= total; ++number) {

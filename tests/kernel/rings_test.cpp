@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <csignal>
 #include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -26,10 +25,11 @@ class TinyRing : public KernelTest {
     ok(fmt::format("enable-channel -k tiny --subbuf-size=4k --num-subbuf=2 {}", mode));
     enable("-c tiny --syscall lseek");
     ok("start");
-    const Fd consumer = open_process(json::parse(ok("daemon status --json").out)["consumerd_pid"]);
-    send_signal(consumer, SIGSTOP);
-    workload.ask(fmt::format("seek {}", calls / 2));
-    send_signal(consumer, SIGCONT);
+    {
+      const Frozen consumer(
+          json::parse(ok("daemon status --json").out)["consumerd_pid"].get<pid_t>());
+      workload.ask(fmt::format("seek {}", calls / 2));
+    }
     workload.ask(fmt::format("seek {}", calls / 2));
     return stop_and_read();
   }

@@ -58,8 +58,8 @@ uint64_t ModuleTest::total(std::string_view name) {
   return reported("status --json", fmt::format("/totals/{}", name));
 }
 
-Fd ModuleTest::open_consumer() {
-  return open_process(static_cast<pid_t>(reported("daemon status --json", "/consumerd_pid")));
+pid_t ModuleTest::consumer_pid() {
+  return static_cast<pid_t>(reported("daemon status --json", "/consumerd_pid"));
 }
 
 void LoadedModuleTest::SetUp() {

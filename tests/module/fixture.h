@@ -30,7 +30,7 @@ class ModuleTest : public GuestTest {
 
   // One of the current session's totals.
   uint64_t total(std::string_view name);
-  Fd open_consumer();
+  pid_t consumer_pid();
 
  private:
   uint64_t reported(std::string_view line, std::string_view pointer);

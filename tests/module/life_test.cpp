@@ -69,7 +69,7 @@ TEST_F(Life, AKilledConsumerIsReplacedAndAKilledDaemonReleasesEverything) {
   enable("-c small storm,sched_switch,task_newtask");
   ok("start");
   const Fd daemon = open_process(daemon_pid().value());
-  const Fd consumer = open_consumer();
+  const Fd consumer = open_process(consumer_pid());
   Process storm(
       command({"sh", "-c", fmt::format("while echo 5000 >{}; do :; done", storm_trigger)}));
   ASSERT_TRUE(eventually([&] { return total("events") > 20'000; }));

@@ -3,7 +3,6 @@
 #include <sys/sysinfo.h>
 
 #include <array>
-#include <csignal>
 #include <fstream>
 
 #include "tests/module/fixture.h"
@@ -22,10 +21,10 @@ TEST_F(Storm, IsRecorded) {
   ok("start");
 
   // More than the rings hold, so that some events are lost.
-  const Fd consumer = open_consumer();
-  send_signal(consumer, SIGSTOP);
-  write_setting(storm_trigger, "40000");
-  send_signal(consumer, SIGCONT);
+  {
+    const Frozen consumer(consumer_pid());
+    write_setting(storm_trigger, "40000");
+  }
   for (int round = 0; total("events") < million; ++round) {
     ASSERT_LT(round, 50) << "too little is recorded";
     write_setting(storm_trigger, std::to_string(260'000 / get_nprocs()));

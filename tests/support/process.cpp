@@ -8,10 +8,12 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 
 #include "lib/base/error.h"
 #include "lib/base/file.h"
@@ -203,5 +205,18 @@ bool ends_within(const Fd& process, uint64_t timeout_ns) {
 void send_signal(const Fd& process, int number) {
   syscall(SYS_pidfd_send_signal, process.get(), number, nullptr, 0);
 }
+
+void freeze(pid_t pid) {
+  send_signal(open_process(pid), SIGSTOP);
+  const auto is_stopped = [](const std::filesystem::path& task) {
+    return read_file(task / "stat").value_or(") T ").find(") T ") != std::string::npos;
+  };
+  const std::string tasks = fmt::format("/proc/{}/task", pid);
+  if (!eventually(
+          [&] { return std::all_of(std::filesystem::directory_iterator(tasks), {}, is_stopped); }))
+    fail("process {} does not stop", pid);
+}
+
+Frozen::~Frozen() { send_signal(process_, SIGCONT); }
 
 }  // namespace tracer::test

@@ -88,6 +88,22 @@ Fd open_process(pid_t pid);
 bool ends_within(const Fd& process, uint64_t timeout_ns);
 void send_signal(const Fd& process, int number);
 
+// Returns once every thread has stopped. SIGSTOP alone wakes one thread, and the others work on
+// until that one gets a CPU.
+void freeze(pid_t pid);
+
+// Stops a process for as long as it lives.
+class Frozen {
+ public:
+  explicit Frozen(pid_t pid) : process_(open_process(pid)) { freeze(pid); }
+  Frozen(const Frozen&) = delete;
+  Frozen& operator=(const Frozen&) = delete;
+  ~Frozen();
+
+ private:
+  Fd process_;
+};
+
 // Polls `condition`, and gives up with false.
 template <typename Condition>
 bool eventually(Condition condition, uint64_t timeout_ns = patience_ns) {
