@@ -95,7 +95,11 @@ TEST_P(Ring, LargeEventsSpanTheReadersWindow) {
     harness.write(record.id, record.number, record.text);
   }
   harness.drain();
-  EXPECT_TRUE(harness.records() == written);
+  // A long copy that is preempted again and again goes to the atomic ring, so order is per ring.
+  for (const auto& [ring, stream] : harness.streams) expect_subsequence(stream, written);
+  std::vector<Record> read = harness.records();
+  std::ranges::sort(read, {}, &Record::number);
+  EXPECT_TRUE(read == written);
 }
 
 TEST_P(Ring, TheSizeLimitIsExact) {
