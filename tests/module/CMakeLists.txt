@@ -35,6 +35,8 @@ foreach(kernel IN ITEMS 6.1 6.1-rt 6.12)
   # With little memory, there is little to use up.
   module_test(OwnSuite ${with_storm} --timeout 1500 --boot mem=512M ${kernel}
     ${CMAKE_CURRENT_SOURCE_DIR}/in-guest ${suite})
+  # This one patches the scheduler hundreds of times, under a process that keeps running it.
+  module_test(Loads ${guest} --take-turns ${kernel} ${suite} --gtest_filter=Life.AHundredLoads*)
   module_test(StormOn4 ${with_storm} --cpus 4 ${kernel} ${suite} --gtest_filter=Storm.*)
   # Any other guest is mostly busy on one CPU at a time.
   set_tests_properties(Module.${kernel}.StormOn4 PROPERTIES PROCESSORS 2)
