@@ -31,6 +31,12 @@ struct Example {
   std::string_view line;
 };
 
+// A word that the first operand may be.
+struct Choice {
+  std::string_view name;
+  std::string_view help;
+};
+
 enum class Topic { recording, tuning, production, triggers, reading, other };
 
 struct Command {
@@ -39,6 +45,7 @@ struct Command {
   std::string_view summary;
   std::vector<std::string_view> usages;  // what follows the name
   std::string_view description;
+  std::vector<Choice> choices;
   std::vector<Option> options;
   std::vector<RefusedOption> refused;
   std::vector<Example> examples;

@@ -72,16 +72,6 @@ std::vector<uint32_t> read_string_arguments(const Arguments& arguments) {
   return numbers;
 }
 
-RuleSpec read_sampling(const Arguments& arguments, const std::vector<RuleSpec>& earlier) {
-  const uint64_t rate = parse_count(arguments.value("sample"), "--sample");
-  const uint64_t period_ns = rate == 0 ? 0 : second / rate;
-  check_sample_period(period_ns);
-  return {.domain = Domain::kernel,
-          .pattern = event_name("cpu_sample", earlier),
-          .kind = RuleKind::sample,
-          .period_ns = period_ns};
-}
-
 }  // namespace
 
 std::string_view kind_name(RuleKind kind) {
@@ -111,6 +101,15 @@ std::vector<Option> kernel_options(Option::Use probe_use) {
   };
 }
 
+RuleSpec sampling_rule(uint64_t rate, const std::vector<RuleSpec>& earlier) {
+  const uint64_t period_ns = rate == 0 ? 0 : second / rate;
+  check_sample_period(period_ns);
+  return {.domain = Domain::kernel,
+          .pattern = event_name("cpu_sample", earlier),
+          .kind = RuleKind::sample,
+          .period_ns = period_ns};
+}
+
 std::vector<RuleSpec> read_probes(const Arguments& arguments) {
   const std::vector<uint32_t> string_arguments = read_string_arguments(arguments);
   std::vector<RuleSpec> rules;
@@ -134,7 +133,7 @@ std::vector<RuleSpec> read_probes(const Arguments& arguments) {
   if (rules.empty() && !string_arguments.empty()) {
     fail_usage("--string-args goes with a probe, such as --userspace-probe");
   }
-  if (arguments.has("sample")) rules.push_back(read_sampling(arguments, rules));
+  if (arguments.has("sample")) rules.push_back(sampling_rule(parse_count(arguments.value("sample"), "--sample"), rules));
   return rules;
 }
 

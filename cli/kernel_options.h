@@ -21,6 +21,8 @@ std::vector<Option> kernel_options(Option::Use probe_use);
 
 // A rule for each probe and for --sample, named after what it probes.
 std::vector<RuleSpec> read_probes(const Arguments& arguments);
+// `rate` is in samples a second.
+RuleSpec sampling_rule(uint64_t rate, const std::vector<RuleSpec>& earlier);
 
 Backend read_backend(const Arguments& arguments);
 

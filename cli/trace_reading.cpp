@@ -56,7 +56,10 @@ void require_output(const SessionStatus& session) {
 SessionStatus flush_session(const std::string& name) { return send(command::Flush{name}); }
 
 std::string choose_trace(const Arguments& arguments) {
-  std::string operand = read_operand(arguments);
+  return choose_trace(read_operand(arguments));
+}
+
+std::string choose_trace(const std::string& operand) {
   // Reading a folder must not depend on any daemon's health.
   if (access(operand.c_str(), F_OK) == 0) return operand;
   const std::optional<SessionStatus> session = find_session(operand);
@@ -107,7 +110,7 @@ Progress::Progress(std::string_view work, bool is_wanted)
       next_ns_(monotonic_ns() + 200 * millisecond) {}
 
 void Progress::show(const ctf::Reader& reader, int pass, int passes) {
-  if (monotonic_ns() < next_ns_) return;
+  if (!is_shown_ || monotonic_ns() < next_ns_) return;
   next_ns_ = monotonic_ns() + 100 * millisecond;
   progress_is_on_screen = true;
   static_cast<void>(

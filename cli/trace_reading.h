@@ -13,6 +13,7 @@ namespace tracer::cli {
 // The operand as a folder or else as a session; without one, the current session's trace. What a
 // running session has recorded is flushed first.
 std::string choose_trace(const Arguments& arguments);
+std::string choose_trace(const std::string& operand);
 // The session that the operand names, or that writes there.
 SessionStatus choose_session(const Arguments& arguments);
 SessionStatus flush_session(const std::string& name);
@@ -32,14 +33,13 @@ class Progress {
 
   // For each record.
   void advance(const ctf::Reader& reader, int pass = 0, int passes = 1) {
-    if (++records_ % 8192 == 0 && is_shown_) [[unlikely]]
+    if (++records_ % 8192 == 0) [[unlikely]]
       show(reader, pass, passes);
   }
+  void show(const ctf::Reader& reader, int pass, int passes);
   static void erase();
 
  private:
-  void show(const ctf::Reader& reader, int pass, int passes);
-
   std::string_view work_;
   bool is_shown_;
   uint64_t records_ = 0;

@@ -9,6 +9,7 @@ function(precompile target)
   endif()
 endfunction()
 
+precompile(tracer_analysis)
 precompile(tracer_cli)
 precompile(tracer-sessiond)
 precompile(tracer_bench)

@@ -3,7 +3,7 @@ find_package(nlohmann_json 3.10 REQUIRED)
 
 # One static library a folder, made of every source in it.
 function(tracer_library folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_library(tracer_${folder} STATIC ${sources})
   target_link_libraries(tracer_${folder} PUBLIC ${ARGN})
 endfunction()
@@ -21,3 +21,25 @@ endif()
 tracer_library(ctf tracer_protocol tracer_ring)
 pkg_check_modules(ANALYSIS_LIBRARIES REQUIRED IMPORTED_TARGET libdw sqlite3)
 tracer_library(analysis tracer_ctf tracer_filter PkgConfig::ANALYSIS_LIBRARIES)
+
+# A report's page is part of the program, so that it needs no files at run time.
+find_file(CHART_JS NAMES chart.min.js chart.umd.js REQUIRED NO_CMAKE_FIND_ROOT_PATH
+  PATHS /usr/share/javascript/chart.js /usr/share/nodejs/chart.js/dist
+  DOC "Chart.js 3 or later, as one script")
+function(read_page_files variable)
+  set(all "")
+  foreach(name IN LISTS ARGN)
+    cmake_path(ABSOLUTE_PATH name BASE_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/analysis/report/page)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${name})
+    file(READ ${name} text)
+    string(APPEND all "${text}\n")
+  endforeach()
+  set(${variable} "${all}" PARENT_SCOPE)
+endfunction()
+read_page_files(page_html index.html)
+read_page_files(page_style style.css)
+read_page_files(page_script ${CHART_JS} common.js tables.js timeline.js flame.js main.js)
+configure_file(analysis/report/page_files.cpp.in page_files.cpp @ONLY)
+target_sources(tracer_analysis PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp PROPERTIES
+  COMPILE_OPTIONS -Wno-overlength-strings SKIP_PRECOMPILE_HEADERS ON)

@@ -10,6 +10,7 @@
 #include "cli/shared_options.h"
 #include "cli/traced_command.h"
 #include "cli/variable_options.h"
+#include "lib/analysis/kinds/catalog.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 
@@ -31,7 +32,8 @@ void add_context(const std::string& context, std::vector<DomainPlan>& plans) {
   std::vector<std::string> known;
   for (DomainPlan& plan : plans) {
     const std::vector<std::string> names = context_names(plan.channel.domain);
-    if (std::ranges::count(names, context) != 0) plan.contexts.push_back(context);
+    if (std::ranges::count(names, context) > std::ranges::count(plan.contexts, context))
+      plan.contexts.push_back(context);
     known = std::move(known) + names;
   }
   if (std::ranges::count(known, context) != 0) return;
@@ -39,6 +41,43 @@ void add_context(const std::string& context, std::vector<DomainPlan>& plans) {
   fail_usage("there is no context {} for these events; {}", in_quotes(context),
              nearest ? fmt::format("did you mean {}?", in_quotes(*nearest))
                      : "'tracer add-context --list [-k]' names them");
+}
+
+analysis::Profile read_profile(const Arguments& arguments) {
+  analysis::Profile profile;
+  for (const std::string& name : arguments.list("profile")) {
+    if (name != "all") {
+      profile.add(analysis::find_kind(name, "--profile"));
+      continue;
+    }
+    for (const analysis::Kind& kind : analysis::all_kinds()) profile.add(kind);
+  }
+  return profile;
+}
+
+// The command line's filters and exclusions are not for these, since an analysis needs them whole.
+std::vector<RuleSpec> whole_rules(Domain domain, const std::vector<std::string>& patterns,
+                                  RuleKind kind = RuleKind::tracepoint) {
+  std::vector<RuleSpec> rules;
+  rules.reserve(patterns.size());
+  for (const std::string& pattern : patterns)
+    rules.push_back({.domain = domain, .pattern = pattern, .kind = kind});
+  return rules;
+}
+
+// Adds what the rules do not already name.
+void add_rules(std::vector<RuleSpec>& rules, const std::vector<RuleSpec>& more) {
+  for (const RuleSpec& rule : more) {
+    if (std::ranges::count(rules, rule) == 0) rules.push_back(rule);
+  }
+}
+
+void add_profile(const analysis::Profile& profile, std::vector<RuleSpec>& rules) {
+  constexpr uint64_t samples_a_second = 997;  // a prime keeps out of step with periodic work
+  add_rules(rules, whole_rules(Domain::kernel, profile.tracepoints) +
+                       whole_rules(Domain::kernel, profile.syscalls, RuleKind::syscall));
+  if (profile.samples && std::ranges::count(rules, RuleKind::sample, &RuleSpec::kind) == 0)
+    rules.push_back(sampling_rule(samples_a_second, rules));
 }
 
 std::vector<DomainPlan> read_plans(const Arguments& arguments) {
@@ -49,16 +88,22 @@ std::vector<DomainPlan> read_plans(const Arguments& arguments) {
       read_probes(arguments);
   for (RuleSpec& rule : kernel_rules) rule.filter = arguments.value("filter");
   std::vector<std::string> patterns = arguments.list("userspace");
+  if (arguments.has("profile") && arguments.has("filter") && kernel_rules.empty() && patterns.empty())
+    fail_usage("--filter goes with -u, -k or --syscall; a profile's events are recorded whole");
+  const analysis::Profile profile = read_profile(arguments);
+  add_profile(profile, kernel_rules);
+  // Only a recording of applications lists their libraries, which give the samples their names.
+  const bool has_user_events = !patterns.empty() || !profile.applications.empty() || profile.samples;
   if (kernel_rules.empty()) {
     forbid_kernel_options(arguments, "kernel events; add -k, --syscall or a probe");
     if (patterns.empty()) patterns.emplace_back("*");
   } else {
     ChannelSpec channel = read_channel(arguments, Domain::kernel);
-    if (!patterns.empty()) {  // these then go with the applications
+    if (has_user_events) {  // these then go with the applications
       channel.per_process = false;
       channel.blocking_timeout_ns = 0;
     }
-    plans.push_back({channel, kernel_rules, {}, read_backend(arguments)});
+    plans.push_back({channel, kernel_rules, profile.kernel_contexts, read_backend(arguments)});
   }
   if (!patterns.empty()) {
     plans.push_back(
@@ -68,6 +113,11 @@ std::vector<DomainPlan> read_plans(const Arguments& arguments) {
   } else if (arguments.has("exclude") && !arguments.has("kernel") && !arguments.has("syscall")) {
     fail_usage("--exclude goes with -u, -k or --syscall");
   }
+  if (has_user_events && patterns.empty()) {
+    plans.push_back({read_channel(arguments, Domain::user),
+                     whole_rules(Domain::user, profile.applications), {}});
+  }
+  if (has_user_events && arguments.has("profile")) plans.back().contexts = {"vtid"};
   for (const std::string& context : arguments.list("context")) add_context(context, plans);
   return plans;
 }
@@ -107,7 +157,7 @@ class Recording {
       apply(command::EnableChannel{name, {channel}, true});
       if (!contexts.empty())
         apply(command::AddContext{name, channel.name, channel.domain, contexts});
-      apply(command::EnableRules{name, channel.name, rules, backend});
+      if (!rules.empty()) apply(command::EnableRules{name, channel.name, rules, backend});
     }
     apply(command::Start{name});
   }
@@ -196,6 +246,8 @@ Command record_command() {
                "Application events, with commas between; * matches any text", repeatable},
               {"kernel", 'k', "EVENTS", "Kernel tracepoints; see 'tracer list -k'", repeatable},
               {"syscall", 0, "NAMES", "System calls, entry and exit", repeatable},
+              {"profile", 0, "KINDS", "What these kinds of 'tracer analyze' need, or 'all'",
+               repeatable},
               {"system-wide", 0, "", "Kernel events of every process, not just the command's"},
               {"context", 0, "TYPES",
                "Fields to add to every event; see 'tracer add-context --list'", repeatable},
@@ -212,7 +264,8 @@ Command record_command() {
                     "tracer record -k 'sched_*' --syscall '*' -u 'shop:*' -- ./shop"},
                    {"Only the slow system calls",
                     "tracer record --syscall '*' --filter '$duration > 5ms' -- ./shop"},
-                   {"Where the time goes", "tracer record --sample=999 -- ./shop"}},
+                   {"Where the time goes", "tracer record --sample=999 -- ./shop"},
+                   {"For 'tracer report'", "tracer record -o trace --profile all -- ./shop"}},
       .ends_with_command_line = true,
       .run = record,
   };

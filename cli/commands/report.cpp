@@ -1,0 +1,83 @@
+#include "lib/analysis/report/report.h"
+
+#include <filesystem>
+
+#include "cli/catalog.h"
+#include "cli/draft_file.h"
+#include "cli/output.h"
+#include "cli/question_options.h"
+#include "cli/shared_options.h"
+#include "cli/trace_reading.h"
+#include "lib/analysis/value_text.h"
+#include "lib/base/error.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+
+namespace tracer::cli {
+namespace {
+
+void print_findings_as_json(const std::string& output, const analysis::Report& report) {
+  analysis::TextBuffer json;
+  analysis::append_json_string(json << R"({"output":)", absolute_folder(output));
+  analysis::write_json(json << R"(,"findings":)", report.findings);
+  print("{}}}", json.view());
+}
+
+int report(const Arguments& arguments) {
+  const std::string output = arguments.has("output") ? arguments.value("output") : "report.html";
+  analysis::Question question = read_question(arguments);
+  question.most_rows = 200;
+  question.most_cases = 20;
+  const ctf::ReadOptions options = read_options(arguments);
+  const std::string folder = choose_trace(arguments);
+  analysis::Inquiry inquiry(folder, options, std::move(question));
+  const bool is_piped = output == "-" || output == "/dev/stdout";
+  if (is_piped && arguments.has("json")) fail_usage("--json needs a file for the report");
+  // Tried now, so that a wrong path costs no reading, and again later, so that a signal meanwhile
+  // leaves nothing behind.
+  if (!is_piped) const DraftFile trial(output);
+
+  Progress progress("Analyzing");
+  const analysis::Report made =
+      analysis::make_report(inquiry, std::filesystem::path(absolute_folder(folder)).filename(),
+                            std::bind_front(&Progress::show, &progress));
+  Progress::erase();
+  if (is_piped) {
+    static_cast<void>(fwrite(made.html.data(), 1, made.html.size(), stdout));
+    return 0;
+  }
+  DraftFile file(output);
+  if (!write_at(file.fd(), made.html, 0)) fail_errno("cannot write {}", in_quotes(output));
+  file.publish();
+  if (arguments.has("json")) {
+    print_findings_as_json(output, made);
+  } else if (!made.findings.empty() && !is_quiet()) {
+    print("{}", made.findings.front().text);
+  }
+  for (const std::string& caveat : inquiry.caveats()) warn(caveat);
+  tell(fmt::format("The report is in {}", absolute_folder(output)));
+  return 0;
+}
+
+Command report_command() {
+  return {
+      .name = "report",
+      .summary = "Write every analysis and a timeline as one web page",
+      .usages = {"[DIR | SESSION] [-o FILE] [OPTIONS]"},
+      .description =
+          "The page has the findings, a timeline of CPUs, threads and spans with the critical path, "
+          "histograms, a flame graph and tables. It works offline and is under 20 MiB. 'tracer "
+          "record --profile all' records all that it can show. Prints the main finding.",
+      .options = std::vector<Option>{{"output", 'o', "FILE",
+                                      "Where to (default: report.html); - is standard output"}} +
+                 question_options() +
+                 std::vector<Option>{{"json", 0, "", "Print all findings as JSON"}},
+      .examples = {{"Report on a trace", "tracer report trace -o report.html"}},
+      .run = report,
+  };
+}
+
+const Listing report_listing(Topic::reading, 5, report_command);
+
+}  // namespace
+}  // namespace tracer::cli

@@ -1,0 +1,134 @@
+#include "lib/analysis/kinds/critical_path.h"
+
+#include <fmt/core.h>
+
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+
+namespace tracer::analysis {
+
+void PathAnalysis::on_span(const Span& span, const StateTimes& /*times*/) {
+  if (span_ && span.end_ns - span.begin_ns <= span_->end_ns - span_->begin_ns) return;
+  if (!counts(span.thread) || question.span_id.value_or(span.id) != span.id) return;
+  if (question.span.empty() || glob_matches(question.span, world.names[span.name])) span_ = span;
+}
+
+ThreadId PathAnalysis::choose_thread(Result& result) const {
+  if (!question.names_threads()) {
+    if (const ThreadId program = study.model.totals().first_program; program != nobody)
+      return program;
+    fail_usage("critical-path needs --tid, --comm or --span; 'tracer analyze cpu' lists the threads");
+  }
+  Worst<ThreadId> longest_lived(1);
+  uint64_t matches = 0;
+  for (ThreadId thread = idle_thread + 1; thread < world.identities.size(); ++thread) {
+    const Identity& identity = world.identities[thread];
+    const uint64_t begin = std::max(identity.first_ns, window_begin());
+    const uint64_t end = std::min(identity.ended_ns, window_end());
+    if (!wants(thread) || identity.latest == 0 || begin >= end) continue;
+    longest_lived.offer(end - begin, [&] { return thread; });
+    ++matches;
+  }
+  if (matches == 0) fail("that thread was never scheduled in this part of the trace");
+  if (matches > 1) {
+    result.notes.push_back(
+        fmt::format("{} threads match, and this is the one that is seen longest", matches));
+  }
+  return longest_lived.take().front().item;
+}
+
+Row PathAnalysis::row_of(const Segment& segment) const {
+  const Interval& interval = segment.interval;
+  const bool has_cpu = interval.state == State::running || interval.state == State::preempted;
+  Row row;
+  row.reserve(9);
+  row.emplace_back(interval.begin_ns);
+  row.emplace_back(segment.end_ns);
+  row.emplace_back(segment.duration());
+  row.push_back(tid(interval.thread));
+  row.push_back(comm(interval.thread));
+  row.emplace_back(name_of(interval.state));
+  row.push_back(has_cpu && interval.cpu >= 0 ? Cell(interval.cpu) : Cell());
+  row.push_back(text(has_cpu ? 0 : interval.call));
+  row.push_back(text(has_cpu ? 0 : interval.source));
+  return row;
+}
+
+void PathAnalysis::conclude(Result& result) {
+  if (asks_for_span() && !span_) fail("no such span ends here; 'tracer analyze spans' lists them");
+  if (question.names_threads() && !asks_for_span()) span_.reset();
+  Stretch stretch{};
+  if (span_) {
+    stretch = {span_->thread, span_->interval, span_->begin_ns, span_->end_ns};
+    subject_ = fmt::format("{} span {} in {}", question.span_id ? "the" : "the slowest",
+                           world.names[span_->name], label(span_->thread));
+  } else {
+    const ThreadId thread = choose_thread(result);
+    const Identity& identity = world.identities[thread];
+    const uint64_t end = std::min(identity.ended_ns, window_end());
+    stretch = {thread, identity.latest, std::min(std::max(identity.first_ns, window_begin()), end),
+               end};
+    subject_ = label(thread);
+  }
+
+  Worst<uint32_t> longest(question.most_cases);
+  Distribution lengths;
+  const PathSummary path = summarize(stretch, [&](const Segment& segment) {
+    const uint32_t index = segments_.add(segment);
+    longest.offer(segment.duration(), [&] { return index; });
+    lengths.add(segment.duration());
+  });
+  if (!path.shares.empty()) {
+    // It explains what the others only measure, so it leads them.
+    result.findings.push_back(
+        {path.duration_ns + 1, fmt::format("The largest part of the {} of {} is {}.",
+                                           format_time(path.duration_ns), subject_, main_cause(path))});
+  }
+
+  Table whole{"",
+              "The path",
+              {{"subject", "of", Unit::text},
+               {"tid", "", Unit::id},
+               {"span_id", "span id", Unit::text},
+               {"start_ns", "from", Unit::time},
+               {"duration_ns", "length", Unit::duration},
+               {"segment_count", "segments", Unit::count}}};
+  add_state_columns(whole);
+  whole.columns.push_back({"histogram", "Lengths of the segments", Unit::duration});
+  whole.add({subject_, tid(stretch.thread), span_ ? Cell(std::to_string(span_->id)) : Cell(),
+             stretch.begin_ns, path.duration_ns, path.segments});
+  add_state_cells(whole, path.times);
+  whole.extend({lengths.histogram()});
+
+  Table chain{"longest",
+              "The longest segments, in order of time",
+              {{"start_ns", "from", Unit::time},
+               {"end_ns", "", Unit::time},
+               {"duration_ns", "length", Unit::duration},
+               {"tid", "tid", Unit::id},
+               {"comm", "name", Unit::text},
+               {"state", "state", Unit::text},
+               {"cpu", "CPU", Unit::id},
+               {"syscall", "in", Unit::text},
+               {"source", "on", Unit::text}}};
+  Table all{"segments", "", chain.columns};
+  all.stream = [this](const auto& write) {
+    for (uint32_t index = segments_.size(); index-- > 0;) write(row_of(segments_[index]));
+  };
+  auto kept = longest.take();
+  std::ranges::sort(kept, std::greater(), &Worst<uint32_t>::Entry::item);
+  for (const auto& [length, index] : kept) chain.rows.push_back(row_of(segments_[index]));
+  chain.omitted = path.segments - chain.rows.size();
+
+  result.tables.push_back(tabulate(path, "summary", "Where the time went"));
+  result.tables.push_back(std::move(chain));
+  result.tables.push_back(tabulate(path.preemptors, "preemptors", "Who held the CPUs it waited for"));
+  result.tables.push_back(std::move(whole));
+  result.tables.push_back(std::move(all));
+}
+
+std::unique_ptr<Analysis> make_path_analysis(const Study& study) {
+  return std::make_unique<PathAnalysis>(study);
+}
+
+}  // namespace tracer::analysis

@@ -1,0 +1,267 @@
+#include <fmt/core.h>
+
+#include "lib/analysis/kinds/analysis.h"
+#include "lib/base/text.h"
+
+namespace tracer::analysis {
+namespace {
+
+constexpr uint64_t page_size = 4096;
+// The kernel maps the cached pages around a fault with it, so using those shows as no event.
+constexpr uint64_t pages_around = 16;
+
+// No event marks a fault's end. It is over by its thread's next fault or system call, and it
+// lasted at least until the last thing that it caused.
+class FaultAnalysis final : public Analysis {
+ public:
+  using Analysis::Analysis;
+
+  void on_fault(const Thread& thread, uint64_t address, bool is_in_kernel) override {
+    Fault& fault = open_[thread.id];
+    close(fault);
+    if (!counts(thread.id)) return;
+    const auto mapping = study.model.files().mapping_at(thread, address);
+    fault = {.thread = thread.id,
+             .begin_ns = world.now_ns,
+             .end_ns = world.now_ns,
+             .address = address,
+             .file = mapping ? mapping->file : 0,
+             .is_in_kernel = is_in_kernel};
+    if (mapping && mapping->is_file) {
+      fault.page = mapping->offset / page_size;
+      use_pages(fault);
+    }
+  }
+
+  void on_cache_add(const Thread& thread, const Fields& fields) override {
+    Fault* fault = find(thread);
+    if (fault == nullptr) return;
+    const uint64_t first = fields.integer(2);
+    const uint64_t pages = uint64_t{1} << std::min<uint64_t>(fields.integer(3), 13);
+    const auto inode = std::pair(fields.integer(0), fields.integer(1));
+    // The file system reads its own blocks through the cache too, after it has added the file's.
+    if (!fault->inode) fault->inode = inode;
+    if (fault->inode != inode || (fault->is_in_kernel && !fault->page)) return;
+    fault->end_ns = world.now_ns;
+    if (!fault->page && fault->file == 0) {
+      fault->file = world.names.of(fmt::format("[inode {} on {}:{}]", inode.second,
+                                               inode.first >> 20U, inode.first & 0xfffff));
+    }
+    if (!fault->page) return;
+    for (uint64_t page = first; page - first < pages; ++page) {
+      if (page == fault->page) {
+        fault->is_major = true;
+      } else if (!fault->is_in_kernel || fault->is_major) {
+        read_ahead(*fault, page);
+      }
+    }
+  }
+
+  void on_submit(const Thread& thread) override {
+    if (Fault* fault = find(thread); fault != nullptr && fault->may_wait())
+      fault->end_ns = world.now_ns;
+  }
+
+  void on_interval(const Thread& thread) override {
+    if (thread.state == State::running) return;
+    Fault* fault = find(thread);
+    if (fault == nullptr || !fault->may_wait()) return;
+    if (thread.is_blocked && thread.is_uninterruptible) {
+      fault->end_ns = world.now_ns;
+      fault->is_major |= thread.state == State::block || fault->inode;
+      if (thread.state == State::block) fault->storage_ns += world.now_ns - thread.since_ns;
+    } else if (thread.since_ns == fault->end_ns && thread.was_woken) {
+      fault->end_ns = world.now_ns;
+    }
+  }
+
+  void on_call_entry(const Thread& thread) override {
+    if (Fault* fault = find(thread)) close(*fault);
+  }
+  void on_thread_end(const Thread& thread) override {
+    on_call_entry(thread);
+    open_.erase(thread.id);
+  }
+
+  void conclude(Result& result) override {
+    for (auto& [thread, fault] : open_) close(fault);
+    Table processes{"processes", "Processes", {{"pid", "pid", Unit::id}, {"comm", "name", Unit::text}}};
+    add_columns(processes);
+    for (const auto* entry : leading(processes_, processes, std::mem_fn(&Counts::weight)))
+      add_cells(processes.add({pid(entry->first), comm(entry->first)}), entry->second);
+
+    Table files{"files",
+                "Files",
+                {{"file", "file", Unit::text}, {"pid", "pid", Unit::id}, {"comm", "name", Unit::text}}};
+    add_columns(files);
+    for (const auto* entry : leading(files_, files, std::mem_fn(&Counts::weight))) {
+      const auto& [key, counts] = *entry;
+      if (files.rows.empty()) result.findings.push_back(describe_worst(key, counts));
+      add_cells(files.add({name_of_file(low_of(key)), pid(high_of(key)), comm(high_of(key))}), counts);
+    }
+
+    Table major{"", "Major faults", {{"major_faults", "count", Unit::count}}};
+    add_latency_columns(major, "major_");
+    major.columns.push_back({"major_histogram", "Durations", Unit::duration});
+    add_latency_cells(major.add({durations_.count()}), durations_);
+    major.extend({durations_.histogram()});
+    for (Table* table : {&processes, &files, &major}) result.tables.push_back(std::move(*table));
+    files_.note_limit(result, "files");
+    add_slowest(result);
+  }
+
+ private:
+  struct Fault {
+    // Inside a system call, what follows a fault is more often the call's own doing.
+    [[nodiscard]] bool may_wait() const { return !is_in_kernel || is_major; }
+
+    ThreadId thread = nobody;  // nobody once it is closed
+    uint64_t begin_ns = 0;
+    uint64_t end_ns = 0;
+    uint64_t address = 0;
+    Name file = 0;
+    bool is_in_kernel = false;
+    bool is_major = false;
+    uint64_t storage_ns = 0;
+    std::optional<uint64_t> page = {};  // in the file
+    std::optional<std::pair<int64_t, int64_t>> inode = {};
+  };
+  struct Counts {
+    [[nodiscard]] uint64_t weight() const { return major_ns + (major << 20U) + minor; }
+
+    uint64_t minor = 0;
+    uint64_t major = 0;
+    uint64_t major_ns = 0;
+    uint64_t storage_ns = 0;
+    uint64_t read_ahead = 0;
+    uint64_t faulted_on = 0;
+    uint64_t mapped = 0;
+  };
+  // 64 pages of a file, a bit each.
+  struct Pages {
+    uint64_t unmapped = 0;
+    uint64_t unfaulted = 0;
+    ThreadId reader = nobody;
+  };
+
+  Fault* find(const Thread& thread) {
+    const auto found = open_.find(thread.id);
+    return found != open_.end() && found->second.thread != nobody ? &found->second : nullptr;
+  }
+
+  std::array<Counts*, 2> counts_of(ThreadId thread, Name file) {
+    const ThreadId process = world.process_of(thread);
+    return {&processes_.of(process), &files_.of(pair_of(process, file))};
+  }
+
+  static uint64_t key_of(Name file, uint64_t page) { return pair_of(file, page / 64); }
+
+  void read_ahead(const Fault& fault, uint64_t page) {
+    constexpr size_t most_remembered = 1U << 21U;
+    if (ahead_.size() == most_remembered) ahead_.clear();
+    Pages& pages = ahead_[key_of(fault.file, page)];
+    const uint64_t bit = uint64_t{1} << page % 64;
+    pages = {pages.unmapped | bit, pages.unfaulted | bit, fault.thread};
+    for (Counts* counts : counts_of(fault.thread, fault.file)) ++counts->read_ahead;
+  }
+
+  void use_pages(const Fault& fault) {
+    const uint64_t before = std::min(fault.address / page_size % pages_around, *fault.page);
+    const uint64_t first = *fault.page - before;
+    for (uint64_t page = first; page < first + pages_around; page = (page / 64 + 1) * 64) {
+      const auto found = ahead_.find(key_of(fault.file, page));
+      if (found == ahead_.end()) continue;
+      Pages& pages = found->second;
+      const uint64_t around = ((uint64_t{1} << (first + pages_around - page)) - 1) << page % 64;
+      const uint64_t own = *fault.page / 64 == page / 64 ? uint64_t{1} << *fault.page % 64 : 0;
+      for (Counts* counts : counts_of(pages.reader, fault.file)) {
+        counts->mapped += std::popcount(pages.unmapped & around);
+        counts->faulted_on += std::popcount(pages.unfaulted & own);
+      }
+      pages.unmapped &= ~around;
+      pages.unfaulted &= ~own;
+    }
+  }
+
+  void close(Fault& fault) {
+    if (fault.thread == nobody) return;
+    const uint64_t duration = fault.end_ns - fault.begin_ns;
+    for (Counts* counts : counts_of(fault.thread, fault.file)) {
+      ++(fault.is_major ? counts->major : counts->minor);
+      counts->major_ns += fault.is_major ? duration : 0;
+      counts->storage_ns += fault.storage_ns;
+    }
+    if (fault.is_major) {
+      durations_.add(duration);
+      slowest_.offer(duration, [&] { return fault; });
+    }
+    fault.thread = nobody;
+  }
+
+  [[nodiscard]] std::string name_of_file(Name file) const {
+    return file == 0 ? "[unknown]" : world.names[file];
+  }
+
+  static void add_columns(Table& table) {
+    table.columns.insert(table.columns.end(), {{"minor", "minor", Unit::count},
+                                               {"major", "major", Unit::count},
+                                               {"major_ns", "in major", Unit::duration},
+                                               {"storage_ns", "", Unit::duration},
+                                               {"storage_share", "reading", Unit::share},
+                                               {"read_ahead_pages", "read ahead", Unit::count},
+                                               {"used_pages_least", "used, from", Unit::count},
+                                               {"used_pages_most", "to", Unit::count}});
+  }
+
+  static void add_cells(Table& table, const Counts& counts) {
+    table.extend({counts.minor, counts.major, counts.major_ns, counts.storage_ns,
+                  share(counts.storage_ns, counts.major_ns), counts.read_ahead, counts.faulted_on,
+                  counts.mapped});
+  }
+
+  [[nodiscard]] Finding describe_worst(uint64_t key, const Counts& counts) const {
+    const std::string who = label(high_of(key));
+    const std::string file = name_of_file(low_of(key));
+    if (counts.major == 0)
+      return {0, fmt::format("No fault is major. {} had {} on {}.", who,
+                             counted(counts.minor, "minor fault"), file)};
+    return {counts.major_ns,
+            fmt::format("{} had {} on {}, which took {}, {} of it waiting for a disk.", who,
+                        counted(counts.major, "major fault"), file, format_time(counts.major_ns),
+                        format_share(counts.storage_ns, counts.major_ns))};
+  }
+
+  void add_slowest(Result& result) {
+    Table table{"slowest",
+                "The slowest faults",
+                {{"duration_ns", "took", Unit::duration},
+                 {"storage_ns", "reading", Unit::duration},
+                 {"start_ns", "from", Unit::time},
+                 {"tid", "tid", Unit::id},
+                 {"comm", "name", Unit::text},
+                 {"address", "address", Unit::text},
+                 {"page", "page", Unit::id},
+                 {"file", "file", Unit::text}}};
+    for (const auto& [duration, fault] : slowest_.take()) {
+      table.add({duration, fault.storage_ns, fault.begin_ns, tid(fault.thread), comm(fault.thread),
+                 fmt::format("{:#x}", fault.address), fault.page ? Cell(*fault.page) : Cell(),
+                 name_of_file(fault.file)});
+    }
+    result.tables.push_back(std::move(table));
+  }
+
+  std::unordered_map<ThreadId, Fault> open_;
+  std::unordered_map<uint64_t, Pages> ahead_;
+  Totals<ThreadId, Counts> processes_;
+  Totals<uint64_t, Counts> files_;  // by process and file
+  Distribution durations_;
+  Worst<Fault> slowest_{question.most_cases};
+};
+
+}  // namespace
+
+std::unique_ptr<Analysis> make_fault_analysis(const Study& study) {
+  return std::make_unique<FaultAnalysis>(study);
+}
+
+}  // namespace tracer::analysis

@@ -1,0 +1,96 @@
+#include "lib/analysis/kinds/history_analysis.h"
+
+#include <fmt/core.h>
+
+namespace tracer::analysis {
+
+void HistoryAnalysis::add_holders(Holders& holders, const Segment& wait) const {
+  walk_holders(world, wait, [&](const Segment& held) {
+    Holder& holder = holders[held.interval.thread];
+    holder.time_ns += held.duration();
+    holder.priority = held.interval.priority;
+  });
+}
+
+HistoryAnalysis::PathSummary HistoryAnalysis::summarize(
+    const Stretch& stretch, const std::function<void(const Segment&)>& visit) const {
+  constexpr size_t most_shares = 1U << 20U;
+  PathSummary path{stretch.end_ns - stretch.begin_ns, 0, {}, {}, {}};
+  std::map<std::pair<uint64_t, uint64_t>, Share> shares;
+  walk_path(world, stretch, [&](const Segment& segment) {
+    Interval example = segment.interval;
+    ++path.segments;
+    path.times.of(example.state) += segment.duration();
+    if (example.state == State::preempted) add_holders(path.preemptors, segment);
+    // A thread that runs goes in and out of calls.
+    if (example.state == State::running || example.state == State::preempted)
+      example.call = example.source = 0;
+    if (shares.size() >= most_shares) example = {0, 0, 0, nobody, 0, 0, 0, 0, example.state};
+    Share& share = shares[{pair_of(example.thread, static_cast<uint32_t>(example.state)),
+                           pair_of(example.call, example.source)}];
+    share = {example, share.time_ns + segment.duration(), share.count + 1};
+    if (visit) visit(segment);
+  });
+  for (const auto& [key, share] : shares) path.shares.push_back(share);
+  std::ranges::stable_sort(path.shares, std::greater(), &Share::time_ns);
+  return path;
+}
+
+Table HistoryAnalysis::tabulate(const Holders& holders, std::string_view key,
+                                std::string_view title) const {
+  Table table{key,
+              title,
+              {{"tid", "tid", Unit::id},
+               {"comm", "name", Unit::text},
+               {"priority", "priority", Unit::id},
+               {"time_ns", "time", Unit::duration}}};
+  for (const auto* entry : leading(holders, table, std::mem_fn(&Holder::time_ns))) {
+    const auto& [thread, holder] = *entry;
+    table.add({tid(thread), comm(thread), thread > idle_thread ? Cell(holder.priority) : Cell(),
+               holder.time_ns});
+  }
+  return table;
+}
+
+Table HistoryAnalysis::tabulate(const PathSummary& path, std::string_view key,
+                                std::string_view title) const {
+  Table table{key,
+              title,
+              {{"tid", "tid", Unit::id},
+               {"comm", "name", Unit::text},
+               {"state", "state", Unit::text},
+               {"time_ns", "time", Unit::duration},
+               {"share", "share", Unit::share},
+               {"count", "times", Unit::count},
+               {"syscall", "in", Unit::text},
+               {"source", "on", Unit::text}}};
+  for (const auto& [example, time, count] : path.shares) {
+    if (table.rows.size() == question.most_rows) break;
+    table.add({tid(example.thread), comm(example.thread), name_of(example.state), time,
+               share(time, path.duration_ns), count, text(example.call), text(example.source)});
+  }
+  table.omitted = path.shares.size() - table.rows.size();
+  return table;
+}
+
+std::string HistoryAnalysis::main_holder(const Holders& holders) const {
+  const auto most = std::ranges::max_element(
+      holders, {}, [](const Holders::value_type& entry) { return entry.second.time_ns; });
+  if (most == holders.end()) return "";
+  const std::string time = format_time(most->second.time_ns);
+  return most->first == idle_thread ? "was idle for " + time
+                                    : fmt::format("ran {} for {}", label(most->first), time);
+}
+
+std::string HistoryAnalysis::main_cause(const PathSummary& path) const {
+  if (path.shares.empty()) return "";
+  const auto& [example, time, count] = path.shares.front();
+  std::string cause = fmt::format("{} {}", label(example.thread), describe(example.state));
+  if (example.call != 0) cause += " in " + world.names[example.call];
+  if (example.source != 0) cause += " on " + world.names[example.source];
+  cause += fmt::format(", for {} ({})", format_time(time), format_share(time, path.duration_ns));
+  if (example.state == State::preempted) cause += "; the CPU " + main_holder(path.preemptors);
+  return cause;
+}
+
+}  // namespace tracer::analysis

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "lib/analysis/kinds/analysis.h"
+
+namespace tracer::analysis {
+
+// An analysis that explains stretches of time by the history.
+class HistoryAnalysis : public Analysis {
+ public:
+  using Analysis::Analysis;
+
+ protected:
+  struct Holder {
+    uint64_t time_ns = 0;
+    int8_t priority = 0;
+  };
+  using Holders = std::unordered_map<ThreadId, Holder>;
+
+  // The segments of a path that share a thread, a state, a call and a source.
+  struct Share {
+    Interval example;
+    uint64_t time_ns = 0;
+    uint64_t count = 0;
+  };
+  struct PathSummary {
+    uint64_t duration_ns = 0;
+    uint64_t segments = 0;
+    StateTimes times{};
+    std::vector<Share> shares;  // the largest first
+    Holders preemptors;
+  };
+
+  void add_holders(Holders& holders, const Segment& wait) const;
+  // `visit` sees each segment too, from the last to the first.
+  PathSummary summarize(const Stretch& stretch,
+                        const std::function<void(const Segment&)>& visit = {}) const;
+
+  [[nodiscard]] Table tabulate(const Holders& holders, std::string_view key,
+                               std::string_view title = "") const;
+  [[nodiscard]] Table tabulate(const PathSummary& path, std::string_view key,
+                               std::string_view title = "") const;
+  // What the CPU did longest: "ran hog (12) for 3.1 ms". Empty if there is no holder.
+  [[nodiscard]] std::string main_holder(const Holders& holders) const;
+  // "backend (157) asleep until a timer in nanosleep, for 301 ms (72%)"
+  [[nodiscard]] std::string main_cause(const PathSummary& path) const;
+};
+
+}  // namespace tracer::analysis

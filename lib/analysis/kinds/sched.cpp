@@ -1,0 +1,117 @@
+#include <fmt/core.h>
+
+#include "lib/analysis/kinds/history_analysis.h"
+#include "lib/base/text.h"
+
+namespace tracer::analysis {
+namespace {
+
+class SchedAnalysis final : public HistoryAnalysis {
+ public:
+  using HistoryAnalysis::HistoryAnalysis;
+
+  void on_dispatch(const Thread& thread, ThreadId previous) override {
+    if (!counts(thread.id)) return;
+    const uint64_t latency = world.now_ns - thread.ready_ns;
+    Waits& own = threads_.of(thread.id);
+    if (thread.was_woken) {
+      own.latencies.add(latency);
+      all_.add(latency);
+    } else {
+      ++own.preemptions;
+      own.preempted_ns += latency;
+    }
+    (thread.was_woken ? worst_ : longest_preemptions_).offer(latency, [&] {
+      return Case{{thread.id, world.identities[thread.id].latest, thread.ready_ns, world.now_ns},
+                  previous,
+                  thread.cpu,
+                  thread.priority};
+    });
+  }
+
+  void conclude(Result& result) override {
+    Table all{"", "From wake-up to running", {{"wakeups", "wake-ups", Unit::count}}};
+    add_latency_columns(all);
+    all.columns.push_back({"histogram", "Latencies", Unit::duration});
+    add_latency_cells(all.add({all_.count()}), all_);
+    result.tables.push_back(std::move(all.extend({all_.histogram()})));
+
+    Table table{"threads",
+                "Threads, by their time spent waiting for a CPU",
+                {{"tid", "tid", Unit::id},
+                 {"comm", "name", Unit::text},
+                 {"wakeups", "wake-ups", Unit::count},
+                 {"total_ns", "total", Unit::duration}}};
+    add_latency_columns(table);
+    table.columns.insert(table.columns.end(), {{"preemptions", "preemptions", Unit::count},
+                                               {"preempted_ns", "preempted", Unit::duration}});
+    for (const auto* entry : leading(threads_, table, [](const Waits& waits) {
+           return waits.latencies.sum() + waits.preempted_ns;
+         })) {
+      const auto& [thread, waits] = *entry;
+      table.add({tid(thread), comm(thread), waits.latencies.count(), waits.latencies.sum()});
+      add_latency_cells(table, waits.latencies);
+      table.extend({waits.preemptions, waits.preempted_ns});
+    }
+    result.tables.push_back(std::move(table));
+    threads_.note_limit(result, "threads");
+    add_cases(result, worst_, {"worst", "The worst wake-ups", {}}, "a wake-up");
+    add_cases(result, longest_preemptions_, {"preemptions", "The longest preemptions", {}},
+              "a preemption");
+  }
+
+ private:
+  struct Waits {
+    Distribution latencies;
+    uint64_t preemptions = 0;
+    uint64_t preempted_ns = 0;
+  };
+  struct Case {
+    Stretch wait;
+    ThreadId previous;
+    int16_t cpu;
+    int8_t priority;
+  };
+
+  void add_cases(Result& result, Worst<Case>& cases, Table table, std::string_view cause) const {
+    table.columns = {{"latency_ns", "waited", Unit::duration},
+                     {"start_ns", "from", Unit::time},
+                     {"tid", "tid", Unit::id},
+                     {"comm", "name", Unit::text},
+                     {"priority", "priority", Unit::id},
+                     {"cpu", "CPU", Unit::id},
+                     {"main_holder", "the CPU", Unit::text},
+                     {"previous_tid", "", Unit::id},
+                     {"previous_comm", "ran after", Unit::text},
+                     {"holders", "Who held the CPU", Unit::table}};
+    for (const auto& [latency, one] : cases.take()) {
+      Holders holders;
+      walk_thread(world, one.wait, [&](const Segment& wait) { add_holders(holders, wait); });
+      const ThreadId thread = one.wait.thread;
+      if (table.rows.empty() && latency != 0) {
+        result.findings.push_back(
+            {latency, fmt::format("After {}, {} waited {} for CPU {}, which {}.", cause,
+                                  label(thread), format_time(latency), one.cpu, main_holder(holders))});
+      }
+      Table details = tabulate(holders, "holders");
+      // The row itself names a single one.
+      if (holders.size() > 1) details.title = "Who held the CPU";
+      table.add({latency, one.wait.begin_ns, tid(thread), comm(thread), one.priority, one.cpu,
+                 main_holder(holders), tid(one.previous), comm(one.previous), std::move(details)});
+    }
+    result.tables.push_back(std::move(table));
+  }
+
+  Distribution all_;
+  Totals<ThreadId, Waits> threads_;
+  Worst<Case> worst_{question.most_cases};
+  Worst<Case> longest_preemptions_{question.most_cases};
+};
+
+}  // namespace
+
+std::unique_ptr<Analysis> make_sched_analysis(const Study& study) {
+  return std::make_unique<SchedAnalysis>(study);
+}
+
+}  // namespace tracer::analysis

@@ -1,0 +1,140 @@
+#include "lib/analysis/kinds/stacks.h"
+
+#include <fmt/core.h>
+
+#include "lib/base/text.h"
+
+namespace tracer::analysis {
+namespace {
+
+constexpr size_t most_nodes = 1U << 20U;
+
+std::string bracketed_name(std::string_view path) {
+  return path.starts_with('[') ? std::string(path)
+                               : fmt::format("[{}]", path.substr(path.rfind('/') + 1));
+}
+
+}  // namespace
+
+// A full tree cuts new stacks short.
+uint32_t Stacks::child(uint32_t parent, Name name) {
+  if (const auto found = children_.find(pair_of(parent, name)); found != children_.end())
+    return found->second;
+  if (nodes_.size() == most_nodes) return parent;
+  nodes_.push_back({parent, name});
+  return children_[pair_of(parent, name)] = static_cast<uint32_t>(nodes_.size() - 1);
+}
+
+Name Stacks::name_of(const Thread& thread, const ctf::Value& address, const ctf::Record& record,
+                     const ctf::Contents& contents) {
+  Names& names = study_.model.world().names;
+  if (const Symbol* symbol = symbols_.resolve(address, record, contents))
+    return names.of(symbol->function.empty() ? bracketed_name(symbol->object) : symbol->function);
+  if (address.integer() < 0) return names.of("[kernel]");
+  const auto mapping = study_.model.files().mapping_at(thread, address.bits);
+  return names.of(mapping ? bracketed_name(names[mapping->file]) : "[unknown]");
+}
+
+void Stacks::add(const Thread& thread, const ctf::Record& record, const ctf::Contents& contents,
+                 const Fields& fields) {
+  const World& world = study_.model.world();
+  const Name thread_name = world.identities[thread.id].name;
+  uint64_t hash = pair_of(thread_name, world.pid_of(thread.id));
+  const auto for_each_frame = [&](auto visit) {
+    bool has_frames = false;
+    for (const ctf::Value* stack : {fields[1], fields[2]}) {
+      if (stack == nullptr) continue;
+      for (const ctf::Value& address : stack->children()) visit(address);
+      has_frames |= !stack->children().empty();
+    }
+    if (!has_frames && fields[3] != nullptr) visit(*fields[3]);
+  };
+  for_each_frame([&](const ctf::Value& address) {
+    hash = std::rotl(hash * 0x9e3779b97f4a7c15, 29) ^ address.bits;
+  });
+
+  if (known_.size() == most_nodes) known_.clear();
+  const auto [stack, is_new] = known_.try_emplace(hash);
+  if (is_new) {
+    std::vector<Name> frames;
+    for_each_frame([&](const ctf::Value& address) {
+      const Name name = name_of(thread, address, record, contents);
+      // Frames without a function say nothing more by being many.
+      if (frames.empty() || frames.back() != name || !world.names[name].starts_with('['))
+        frames.push_back(name);
+    });
+    stack->second = child(0, thread_name);
+    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame)
+      stack->second = child(stack->second, *frame);
+  }
+  ++nodes_[stack->second].samples;
+  ++samples_;
+}
+
+std::string Stacks::path_of(uint32_t node) const {
+  std::vector<std::string> frames;
+  for (; node != 0; node = nodes_[node].parent)
+    frames.push_back(study_.model.world().names[nodes_[node].name]);
+  std::ranges::reverse(frames);
+  return join(frames, ";");
+}
+
+void Stacks::conclude(Result& result) const {
+  constexpr size_t most_in_flame = 20'000;
+  const Names& names = study_.model.world().names;
+  Worst<uint32_t> hottest(study_.question.most_rows);
+  std::unordered_map<Name, uint64_t> by_function;
+  std::vector<uint64_t> below(nodes_.size());
+  uint64_t stack_count = 0;
+  for (auto node = static_cast<uint32_t>(nodes_.size() - 1); node != 0; --node) {
+    const auto& [parent, name, samples] = nodes_[node];
+    below[parent] += below[node] += samples;
+    if (samples == 0) continue;
+    ++stack_count;
+    by_function[name] += samples;
+    hottest.offer(samples, [&] { return node; });
+  }
+
+  Table functions{"functions",
+                  "Hottest functions",
+                  {{"samples", "samples", Unit::count},
+                   {"share", "share", Unit::share},
+                   {"function", "function", Unit::text}}};
+  Worst<Name> busiest(study_.question.most_rows);
+  for (const auto& entry : by_function) busiest.offer(entry.second, [&] { return entry.first; });
+  for (const auto& [samples, name] : busiest.take()) {
+    if (functions.rows.empty()) {
+      result.findings.push_back({0, fmt::format("{} of {} are in {}.", format_share(samples, samples_),
+                                                counted(samples_, "sample"), names[name])});
+    }
+    functions.add({samples, share(samples, samples_), names[name]});
+  }
+  functions.omitted = by_function.size() - functions.rows.size();
+
+  Table stacks{"stacks", "Hottest stacks", functions.columns};
+  stacks.columns.back() = {"stack", "thread and calls, outermost first", Unit::text};
+  for (const auto& [samples, node] : hottest.take())
+    stacks.add({samples, share(samples, samples_), path_of(node)});
+  stacks.omitted = stack_count - stacks.rows.size();
+
+  // A parent comes before its children, and is never narrower.
+  Table tree{"call_tree",
+             "",
+             {{"node", "", Unit::id},
+              {"parent", "", Unit::id},
+              {"name", "", Unit::text},
+              {"samples", "", Unit::count}}};
+  uint64_t least = 1;
+  if (below.size() > most_in_flame) {
+    std::vector<uint64_t> widths = below;
+    std::ranges::nth_element(widths, widths.begin() + most_in_flame, std::greater());
+    least = widths[most_in_flame] + 1;
+  }
+  for (uint32_t node = 1; node < nodes_.size(); ++node) {
+    if (below[node] >= least)
+      tree.add({node, nodes_[node].parent, names[nodes_[node].name], below[node]});
+  }
+  for (Table* table : {&functions, &stacks, &tree}) result.tables.push_back(std::move(*table));
+}
+
+}  // namespace tracer::analysis

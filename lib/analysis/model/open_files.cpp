@@ -1,0 +1,271 @@
+#include "lib/analysis/model/open_files.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+namespace tracer::analysis {
+namespace {
+
+// Linux has these values on every common architecture, whichever machine reads the trace.
+constexpr int64_t close_on_exec_flag = 02000000;
+constexpr int64_t append_flag = 02000;
+constexpr int64_t anonymous_flag = 0x20;
+constexpr int64_t range_closes_on_exec_flag = 4;
+constexpr uint64_t page_size = 4096;
+
+int64_t argument(const Thread& thread, CallClass::Use use, int64_t otherwise = -1) {
+  return thread.call.type->read(thread.call, use).value_or(otherwise);
+}
+
+// LTTng writes a descriptor without its sign.
+int32_t as_fd(int64_t value) { return static_cast<int32_t>(value); }
+
+uint64_t end_of(uint64_t start, uint64_t length) {
+  return (start + length + page_size - 1) & -page_size;
+}
+
+}  // namespace
+
+OpenFiles::Process& OpenFiles::process(int32_t pid) {
+  Process& found = processes_[pid];
+  found.pid = pid;
+  return found;
+}
+
+const std::shared_ptr<OpenFiles::Shared>& OpenFiles::file_of(Process& process, int64_t fd) {
+  std::shared_ptr<Shared>& file = process.descriptors[as_fd(fd)].file;
+  if (!file) {
+    file = std::make_shared<Shared>();
+    file->name = world_.names.of(fmt::format("[descriptor {}]", as_fd(fd)));
+    file->is_stream = true;
+  }
+  return file;
+}
+
+template <typename Predicate>
+void OpenFiles::close_if(Process& process, int64_t first, int64_t last, Predicate predicate) {
+  auto next = process.descriptors.lower_bound(as_fd(first));
+  while (next != process.descriptors.end() && next->first <= last) {
+    if (!predicate(next->second)) {
+      ++next;
+      continue;
+    }
+    Shared& file = *next->second.file;
+    if (file.opener_pid == process.pid && --file.openers_descriptors == 0) {
+      file.opener_pid = -1;
+      world_.tell(&Observer::on_close, file);
+    }
+    next = process.descriptors.erase(next);
+  }
+}
+
+void OpenFiles::close(Process& process, int64_t first, int64_t last) {
+  close_if(process, first, last, [](const Descriptor&) { return true; });
+}
+
+void OpenFiles::install(Process& process, int64_t fd, Descriptor descriptor) {
+  if (descriptor.file->opener_pid == process.pid) ++descriptor.file->openers_descriptors;
+  close(process, as_fd(fd), as_fd(fd));
+  process.descriptors.emplace(as_fd(fd), std::move(descriptor));
+}
+
+void OpenFiles::dump_file(const Fields& fields) {
+  const auto table = tables_.find(fields.integer(1));
+  const int32_t pid = fields[0] != nullptr     ? fields.id(0)
+                      : table != tables_.end() ? table->second
+                                               : -1;
+  if (pid < 0) return;
+  Descriptor& descriptor = process(pid).descriptors[fields.id(2)];
+  if (!descriptor.file) descriptor.file = std::make_shared<Shared>();
+  // Every chunk of a rotated trace has a dump of its own.
+  if (descriptor.file->opener != nobody) return;
+  descriptor.file->name = world_.names.of(fields.text(4));
+  descriptor.file->is_stream = !fields.text(4).starts_with('/');
+  descriptor.closes_on_exec = (fields.integer(3) & close_on_exec_flag) != 0;
+}
+
+void OpenFiles::fork(const Thread& parent, const Thread& child) {
+  const int32_t pid = world_.pid_of(child.id);
+  if (pid == world_.pid_of(parent.id)) return;
+  close(process(pid), INT32_MIN, INT32_MAX);
+  const Process& original = process_of(parent);
+  (processes_[pid] = original).pid = pid;
+}
+
+void OpenFiles::exec(const Thread& thread) {
+  Process& process = process_of(thread);
+  close_if(process, INT32_MIN, INT32_MAX,
+           [](const Descriptor& descriptor) { return descriptor.closes_on_exec; });
+  process.mappings.clear();
+  process.heap_start = 0;
+}
+
+void OpenFiles::on_thread_end(const Thread& thread) {
+  const auto found = processes_.find(thread.tid);
+  if (found == processes_.end()) return;
+  close(found->second, INT32_MIN, INT32_MAX);
+  processes_.erase(found);
+}
+
+void OpenFiles::finish() {
+  for (auto& [pid, process] : processes_) close(process, INT32_MIN, INT32_MAX);
+}
+
+void OpenFiles::enter_call(Thread& thread) {
+  const int32_t fd = as_fd(argument(thread, CallClass::fd));
+  if (fd < 0) return;
+  const Process& process = process_of(thread);
+  const auto found = process.descriptors.find(fd);
+  if (found != process.descriptors.end()) thread.call.file = found->second.file->name;
+}
+
+std::string OpenFiles::path_of(const Thread& thread) {
+  const std::string& path = thread.call.path;
+  if (path.empty()) return "[path not recorded]";
+  const int32_t folder = as_fd(argument(thread, CallClass::folder));
+  if (folder < 0 || path.starts_with('/')) return path;
+  return world_.names[file_of(process_of(thread), folder)->name] + "/" + path;
+}
+
+void OpenFiles::open(Thread& thread, int64_t fd, std::string_view name, bool is_stream) {
+  const int64_t flags = argument(thread, CallClass::flags, 0);
+  Process& process = process_of(thread);
+  auto file = std::make_shared<Shared>();
+  thread.call.file = file->name = world_.names.of(name);
+  file->opener = thread.id;
+  file->opener_pid = process.pid;
+  file->opened_ns = world_.now_ns;
+  file->is_stream = is_stream;
+  if ((flags & append_flag) == 0) file->previous_end = file->position = 0;
+  install(process, fd, {file, (flags & close_on_exec_flag) != 0});
+  world_.tell(&Observer::on_open, thread, *file);
+}
+
+void OpenFiles::transfer(const Thread& thread, CallClass::Use fd, bool is_write, uint64_t bytes) {
+  using Order = Transfer::Order;
+  Shared& file = *file_of(process_of(thread), argument(thread, fd));
+  const int64_t offset =
+      thread.call.type->effect == Effect::copy ? -1 : argument(thread, CallClass::offset);
+  const std::optional<uint64_t> start = offset >= 0 ? offset : file.position;
+  Order order = Order::unknown;
+  if (start && file.previous_end) {
+    order = start == file.previous_end ? Order::sequential : Order::random;
+  } else if (!start && !file.is_stream && !file.has_seeked) {
+    order = Order::sequential;
+  }
+  if (file.is_stream && offset < 0) order = Order::unknown;
+  file.has_seeked = false;
+  file.previous_end = start ? std::optional(*start + bytes) : std::nullopt;
+  if (offset < 0) file.position = file.previous_end;
+  world_.tell(&Observer::on_transfer, thread, Transfer{file.name, is_write, bytes, order});
+}
+
+void OpenFiles::control(const Thread& thread, int64_t result) {
+  Process& process = process_of(thread);
+  const int64_t fd = argument(thread, CallClass::fd);
+  const int64_t command = argument(thread, CallClass::command);
+  if (command == F_DUPFD || command == F_DUPFD_CLOEXEC) {
+    install(process, result, {file_of(process, fd), command == F_DUPFD_CLOEXEC});
+  } else if (command == F_SETFD) {
+    file_of(process, fd);
+    process.descriptors[as_fd(fd)].closes_on_exec =
+        (argument(thread, CallClass::flags, 0) & FD_CLOEXEC) != 0;
+  }
+}
+
+void OpenFiles::unmap(Process& process, uint64_t start, uint64_t end) {
+  auto& mappings = process.mappings;
+  auto next = mappings.lower_bound(start);
+  if (next != mappings.begin() && std::prev(next)->second.end > start) --next;
+  while (start < end && next != mappings.end() && next->first < end) {
+    const auto [begin, whole] = *next;
+    next = mappings.erase(next);
+    if (begin < start) mappings[begin] = {start, whole.offset, whole.file, whole.is_file};
+    if (whole.end > end)
+      mappings[end] = {whole.end, whole.offset + end - begin, whole.file, whole.is_file};
+  }
+}
+
+void OpenFiles::map(const Thread& thread, uint64_t start) {
+  Process& process = process_of(thread);
+  const uint64_t end = end_of(start, argument(thread, CallClass::length, 0));
+  const int32_t fd = as_fd(argument(thread, CallClass::fd));
+  const bool is_file = fd >= 0 && (argument(thread, CallClass::flags, 0) & anonymous_flag) == 0;
+  const uint64_t unit = thread.call.type->counts_pages ? page_size : 1;
+  unmap(process, start, end);
+  process.mappings[start] = {end, argument(thread, CallClass::offset, 0) * unit,
+                             is_file ? file_of(process, fd)->name : world_.names.of("[anonymous]"),
+                             is_file};
+}
+
+std::optional<OpenFiles::Mapping> OpenFiles::mapping_at(const Thread& thread,
+                                                        uint64_t address) const {
+  const auto process = processes_.find(world_.pid_of(thread.id));
+  if (process == processes_.end()) return std::nullopt;
+  const auto after = process->second.mappings.upper_bound(address);
+  if (after == process->second.mappings.begin()) return std::nullopt;
+  auto [start, mapping] = *std::prev(after);
+  mapping.offset += address - start;
+  return address < mapping.end ? std::optional(mapping) : std::nullopt;
+}
+
+void OpenFiles::leave_call(Thread& thread, int64_t result, ctf::Siblings fields) {
+  const Effect effect = thread.call.type->effect;
+  // A descriptor is gone even if closing it fails.
+  if (effect == Effect::none || (is_error(result) && effect != Effect::close)) return;
+  const int32_t fd = as_fd(argument(thread, CallClass::fd));
+  const std::string& call = world_.names[thread.call.name];
+  if (effect == Effect::read || effect == Effect::write)
+    return transfer(thread, CallClass::fd, effect == Effect::write, result);
+  Process& process = process_of(thread);
+  switch (effect) {
+    case Effect::open:
+      return open(thread, result, path_of(thread), false);
+    case Effect::create:
+      return open(thread, result, call.starts_with("accept") ? "[socket]" : "[" + call + "]", true);
+    case Effect::pipe:
+      if (const ctf::Value* ends = fields.find("fildes")) {
+        for (const ctf::Value& end : ends->children()) open(thread, end.integer(), "[pipe]", true);
+      }
+      return;
+    case Effect::close:
+      return close(process, fd, fd);
+    case Effect::close_range:
+      return close_if(process, fd, static_cast<uint32_t>(argument(thread, CallClass::other_fd)),
+                      [flags = argument(thread, CallClass::flags, 0)](Descriptor& descriptor) {
+                        descriptor.closes_on_exec = true;
+                        return (flags & range_closes_on_exec_flag) == 0;
+                      });
+    case Effect::duplicate:
+      return install(process, result,
+                     {file_of(process, fd),
+                      (argument(thread, CallClass::flags, 0) & close_on_exec_flag) != 0});
+    case Effect::control:
+      return control(thread, result);
+    case Effect::seek: {
+      Shared& file = *file_of(process, fd);
+      file.is_stream = false;
+      file.has_seeked = call != "lseek";  // the other one returns its result through a pointer
+      file.position = file.has_seeked ? std::nullopt : std::optional<uint64_t>(result);
+      return;
+    }
+    case Effect::copy:
+      transfer(thread, CallClass::fd, false, result);
+      return transfer(thread, CallClass::other_fd, true, result);
+    case Effect::map:
+      return map(thread, result);
+    case Effect::unmap: {
+      const uint64_t start = argument(thread, CallClass::address);
+      return unmap(process, start, end_of(start, argument(thread, CallClass::length, 0)));
+    }
+    case Effect::grow_heap:
+      if (process.heap_start == 0) process.heap_start = result;
+      process.mappings[process.heap_start] = {static_cast<uint64_t>(result), 0,
+                                              world_.names.of("[heap]"), false};
+      return;
+    default:
+      return;
+  }
+}
+
+}  // namespace tracer::analysis

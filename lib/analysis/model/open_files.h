@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+
+#include "lib/analysis/model/calls.h"
+
+namespace tracer::analysis {
+
+// Each process's descriptors and mappings, as far as the state dump and its calls show them.
+class OpenFiles : public Observer {
+ public:
+  struct Mapping {
+    uint64_t end;
+    uint64_t offset;  // in the file
+    Name file;
+    bool is_file;
+  };
+
+  explicit OpenFiles(World& world) : world_(world) {}
+
+  // With `offset` at that address.
+  [[nodiscard]] std::optional<Mapping> mapping_at(const Thread& thread, uint64_t address) const;
+
+  void dump_table(uint64_t address, int32_t pid) { tables_[address] = pid; }
+  void dump_file(const Fields& fields);
+  void fork(const Thread& parent, const Thread& child);
+  void exec(const Thread& thread);
+  void enter_call(Thread& thread);
+  // `fields` are the exit's.
+  void leave_call(Thread& thread, int64_t result, ctf::Siblings fields);
+  void on_thread_end(const Thread& thread) override;
+  void finish();
+
+ private:
+  struct Shared : OpenFile {
+    int32_t opener_pid = -1;
+    uint32_t openers_descriptors = 0;
+    bool is_stream = false;  // it has no positions
+  };
+  struct Descriptor {
+    std::shared_ptr<Shared> file;
+    bool closes_on_exec = false;
+  };
+  struct Process {
+    int32_t pid = -1;
+    std::map<int32_t, Descriptor> descriptors;
+    std::map<uint64_t, Mapping> mappings;  // by start
+    uint64_t heap_start = 0;
+  };
+
+  Process& process(int32_t pid);
+  Process& process_of(const Thread& thread) { return process(world_.pid_of(thread.id)); }
+  const std::shared_ptr<Shared>& file_of(Process& process, int64_t fd);
+  void install(Process& process, int64_t fd, Descriptor descriptor);
+  template <typename Predicate>
+  void close_if(Process& process, int64_t first, int64_t last, Predicate predicate);
+  void close(Process& process, int64_t first, int64_t last);
+  void open(Thread& thread, int64_t fd, std::string_view name, bool is_stream);
+  std::string path_of(const Thread& thread);
+  void transfer(const Thread& thread, CallClass::Use fd, bool is_write, uint64_t bytes);
+  void control(const Thread& thread, int64_t result);
+  void map(const Thread& thread, uint64_t start);
+  static void unmap(Process& process, uint64_t start, uint64_t end);
+
+  World& world_;
+  std::unordered_map<int32_t, Process> processes_;
+  std::unordered_map<uint64_t, int32_t> tables_;  // pids, by the state dump's key
+};
+
+}  // namespace tracer::analysis

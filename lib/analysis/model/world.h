@@ -1,0 +1,58 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <unordered_map>
+
+#include "lib/analysis/model/observer.h"
+#include "lib/analysis/model/paged_array.h"
+
+namespace tracer::analysis {
+
+// What the parts of the model share: the time, the threads and who is listening.
+struct World {
+  World();
+
+  Thread* find(int32_t tid) {
+    const auto found = living.find(tid);
+    return found == living.end() ? nullptr : &found->second;
+  }
+  // Null for the idle task, and for an id that no thread can have.
+  Thread* thread(int32_t tid) {
+    Thread* known = find(tid);
+    return known != nullptr || tid <= 0 ? known : add_thread(tid);
+  }
+  Thread* add_thread(int32_t tid);
+
+  void rename(const Thread& thread, std::string_view name) {
+    Name& own = identities[thread.id].name;
+    if (!name.empty() && names[own] != name) own = names.of(name);
+  }
+  // A thread whose process is not known stands for it.
+  [[nodiscard]] int32_t pid_of(ThreadId thread) const {
+    const Identity& identity = identities[thread];
+    return identity.pid >= 0 ? identity.pid : identity.tid;
+  }
+  [[nodiscard]] const std::string& name_of(ThreadId thread) const {
+    return names[identities[thread].name];
+  }
+  // Its first thread if the trace knows that, so that a reused pid is another process.
+  ThreadId process_of(ThreadId thread);
+
+  template <typename... Parameters, typename... Arguments>
+  void tell(void (Observer::*news)(Parameters...), const Arguments&... arguments) const {
+    for (Observer* observer : observers) (observer->*news)(arguments...);
+  }
+
+  uint64_t now_ns = 0;
+  uint64_t loss_ns = 0;     // whatever began before may have ended unseen
+  bool is_partial = false;  // only some threads were recorded
+  Names names;
+  std::deque<Identity> identities;  // by ThreadId
+  std::unordered_map<int32_t, Thread> living;
+  std::unordered_map<int32_t, ThreadId> processes;  // the latest of each pid
+  std::unique_ptr<PagedArray<Interval>> history;    // null if nobody needs it
+  std::vector<Observer*> observers;
+};
+
+}  // namespace tracer::analysis
