@@ -35,3 +35,9 @@ endfunction()
 workload(tracer tracer::tracer)
 workload(lttng PkgConfig::LTTNG_UST ${CMAKE_DL_LIBS})
 workload(unlinked)
+
+add_executable(workload_mixed workload/mixed.c)
+target_link_libraries(workload_mixed PRIVATE tracer::tracer Threads::Threads)
+set_target_properties(workload_mixed PROPERTIES OUTPUT_NAME mixed
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/workloads BUILD_RPATH_USE_ORIGIN ON)
+add_dependencies(tracer_bench workload_mixed)

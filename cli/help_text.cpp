@@ -49,7 +49,8 @@ void print_introduction(const Command& command) {
   print("");
   print_wrapped("", command.description);
   if (!command.choices.empty()) print("");
-  for (const auto& [word, help] : command.choices) print_wrapped(fmt::format("  {:15}", word), help);
+  for (const auto& [word, help] : command.choices)
+    print_wrapped(fmt::format("  {:15}", word), help);
   for (const std::string_view alias : command.aliases)
     print("'tracer {}' is the same command.", alias);
 }

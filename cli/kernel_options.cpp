@@ -133,7 +133,8 @@ std::vector<RuleSpec> read_probes(const Arguments& arguments) {
   if (rules.empty() && !string_arguments.empty()) {
     fail_usage("--string-args goes with a probe, such as --userspace-probe");
   }
-  if (arguments.has("sample")) rules.push_back(sampling_rule(parse_count(arguments.value("sample"), "--sample"), rules));
+  if (arguments.has("sample"))
+    rules.push_back(sampling_rule(parse_count(arguments.value("sample"), "--sample"), rules));
   return rules;
 }
 

@@ -59,7 +59,7 @@ add_dependencies(end_to_end_tests test_programs job_queue shop tracer_static tra
 register_tests(end_to_end * TIMEOUT 300)
 
 test_suite(kernel tracer_ebpf)
-add_dependencies(kernel_tests test_programs tracer_cli tracer-sessiond tracer-consumerd)
+add_dependencies(kernel_tests test_programs shop tracer_cli tracer-sessiond tracer-consumerd)
 register_tests(kernel -ManyEvents.* TIMEOUT 300)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
@@ -80,6 +80,10 @@ if(NOT TRACER_SANITIZE)
     set_tests_properties(Guest.${kernel} PROPERTIES
       LABELS guest SKIP_RETURN_CODE 77 TIMEOUT 1800)
   endforeach()
+  add_test(NAME Guest.Analyses
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/run --timeout 1500 6.12 $<TARGET_FILE:kernel_tests>
+            --gtest_filter=*/Planted.*/system:*/PlantedOnDisk.*)
+  set_tests_properties(Guest.Analyses PROPERTIES LABELS guest SKIP_RETURN_CODE 77 TIMEOUT 1800)
   add_test(NAME Guest.Harness COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/test-run)
   set_tests_properties(Guest.Harness PROPERTIES LABELS guest SKIP_RETURN_CODE 77 TIMEOUT 900)
 endif()

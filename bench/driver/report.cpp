@@ -50,6 +50,11 @@ void Report::higher_by(double factor, std::string_view what, std::string_view un
             judge(fmt::format("{}x", factor), figures.ours >= theirs * factor));
 }
 
+void Report::at_least(double limit, std::string_view what, std::string_view unit, Figures figures) {
+  print_row(what, unit, figures, std::nullopt,
+            judge(fmt::format("at least {:.4g}", limit), figures.ours >= limit));
+}
+
 void Report::at_most(double limit, std::string_view what, std::string_view unit, Figures figures) {
   print_row(what, unit, figures, std::nullopt,
             judge(fmt::format("at most {:.4g}", limit), figures.ours <= limit));

@@ -23,6 +23,7 @@ class Report {
   // LTTng's figure must be `factor` times ours, or ours `factor` times LTTng's.
   void lower_by(double factor, std::string_view what, std::string_view unit, Figures figures);
   void higher_by(double factor, std::string_view what, std::string_view unit, Figures figures);
+  void at_least(double limit, std::string_view what, std::string_view unit, Figures figures);
   void at_most(double limit, std::string_view what, std::string_view unit, Figures figures);
   static void without_target(std::string_view what, std::string_view unit, Figures figures);
 

@@ -1,12 +1,10 @@
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "bench/driver/measure.h"
+#include "bench/driver/reading.h"
 #include "bench/driver/recording.h"
-#include "lib/base/error.h"
-#include "lib/base/file.h"
 #include "lib/base/time.h"
 
 namespace tracer::bench {
@@ -14,27 +12,8 @@ namespace {
 
 constexpr uint64_t trace_events = 10'000'000;
 
-struct Reading {
-  double seconds = 0;
-  double private_mib = 0;
-};
-
 Reading time_reading(const Stage& stage, Arguments words) {
-  words.insert(words.begin(), {"sh", "-c", R"(exec "$@" >/dev/null)", "sh"});
-  Reading reading;
-  const uint64_t start = monotonic_ns();
-  Process reader(stage.command(std::move(words)));
-  const Fd handle = test::open_process(reader.pid());
-  while (!test::ends_within(handle, 20 * millisecond)) {
-    const std::string status = read_file(fmt::format("/proc/{}/status", reader.pid())).value_or("");
-    if (const size_t at = status.find("RssAnon:"); at != std::string::npos) {
-      reading.private_mib = std::max(reading.private_mib, std::stod(status.substr(at + 8)) / 1024);
-    }
-  }
-  reading.seconds = static_cast<double>(monotonic_ns() - start) / second;
-  if (const test::Result result = reader.wait(); result.status != 0)
-    fail("a reader failed\n{}", result.err);
-  return reading;
+  return bench::time_reading(stage.command(std::move(words)));
 }
 
 // Half of the events have a string.

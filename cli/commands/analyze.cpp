@@ -33,7 +33,8 @@ int analyze(const Arguments& arguments) {
   refuse_options_of_other_kinds(arguments, kind.name);
   if (arguments.has("top")) {
     const uint64_t top = parse_count(arguments.value("top"), "--top");
-    if (top == 0 || top > most_rows) fail_usage("--top: {} is not between 1 and {}", top, most_rows);
+    if (top == 0 || top > most_rows)
+      fail_usage("--top: {} is not between 1 and {}", top, most_rows);
     question.most_rows = question.most_cases = top;
   } else if (arguments.has("json")) {
     question.most_rows = most_rows;
@@ -69,7 +70,8 @@ int analyze(const Arguments& arguments) {
 
 Command analyze_command() {
   std::vector<Choice> kinds;
-  for (const analysis::Kind& kind : analysis::all_kinds()) kinds.push_back({kind.name, kind.summary});
+  for (const analysis::Kind& kind : analysis::all_kinds())
+    kinds.push_back({kind.name, kind.summary});
   return {
       .name = "analyze",
       .summary = "Say where the time went, and why something was slow",
@@ -79,9 +81,9 @@ Command analyze_command() {
           "records what a kind needs. The kinds are:",
       .choices = kinds,
       .options = question_options() +
-                 std::vector<Option>{
-                     {"top", 0, "COUNT", "Rows of each table (default: 10, and in JSON all totals)"},
-                     {"json", 0, "", "Print the result as JSON"}},
+                 std::vector<Option>{{"top", 0, "COUNT",
+                                      "Rows of each table (default: 10, and in JSON all totals)"},
+                                     {"json", 0, "", "Print the result as JSON"}},
       .examples = {{"Who used the CPUs", "tracer analyze cpu trace"},
                    {"What the slowest order waited for",
                     "tracer analyze critical-path trace --span shop:order"},

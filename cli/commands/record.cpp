@@ -88,12 +88,14 @@ std::vector<DomainPlan> read_plans(const Arguments& arguments) {
       read_probes(arguments);
   for (RuleSpec& rule : kernel_rules) rule.filter = arguments.value("filter");
   std::vector<std::string> patterns = arguments.list("userspace");
-  if (arguments.has("profile") && arguments.has("filter") && kernel_rules.empty() && patterns.empty())
+  if (arguments.has("profile") && arguments.has("filter") && kernel_rules.empty() &&
+      patterns.empty())
     fail_usage("--filter goes with -u, -k or --syscall; a profile's events are recorded whole");
   const analysis::Profile profile = read_profile(arguments);
   add_profile(profile, kernel_rules);
   // Only a recording of applications lists their libraries, which give the samples their names.
-  const bool has_user_events = !patterns.empty() || !profile.applications.empty() || profile.samples;
+  const bool has_user_events =
+      !patterns.empty() || !profile.applications.empty() || profile.samples;
   if (kernel_rules.empty()) {
     forbid_kernel_options(arguments, "kernel events; add -k, --syscall or a probe");
     if (patterns.empty()) patterns.emplace_back("*");
@@ -115,7 +117,8 @@ std::vector<DomainPlan> read_plans(const Arguments& arguments) {
   }
   if (has_user_events && patterns.empty()) {
     plans.push_back({read_channel(arguments, Domain::user),
-                     whole_rules(Domain::user, profile.applications), {}});
+                     whole_rules(Domain::user, profile.applications),
+                     {}});
   }
   if (has_user_events && arguments.has("profile")) plans.back().contexts = {"vtid"};
   for (const std::string& context : arguments.list("context")) add_context(context, plans);

@@ -10,13 +10,15 @@
 namespace tracer::analysis {
 namespace {
 
-void feed(Model& model, ctf::Reader& reader, const std::function<void()>& on_progress) {
+void feed(Model& model, ctf::Reader& reader, uint64_t end_ns,
+          const std::function<void()>& on_progress) {
   constexpr uint32_t records_between_reports = 8192;
   for (uint32_t records = 1; const ctf::Record* record = reader.next(); ++records) {
+    if (record->time_ns > end_ns) return model.finish(end_ns);
     model.add(*record, reader);
     if (records % records_between_reports == 0) on_progress();
   }
-  model.finish();
+  model.finish(0);
 }
 
 [[noreturn]] void fail_unknown(std::string_view what, const std::string& name,
@@ -37,7 +39,7 @@ Inquiry::Inquiry(const std::string& folder, ctf::ReadOptions options, Question q
       enabled_(ctf::find_traces(folder, {})) {
   // What happened before the window says what state it begins in.
   question_.begin_ns = std::exchange(options_.begin_ns, 0);
-  question_.end_ns = options_.end_ns;
+  question_.end_ns = last_ns_ = std::exchange(options_.end_ns, UINT64_MAX);
   options_.warn = [this, warn = options_.warn](const ctf::Warning& warning) {
     ++warnings_;
     warn(warning);
@@ -67,7 +69,7 @@ void Inquiry::prepare(const std::vector<const Kind*>& kinds, uint32_t more_parts
   uint32_t parts = more_parts;
   for (const Kind* kind : kinds) parts |= kind->parts;
   // A wait shows its cause at its end, which may lie after the window.
-  if ((parts & part::history) != 0 && (parts & part::causes) != 0) options_.end_ns = UINT64_MAX;
+  if ((parts & part::history) != 0 && (parts & part::causes) != 0) last_ns_ = UINT64_MAX;
   model_.emplace(enabled_, parts);
   study_.emplace(Study{*model_, enabled_, question_, folder_});
   for (const Kind* kind : kinds) model_->subscribe(*analyses_.emplace_back(kind->make(*study_)));
@@ -80,7 +82,7 @@ void Inquiry::find_named_threads(const OnProgress& on_progress) {
   Model model(enabled_, model_->parts() & ~part::history);
   for (const std::string& event : {question_.job_start, question_.job_end}) model.watch(event);
   ctf::Reader reader(folder_, quiet);
-  feed(model, reader, [&] { on_progress(reader, 0, 2); });
+  feed(model, reader, last_ns_, [&] { on_progress(reader, 0, 2); });
   const World& world = model.world();
   std::set<std::string> names;
   for (ThreadId thread = idle_thread + 1; thread < world.identities.size(); ++thread) {
@@ -99,13 +101,13 @@ void Inquiry::read(const OnProgress& on_progress) {
   const int passes = question_.comms.empty() ? 1 : 2;
   if (passes == 2) find_named_threads(on_progress);
   ctf::Reader reader(folder_, options_);
-  feed(*model_, reader, [&] { on_progress(reader, passes - 1, passes); });
+  feed(*model_, reader, last_ns_, [&] { on_progress(reader, passes - 1, passes); });
 
   const World& world = model_->world();
   const Model::Totals& totals = model_->totals();
   if (totals.events == 0 || totals.first_ns > question_.end_ns)
     fail("the trace has no events{}", question_.end_ns == UINT64_MAX ? "" : " before --end");
-  if (world.now_ns < question_.begin_ns && options_.end_ns == UINT64_MAX)
+  if (world.now_ns < question_.begin_ns)
     fail("--begin is after the trace's last event, at {}", as_seconds(world.now_ns));
   for (const int64_t tid : question_.tids) {
     if (std::ranges::count(world.identities, tid, &Identity::tid) == 0)
@@ -139,10 +141,12 @@ Result Inquiry::conclude(size_t index) {
     result.notes.push_back(
         kind.partial.empty()
             ? "only some processes were recorded"
-            : fmt::format("only some processes were recorded, so {}; add --system-wide", kind.partial));
+            : fmt::format("only some processes were recorded, so {}; add --system-wide",
+                          kind.partial));
   }
   for (std::string& note : shortcomings(kind, enabled_)) result.notes.push_back(std::move(note));
   analyses_[index]->conclude(result);
+  for (Finding& finding : result.findings) finding.kind = kind.name;
   return result;
 }
 

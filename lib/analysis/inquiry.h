@@ -37,6 +37,7 @@ class Inquiry {
   std::string folder_;
   Question question_;
   ctf::ReadOptions options_;
+  uint64_t last_ns_ = UINT64_MAX;  // where reading stops
   uint64_t warnings_ = 0;
   Enabled enabled_;
   std::vector<const Kind*> kinds_;

@@ -51,7 +51,7 @@ std::string_view describe(State state) {
   constexpr std::array<std::string_view, state_names.size()> phrases{
       "running",
       "waiting for a CPU",
-      "asleep until a timer",
+      "asleep on a timer",
       "waiting for a disk",
       "waiting for the network",
       "waiting for an interrupt",

@@ -122,7 +122,7 @@ void add_latency_cells(Table& table, const Distribution& values);
 void add_state_columns(Table& table);
 void add_state_cells(Table& table, const StateTimes& times);
 
-// "asleep until a timer"
+// "asleep on a timer"
 std::string_view describe(State state);
 
 std::unique_ptr<Analysis> make_cpu_analysis(const Study& study);

@@ -27,19 +27,22 @@ const Need switches{.tracepoints = "sched_switch",
                     .without = "what threads did is unknown"};
 // A context serves as well, and a profile has that.
 const Need threads{.tracepoints = "sched_switch or the context tid",
-                   .is_met = [](const Enabled& enabled) {
-                     return enabled.has(Role::context_switch) || enabled.kernel_names_threads;
-                   },
+                   .is_met =
+                       [](const Enabled& enabled) {
+                         return enabled.has(Role::context_switch) || enabled.kernel_names_threads;
+                       },
                    .without = "nothing says which thread asked"};
 const Need wakeups{.tracepoints = "sched_waking,sched_wakeup_new,sched_migrate_task",
-                   .is_met = [](const Enabled& enabled) {
-                     return enabled.has(Role::waking) || enabled.has(Role::wakeup);
-                   },
+                   .is_met =
+                       [](const Enabled& enabled) {
+                         return enabled.has(Role::waking) || enabled.has(Role::wakeup);
+                       },
                    .without = "why threads were blocked is unknown"};
 const Need wakers{.tracepoints = "sched_waking",
-                  .is_met = [](const Enabled& enabled) {
-                    return enabled.has(Role::waking) || !enabled.has(Role::wakeup);
-                  },
+                  .is_met =
+                      [](const Enabled& enabled) {
+                        return enabled.has(Role::waking) || !enabled.has(Role::wakeup);
+                      },
                   .without = "a wake-up from another CPU may be put down to what ran on this one"};
 const Need interrupts{
     .tracepoints =
@@ -49,33 +52,36 @@ const Need interrupts{
 const Need timers{.tracepoints =
                       "timer_hrtimer_init,timer_hrtimer_start,timer_hrtimer_expire_entry,"
                       "timer_hrtimer_expire_exit",
-                  .is_met = [](const Enabled& enabled) {
-                    return enabled.has(Role::timer_entry) || enabled.has(Role::vector_entry);
-                  },
+                  .is_met =
+                      [](const Enabled& enabled) {
+                        return enabled.has(Role::timer_entry) || enabled.has(Role::vector_entry);
+                      },
                   .without = "timers cannot be told from the threads that they interrupt"};
 const Need disk_wakeups{.tracepoints = "block_bio_queue,block_rq_complete",
                         .is_met = has_all<Role::request_complete>,
                         .without = "a wait for a disk may show as one for an interrupt"};
 const Need requests{.tracepoints = "block_rq_issue,block_rq_complete",
                     .is_met = has_all<Role::request_issue, Role::request_complete>};
-const Need queues{.tracepoints =
-                      "block_bio_queue,block_bio_backmerge,block_bio_frontmerge,block_rq_insert,"
-                      "block_rq_merge,block_rq_requeue",
-                  .is_met = [](const Enabled& enabled) {
-                    return enabled.has(Role::bio_queue) || enabled.has(Role::request_insert);
-                  },
-                  .without = "time in queues is unknown, and a kernel worker may stand for a process"};
+const Need queues{
+    .tracepoints =
+        "block_bio_queue,block_bio_backmerge,block_bio_frontmerge,block_rq_insert,"
+        "block_rq_merge,block_rq_requeue",
+    .is_met =
+        [](const Enabled& enabled) {
+          return enabled.has(Role::bio_queue) || enabled.has(Role::request_insert);
+        },
+    .without = "time in queues is unknown, and a kernel worker may stand for a process"};
 const Need calls{.syscalls = "*",
                  .is_met = has_all<Role::call_exit>,
                  .without = "calls and files are not named"};
-const Need transfers{.syscalls = calls_on_files(),
-                     .is_met = [](const Enabled& enabled) {
+const Need transfers{.syscalls = calls_on_files(), .is_met = [](const Enabled& enabled) {
                        return has_call(enabled, Effect::read) || has_call(enabled, Effect::write);
                      }};
 const Need opens{.syscalls = "open,openat,close",
-                 .is_met = [](const Enabled& enabled) {
-                   return has_call(enabled, Effect::open) && has_call(enabled, Effect::close);
-                 },
+                 .is_met =
+                     [](const Enabled& enabled) {
+                       return has_call(enabled, Effect::open) && has_call(enabled, Effect::close);
+                     },
                  .without = "files go by their descriptors, or by earlier names of those"};
 const Need faults{.tracepoints = "x86_exceptions_page_fault_user,x86_exceptions_page_fault_kernel",
                   .is_met = has_all<Role::user_fault>};

@@ -21,10 +21,10 @@ struct Kind {
   std::string_view name;
   std::string_view summary;
   std::unique_ptr<Analysis> (*make)(const Study&);
-  uint32_t parts;                    // of the model
-  std::vector<const Need*> needs;    // it has no answer without these
-  std::vector<const Need*> wishes;   // and a poorer one without these
-  std::string_view partial = {};     // what a recording of only some processes costs it
+  uint32_t parts;                   // of the model
+  std::vector<const Need*> needs;   // it has no answer without these
+  std::vector<const Need*> wishes;  // and a poorer one without these
+  std::string_view partial = {};    // what a recording of only some processes costs it
 };
 
 const std::vector<Kind>& all_kinds();

@@ -98,7 +98,8 @@ class CpuAnalysis final : public Analysis {
       --table.omitted;
     }
     result.tables.push_back(std::move(table));
-    Table slices{"", "Slices, from getting a CPU to leaving it", {{"slices", "count", Unit::count}}};
+    Table slices{
+        "", "Slices, from getting a CPU to leaving it", {{"slices", "count", Unit::count}}};
     add_latency_columns(slices, "slice_");
     slices.columns.push_back({"slice_histogram", "Lengths", Unit::duration});
     add_latency_cells(slices.add({slices_.count()}), slices_);

@@ -17,7 +17,8 @@ ThreadId PathAnalysis::choose_thread(Result& result) const {
   if (!question.names_threads()) {
     if (const ThreadId program = study.model.totals().first_program; program != nobody)
       return program;
-    fail_usage("critical-path needs --tid, --comm or --span; 'tracer analyze cpu' lists the threads");
+    fail_usage(
+        "critical-path needs --tid, --comm or --span; 'tracer analyze cpu' lists the threads");
   }
   Worst<ThreadId> longest_lived(1);
   uint64_t matches = 0;
@@ -60,7 +61,7 @@ void PathAnalysis::conclude(Result& result) {
   Stretch stretch{};
   if (span_) {
     stretch = {span_->thread, span_->interval, span_->begin_ns, span_->end_ns};
-    subject_ = fmt::format("{} span {} in {}", question.span_id ? "the" : "the slowest",
+    subject_ = fmt::format("{} {} in {}", question.span_id ? "one" : "the slowest",
                            world.names[span_->name], label(span_->thread));
   } else {
     const ThreadId thread = choose_thread(result);
@@ -79,10 +80,9 @@ void PathAnalysis::conclude(Result& result) {
     lengths.add(segment.duration());
   });
   if (!path.shares.empty()) {
-    // It explains what the others only measure, so it leads them.
     result.findings.push_back(
-        {path.duration_ns + 1, fmt::format("The largest part of the {} of {} is {}.",
-                                           format_time(path.duration_ns), subject_, main_cause(path))});
+        {path.duration_ns, fmt::format("Of the {} of {}, {}.", format_time(path.duration_ns),
+                                       subject_, main_cause(path, stretch.thread))});
   }
 
   Table whole{"",
@@ -122,7 +122,8 @@ void PathAnalysis::conclude(Result& result) {
 
   result.tables.push_back(tabulate(path, "summary", "Where the time went"));
   result.tables.push_back(std::move(chain));
-  result.tables.push_back(tabulate(path.preemptors, "preemptors", "Who held the CPUs it waited for"));
+  result.tables.push_back(
+      tabulate(path.preemptors, "preemptors", "Who held the CPUs it waited for"));
   result.tables.push_back(std::move(whole));
   result.tables.push_back(std::move(all));
 }

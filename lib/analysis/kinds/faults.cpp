@@ -85,19 +85,22 @@ class FaultAnalysis final : public Analysis {
 
   void conclude(Result& result) override {
     for (auto& [thread, fault] : open_) close(fault);
-    Table processes{"processes", "Processes", {{"pid", "pid", Unit::id}, {"comm", "name", Unit::text}}};
+    Table processes{
+        "processes", "Processes", {{"pid", "pid", Unit::id}, {"comm", "name", Unit::text}}};
     add_columns(processes);
     for (const auto* entry : leading(processes_, processes, std::mem_fn(&Counts::weight)))
       add_cells(processes.add({pid(entry->first), comm(entry->first)}), entry->second);
 
-    Table files{"files",
-                "Files",
-                {{"file", "file", Unit::text}, {"pid", "pid", Unit::id}, {"comm", "name", Unit::text}}};
+    Table files{
+        "files",
+        "Files",
+        {{"file", "file", Unit::text}, {"pid", "pid", Unit::id}, {"comm", "name", Unit::text}}};
     add_columns(files);
     for (const auto* entry : leading(files_, files, std::mem_fn(&Counts::weight))) {
       const auto& [key, counts] = *entry;
       if (files.rows.empty()) result.findings.push_back(describe_worst(key, counts));
-      add_cells(files.add({name_of_file(low_of(key)), pid(high_of(key)), comm(high_of(key))}), counts);
+      add_cells(files.add({name_of_file(low_of(key)), pid(high_of(key)), comm(high_of(key))}),
+                counts);
     }
 
     Table major{"", "Major faults", {{"major_faults", "count", Unit::count}}};
@@ -192,6 +195,7 @@ class FaultAnalysis final : public Analysis {
       counts->storage_ns += fault.storage_ns;
     }
     if (fault.is_major) {
+      if (fault.page) use_pages(fault);
       durations_.add(duration);
       slowest_.offer(duration, [&] { return fault; });
     }

@@ -38,16 +38,18 @@ class FileAnalysis final : public Analysis {
   }
 
   void conclude(Result& result) override {
-    Table files{"files",
-                "Files, by bytes moved",
-                {{"file", "file", Unit::text}, {"pid", "pid", Unit::id}, {"comm", "name", Unit::text}}};
+    Table files{
+        "files",
+        "Files, by bytes moved",
+        {{"file", "file", Unit::text}, {"pid", "pid", Unit::id}, {"comm", "name", Unit::text}}};
     add_columns(files);
     for (const auto* entry : leading(files_, files, std::mem_fn(&Use::weight))) {
       const auto& [key, use] = *entry;
       if (files.rows.empty()) result.findings.push_back(describe_busiest(key, use));
       add_cells(files.add({text(low_of(key)), pid(high_of(key)), comm(high_of(key))}), use);
     }
-    Table processes{"processes", "Processes", {{"pid", "pid", Unit::id}, {"comm", "name", Unit::text}}};
+    Table processes{
+        "processes", "Processes", {{"pid", "pid", Unit::id}, {"comm", "name", Unit::text}}};
     add_columns(processes);
     for (const auto* entry : leading(processes_, processes, std::mem_fn(&Use::weight)))
       add_cells(processes.add({pid(entry->first), comm(entry->first)}), entry->second);
@@ -92,7 +94,8 @@ class FileAnalysis final : public Analysis {
                                                {"sequential", "sequential", Unit::count},
                                                {"random", "random", Unit::count}});
     for (const auto& [key, count, bytes] :
-         {std::array<std::string_view, 3>{"read", "reads", "read"}, {"write", "writes", "written"}}) {
+         {std::array<std::string_view, 3>{"read", "reads", "read"},
+          {"write", "writes", "written"}}) {
       table.columns.insert(table.columns.end(),
                            {{std::string(count), count, Unit::count},
                             {fmt::format("{}_bytes", key), bytes, Unit::bytes},

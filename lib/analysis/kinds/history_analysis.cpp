@@ -82,13 +82,17 @@ std::string HistoryAnalysis::main_holder(const Holders& holders) const {
                                     : fmt::format("ran {} for {}", label(most->first), time);
 }
 
-std::string HistoryAnalysis::main_cause(const PathSummary& path) const {
+std::string HistoryAnalysis::main_cause(const PathSummary& path, ThreadId own) const {
   if (path.shares.empty()) return "";
   const auto& [example, time, count] = path.shares.front();
-  std::string cause = fmt::format("{} {}", label(example.thread), describe(example.state));
+  std::string cause =
+      fmt::format("{} ({}) {} {}", format_time(time), format_share(time, path.duration_ns),
+                  example.thread == own
+                      ? "passed"
+                      : fmt::format("went to waiting for {}, which was", label(example.thread)),
+                  describe(example.state));
   if (example.call != 0) cause += " in " + world.names[example.call];
   if (example.source != 0) cause += " on " + world.names[example.source];
-  cause += fmt::format(", for {} ({})", format_time(time), format_share(time, path.duration_ns));
   if (example.state == State::preempted) cause += "; the CPU " + main_holder(path.preemptors);
   return cause;
 }

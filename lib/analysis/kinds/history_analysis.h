@@ -41,8 +41,8 @@ class HistoryAnalysis : public Analysis {
                                std::string_view title = "") const;
   // What the CPU did longest: "ran hog (12) for 3.1 ms". Empty if there is no holder.
   [[nodiscard]] std::string main_holder(const Holders& holders) const;
-  // "backend (157) asleep until a timer in nanosleep, for 301 ms (72%)"
-  [[nodiscard]] std::string main_cause(const PathSummary& path) const;
+  // "301 ms (72%) went to waiting for backend (157), which was running". `own` is whose path it is.
+  [[nodiscard]] std::string main_cause(const PathSummary& path, ThreadId own) const;
 };
 
 }  // namespace tracer::analysis

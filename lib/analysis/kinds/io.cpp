@@ -51,7 +51,8 @@ class IoAnalysis final : public Analysis {
   }
 
   void conclude(Result& result) override {
-    Table devices{"devices", "Devices", {{"device", "device", Unit::text}, {"name", "name", Unit::text}}};
+    Table devices{
+        "devices", "Devices", {{"device", "device", Unit::text}, {"name", "name", Unit::text}}};
     add_traffic_columns(devices, true);
     for (const auto* entry : leading(devices_, devices, std::mem_fn(&Traffic::weight))) {
       devices.add({device_number(entry->first), text(study.model.disks().name_of(entry->first))});
@@ -153,14 +154,29 @@ class IoAnalysis final : public Analysis {
     const auto& [requests, bytes, errors, sequential, first_ns, last_ns, head, sizes, queued,
                  service, depths, seeks] = traffic;
     const double per_ns = share(sizes.sum(), last_ns - std::min(first_ns, last_ns)).real;
-    table.extend({requests[0], requests[1], requests[2], errors, bytes[0], bytes[1],
+    table.extend({requests[0],
+                  requests[1],
+                  requests[2],
+                  errors,
+                  bytes[0],
+                  bytes[1],
                   per_ns == 0 ? Cell() : Cell(static_cast<uint64_t>(std::min(per_ns * 1e9, 1e18))),
-                  mean_of(sizes), queued.sum(), service.sum(), mean_of(queued),
-                  if_any(queued, queued.max()), mean_of(service),
-                  if_any(service, service.percentile(0.99)), if_any(service, service.max()),
-                  share(depths.sum(), depths.count()), if_any(depths, depths.max()), mean_of(seeks),
-                  share(sequential, seeks.count()), service.histogram(), queued.histogram(),
-                  sizes.histogram(), seeks.histogram()});
+                  mean_of(sizes),
+                  queued.sum(),
+                  service.sum(),
+                  mean_of(queued),
+                  if_any(queued, queued.max()),
+                  mean_of(service),
+                  if_any(service, service.percentile(0.99)),
+                  if_any(service, service.max()),
+                  share(depths.sum(), depths.count()),
+                  if_any(depths, depths.max()),
+                  mean_of(seeks),
+                  share(sequential, seeks.count()),
+                  service.histogram(),
+                  queued.histogram(),
+                  sizes.histogram(),
+                  seeks.histogram()});
   }
 
   [[nodiscard]] std::string name_of_device(uint32_t device) const {
@@ -200,8 +216,9 @@ class IoAnalysis final : public Analysis {
       table.add({duration, between(request.queued_ns, request.issued_ns),
                  between(request.issued_ns, request.completed_ns), *request.completed_ns - duration,
                  device_number(request.device), operations[static_cast<size_t>(request.operation)],
-                 request.sectors == 0 ? Cell() : Cell(request.sector), request.sectors * sector_size,
-                 tid(origin.thread), comm(origin.thread), text(origin.call), text(origin.file)});
+                 request.sectors == 0 ? Cell() : Cell(request.sector),
+                 request.sectors * sector_size, tid(origin.thread), comm(origin.thread),
+                 text(origin.call), text(origin.file)});
     }
     result.tables.push_back(std::move(table));
   }

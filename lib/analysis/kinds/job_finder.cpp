@@ -14,7 +14,8 @@ void JobFinder::add_release(const Thread& thread, uint64_t now_ns) {
   }
   const uint64_t period = now_ns - std::exchange(rhythm->latest_ns, now_ns);
   const uint64_t previous = std::exchange(rhythm->period_ns, period);
-  if (++rhythm->releases > 2 && std::max(period, previous) - std::min(period, previous) <= period / 4)
+  if (++rhythm->releases > 2 &&
+      std::max(period, previous) - std::min(period, previous) <= period / 4)
     ++rhythm->steady;
   rhythm->is_real_time = thread.priority < 0;
 }
@@ -31,7 +32,8 @@ std::optional<JobFinder::Pattern> JobFinder::best() const {
   for (const auto& [thread, own] : rhythms_) {
     for (const Rhythm& rhythm : own) {
       // The kernel's own threads are in no call.
-      const bool is_urgent = rhythm.is_real_time && (rhythm.call != 0 || rhythm.cause == State::timer);
+      const bool is_urgent =
+          rhythm.is_real_time && (rhythm.call != 0 || rhythm.cause == State::timer);
       const std::tuple rank(is_urgent, rhythm.cause == State::timer && rhythm.call != 0,
                             rhythm.steady, thread);
       if (!rhythm.is_steady() || rank <= highest) continue;

@@ -34,16 +34,17 @@ class JobAnalysis final : public HistoryAnalysis {
   }
 
   void on_interval(const Thread& thread) override {
-    if (thread.is_blocked && thread.state != State::preempted && is_suggested() && counts(thread.id))
+    if (thread.is_blocked && thread.state != State::preempted && is_suggested() &&
+        counts(thread.id))
       finder_.add_release(thread, world.now_ns);
   }
   void on_thread_end(const Thread& thread) override { finder_.forget_if_irregular(thread); }
 
   void conclude(Result& result) override {
-    const std::string definition = is_suggested()          ? suggest_jobs()
-                                   : question.span.empty() ? fmt::format("from {} to {}",
-                                                                         question.job_start, question.job_end)
-                                                           : "the span " + question.span;
+    const std::string definition =
+        is_suggested()          ? suggest_jobs()
+        : question.span.empty() ? fmt::format("from {} to {}", question.job_start, question.job_end)
+                                : "the span " + question.span;
     if (jobs_.size() == 0) fail("no job runs {} in this part of the trace", definition);
     std::optional<uint64_t> deadline = question.deadline_ns;
     if (!deadline && periods_.count() != 0) deadline = periods_.percentile(0.5);
@@ -60,7 +61,8 @@ class JobAnalysis final : public HistoryAnalysis {
       const uint64_t duration = job.end_ns - job.begin_ns;
       const bool is_late = duration > deadline.value_or(UINT64_MAX);
       misses += is_late ? 1 : 0;
-      typical.offer(~(std::max(duration, median) - std::min(duration, median)), [&] { return job; });
+      typical.offer(~(std::max(duration, median) - std::min(duration, median)),
+                    [&] { return job; });
       if (!is_late && duration <= usual) continue;
       ++outlier_count;
       outliers.offer(duration, [&] { return job; });
@@ -83,9 +85,12 @@ class JobAnalysis final : public HistoryAnalysis {
     result.tables.push_back(std::move(all.extend({durations_.histogram()})));
 
     std::string text = fmt::format("Of {}, {}, ", counted(durations_.count(), "job"), definition);
-    text += deadline ? fmt::format("{} missed the deadline of {}", misses, format_time(*deadline))
-                     : fmt::format("{} took far longer than most", outlier_count);
-    result.findings.push_back({misses != 0 ? durations_.max() : 0,
+    text += deadline
+                ? fmt::format("{} {} of {}", misses,
+                              has_true_deadline_ ? "missed the deadline" : "outlasted the period",
+                              format_time(*deadline))
+                : fmt::format("{} took far longer than most", outlier_count);
+    result.findings.push_back({misses != 0 && has_true_deadline_ ? durations_.max() : 0,
                                fmt::format("{}. The median is {} and the longest {}.", text,
                                            format_time(median), format_time(durations_.max()))});
     add_cases(result, {"typical", "A typical job", {}}, typical.take(), deadline, 0);
@@ -129,9 +134,11 @@ class JobAnalysis final : public HistoryAnalysis {
   std::string suggest_jobs() {
     const auto pattern = finder_.best();
     if (!pattern)
-      fail("no thread here repeats at a steady pace; define jobs with --span, or --job-start and "
-           "--job-end");
+      fail(
+          "no thread here repeats at a steady pace; define jobs with --span, or --job-start and "
+          "--job-end");
     const Identity& identity = world.identities[pattern->thread];
+    has_true_deadline_ |= (*world.history)[identity.latest].priority < 0;
     std::optional<Stretch> job;
     std::optional<uint64_t> next_release;
     IntervalId at = identity.latest;
@@ -195,7 +202,7 @@ class JobAnalysis final : public HistoryAnalysis {
                       comm(low_of(threads)), time});
     }
     if (table.omitted != 0 && table.rows.empty()) {
-      std::string text = fmt::format("The largest part of the longest job is {}.", main_cause(path));
+      std::string text = fmt::format("Of the longest job, {}.", main_cause(path, job.thread));
       if (inverted_ns > duration / 10) {
         text = fmt::format(
             "Priority inversion: for {} of the longest job's {}, {} waited for the less urgent {}, "
@@ -203,7 +210,7 @@ class JobAnalysis final : public HistoryAnalysis {
             format_time(inverted_ns), format_time(duration), label(job.thread),
             label(high_of(largest.front()->first)), label(low_of(largest.front()->first)));
       }
-      result.findings.push_back({deadline && duration > *deadline ? duration : 0, text});
+      result.findings.push_back({has_true_deadline_ && duration > *deadline ? duration : 0, text});
     }
     table.add({duration, job.begin_ns, tid(job.thread), comm(job.thread),
                priority ? Cell(*priority) : Cell(),
@@ -215,9 +222,12 @@ class JobAnalysis final : public HistoryAnalysis {
 
   void add_cases(Result& result, Table table, const std::vector<Worst<Stretch>::Entry>& jobs,
                  std::optional<uint64_t> deadline, uint64_t outliers) const {
-    table.columns = {{"duration_ns", "took", Unit::duration}, {"start_ns", "from", Unit::time},
-                     {"tid", "tid", Unit::id},                {"comm", "name", Unit::text},
-                     {"priority", "priority", Unit::id},      {"late_ns", "late by", Unit::duration}};
+    table.columns = {{"duration_ns", "took", Unit::duration},
+                     {"start_ns", "from", Unit::time},
+                     {"tid", "tid", Unit::id},
+                     {"comm", "name", Unit::text},
+                     {"priority", "priority", Unit::id},
+                     {"late_ns", "late by", Unit::duration}};
     add_state_columns(table);
     table.columns.insert(table.columns.end(), {{"inversion_ns", "inverted", Unit::duration},
                                                {"path", "Critical path", Unit::table},
@@ -230,6 +240,8 @@ class JobAnalysis final : public HistoryAnalysis {
   }
 
   JobFinder finder_;
+  // The period of a thread that is not a real-time one may mean nothing to it.
+  bool has_true_deadline_ = question.deadline_ns.has_value();
   std::unordered_map<ThreadId, uint64_t> open_;  // when each thread's job started
   std::set<std::pair<uint64_t, ThreadId>> by_age_;
   uint64_t unfinished_ = 0;

@@ -90,8 +90,9 @@ class SchedAnalysis final : public HistoryAnalysis {
       const ThreadId thread = one.wait.thread;
       if (table.rows.empty() && latency != 0) {
         result.findings.push_back(
-            {latency, fmt::format("After {}, {} waited {} for CPU {}, which {}.", cause,
-                                  label(thread), format_time(latency), one.cpu, main_holder(holders))});
+            {latency,
+             fmt::format("After {}, {} waited {} for CPU {}, which {}.", cause, label(thread),
+                         format_time(latency), one.cpu, main_holder(holders))});
       }
       Table details = tabulate(holders, "holders");
       // The row itself names a single one.

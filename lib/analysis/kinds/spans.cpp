@@ -88,8 +88,8 @@ class SpanAnalysis final : public Analysis {
     for (const auto& [duration, one] : slowest_.take()) {
       const Span& span = one.span;
       if (table.rows.empty()) result.findings.push_back(describe_slowest(one));
-      table.add({duration, span.begin_ns, text(span.name), std::to_string(span.id), tid(span.thread),
-                 comm(span.thread)});
+      table.add({duration, span.begin_ns, text(span.name), std::to_string(span.id),
+                 tid(span.thread), comm(span.thread)});
       add_state_cells(table, one.times);
       table.extend({span.has_changed_thread ? duration : 0});
     }

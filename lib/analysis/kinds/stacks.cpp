@@ -29,7 +29,9 @@ Name Stacks::name_of(const Thread& thread, const ctf::Value& address, const ctf:
                      const ctf::Contents& contents) {
   Names& names = study_.model.world().names;
   if (const Symbol* symbol = symbols_.resolve(address, record, contents))
-    return names.of(symbol->function.empty() ? bracketed_name(symbol->object) : symbol->function);
+    return names.of(symbol->function.empty()
+                        ? bracketed_name(symbol->object)
+                        : symbol->function.substr(0, symbol->function.find('@')));
   if (address.integer() < 0) return names.of("[kernel]");
   const auto mapping = study_.model.files().mapping_at(thread, address.bits);
   return names.of(mapping ? bracketed_name(names[mapping->file]) : "[unknown]");
@@ -104,8 +106,9 @@ void Stacks::conclude(Result& result) const {
   for (const auto& entry : by_function) busiest.offer(entry.second, [&] { return entry.first; });
   for (const auto& [samples, name] : busiest.take()) {
     if (functions.rows.empty()) {
-      result.findings.push_back({0, fmt::format("{} of {} are in {}.", format_share(samples, samples_),
-                                                counted(samples_, "sample"), names[name])});
+      result.findings.push_back(
+          {0, fmt::format("{} of {} are in {}.", format_share(samples, samples_),
+                          counted(samples_, "sample"), names[name])});
     }
     functions.add({samples, share(samples, samples_), names[name]});
   }

@@ -84,7 +84,8 @@ class SyscallAnalysis final : public Analysis {
       most = std::max(most, count);
     }
     const Distribution& durations = calls.durations;
-    add_latency_cells(table.add({text(name), durations.count(), failed, durations.sum()}), durations);
+    add_latency_cells(table.add({text(name), durations.count(), failed, durations.sum()}),
+                      durations);
     table.extend({durations.min(), commonest, std::move(errors), durations.histogram()});
   }
 
@@ -106,7 +107,8 @@ class SyscallAnalysis final : public Analysis {
       if (table.rows.empty()) {
         result.findings.push_back(
             {0, fmt::format("The slowest system call is {}{} in {}, which took {}.",
-                            world.names[call.name], call.file == 0 ? "" : " on " + world.names[call.file],
+                            world.names[call.name],
+                            call.file == 0 ? "" : " on " + world.names[call.file],
                             label(one.thread), format_time(duration))});
       }
       table.add({duration, call.begin_ns, tid(one.thread), comm(one.thread), text(call.name),

@@ -14,13 +14,13 @@ namespace tracer::analysis {
 enum class Role : uint8_t {
   none,
   // Threads
-  dumped_thread,   // tid, pid, name, is kernel thread, file table, vtid
-  dump_end,        //
-  inner_id,        // tid, vtid
-  application,     // pid, name
-  fork,            // parent tid, child tid, child pid, child name, vtids
-  exec,            // tid, old tid, path
-  exit,            // tid, name
+  dumped_thread,  // tid, pid, name, is kernel thread, file table, vtid
+  dump_end,       //
+  inner_id,       // tid, vtid
+  application,    // pid, name
+  fork,           // parent tid, child tid, child pid, child name, vtids
+  exec,           // tid, old tid, path
+  exit,           // tid, name
   // Scheduling
   context_switch,  // previous tid, name, priority, state; next tid, name, priority
   waking,          // tid, CPU, name
@@ -28,20 +28,20 @@ enum class Role : uint8_t {
   first_wakeup,    // the same
   migration,       // tid, CPU
   // Interrupts
-  irq_entry,       // number, name
-  vector_entry,    //
-  hard_exit,       //
-  softirq_entry,   // number
-  softirq_exit,    //
-  timer_entry,     //
-  timer_exit,      //
-  timer_init,      // address
-  timer_start,     // address, earliest time
+  irq_entry,      // number, name
+  vector_entry,   //
+  hard_exit,      //
+  softirq_entry,  // number
+  softirq_exit,   //
+  timer_entry,    //
+  timer_exit,     //
+  timer_init,     // address
+  timer_start,    // address, earliest time
   // System calls
   call_entry,
   call_exit,
-  call_path,       // path
-  dumped_file,     // pid, file table, fd, flags, path
+  call_path,    // path
+  dumped_file,  // pid, file table, fd, flags, path
   // Disks
   dumped_disk,     // device, name
   bio_queue,       // device, sector, sectors, operation
@@ -53,13 +53,13 @@ enum class Role : uint8_t {
   request_merge,
   request_complete,  // and the error
   // Memory
-  user_fault,      // address
-  kernel_fault,    // address
-  cache_add,       // device, inode, index, order
+  user_fault,    // address
+  kernel_fault,  // address
+  cache_add,     // device, inode, index, order
   // Applications
-  span_begin,      // id
-  span_end,        // id
-  sample,          // tid, kernel stack, user stack, ip
+  span_begin,  // id
+  span_end,    // id
+  sample,      // tid, kernel stack, user stack, ip
 };
 
 // The values that a role reads. Any may be missing.

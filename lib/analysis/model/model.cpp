@@ -77,9 +77,10 @@ Enabled::Enabled(const ctf::TraceFiles& files) {
 Model::Model(const Enabled& enabled, uint32_t parts)
     : parts_(parts),
       has_switches_(enabled.has(Role::context_switch)),
-      scheduler_(world_, {has_switches_, enabled.has(Role::waking),
-                          enabled.has(Role::irq_entry) && enabled.has(Role::softirq_entry) &&
-                              (enabled.has(Role::timer_entry) || enabled.has(Role::vector_entry))}) {
+      scheduler_(world_,
+                 {has_switches_, enabled.has(Role::waking),
+                  enabled.has(Role::irq_entry) && enabled.has(Role::softirq_entry) &&
+                      (enabled.has(Role::timer_entry) || enabled.has(Role::vector_entry))}) {
   if ((parts & part::history) != 0) {
     world_.history = std::make_unique<PagedArray<Interval>>(history_bytes);
     world_.history->add({});
@@ -306,11 +307,13 @@ void Model::add_span_event(const Note& note, const Thread* thread, uint64_t id) 
   const auto found = open_spans_.find(id);
   if (found == open_spans_.end()) return;
   const OpenSpan& open = found->second;
-  const Span span{open.name, id, open.begin_ns, world_.now_ns, own, world_.identities[own].latest,
+  const Span span{open.name,         id,  open.begin_ns,
+                  world_.now_ns,     own, world_.identities[own].latest,
                   own != open.thread};
   world_.tell(&Observer::on_span, span,
-              span.has_changed_thread ? StateTimes{}
-                                      : times_between(open.times, times, span.end_ns - span.begin_ns));
+              span.has_changed_thread
+                  ? StateTimes{}
+                  : times_between(open.times, times, span.end_ns - span.begin_ns));
   open_spans_.erase(found);
 }
 
@@ -367,7 +370,8 @@ void Model::add(const ctf::Record& record, ctf::Reader& reader) {
   if (thread != nullptr) add_thread_event(note, *thread, fields, contents);
 }
 
-void Model::finish() {
+void Model::finish(uint64_t end_ns) {
+  world_.now_ns = std::max(world_.now_ns, end_ns);
   scheduler_.finish();
   files_.finish();
   disks_.abandon();

@@ -60,7 +60,8 @@ class Model {
   void watch(const std::string& event) { watched_.insert(event); }
 
   void add(const ctf::Record& record, ctf::Reader& reader);
-  void finish();
+  // At the last record, or at this time if that is later.
+  void finish(uint64_t end_ns);
 
   [[nodiscard]] uint32_t parts() const { return parts_; }
   [[nodiscard]] World& world() { return world_; }

@@ -60,7 +60,9 @@ class PagedArray {
     set(size_, item);
     return size_++;
   }
-  void set(uint32_t index, const Item& item) { std::memcpy(place(index, true), &item, sizeof item); }
+  void set(uint32_t index, const Item& item) {
+    std::memcpy(place(index, true), &item, sizeof item);
+  }
   Item operator[](uint32_t index) const {
     Item item;
     std::memcpy(&item, place(index, false), sizeof item);

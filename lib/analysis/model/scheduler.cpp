@@ -27,19 +27,24 @@ Scheduler::Cpu* Scheduler::add_cpu(int32_t number) {
   return &cpu;
 }
 
+template <typename Change>
+void Scheduler::revise(IntervalId id, Change change) {
+  if (id == 0) return;
+  Interval interval = (*world_.history)[id];
+  change(interval);
+  world_.history->set(id, interval);
+}
+
 void Scheduler::close_interval(Thread& thread, Cause cause) {
   const bool may_have_run = thread.state != State::running && thread.since_ns < world_.loss_ns;
   if (may_have_run) cause = {State::unknown};
-  const IntervalId latest = world_.identities[thread.id].latest;
-  if (world_.history && latest != 0 && (cause.state != thread.state || cause.link != 0)) {
-    Interval interval = (*world_.history)[latest];
-    if (interval.thread == thread.id) {
+  if (cause.state != thread.state || cause.link != 0) {
+    revise(world_.identities[thread.id].latest, [&](Interval& interval) {
       interval.state = cause.state;
       interval.cpu = thread.cpu;
       if (cause.link != 0) interval.link = cause.link;
       if (cause.source != 0) interval.source = cause.source;
-      world_.history->set(latest, interval);
-    }
+    });
   }
   thread.state = cause.state;
   thread.times.of(cause.state) += world_.now_ns - thread.since_ns;
@@ -111,11 +116,7 @@ void Scheduler::switch_out(Cpu& cpu, Thread* previous, const Fields& fields) {
     if (cpu.running != nullptr) {
       forget(*cpu.running);
     } else {
-      if (world_.history) {
-        Interval idle = (*world_.history)[cpu.latest];
-        idle.thread = nobody;
-        world_.history->set(cpu.latest, idle);
-      }
+      revise(cpu.latest, [](Interval& interval) { interval.thread = nobody; });
       vacate(cpu, false, world_.now_ns);
     }
   }
@@ -126,7 +127,10 @@ void Scheduler::switch_out(Cpu& cpu, Thread* previous, const Fields& fields) {
   }
   world_.rename(*previous, fields.text(1));
   if (!is_seen(*previous)) return;
-  previous->priority = as_priority(fields.integer(2));
+  const int8_t priority = as_priority(fields.integer(2));
+  // It changed its own, which threads mostly do as they begin.
+  if (std::exchange(previous->priority, priority) != priority && cpu.running == previous)
+    revise(cpu.latest, [&](Interval& interval) { interval.priority = priority; });
   if (cpu.running != previous) [[unlikely]] {
     if (previous->state != State::unknown || previous->is_blocked) forget(*previous);
     notice(cpu, *previous);
@@ -216,9 +220,9 @@ void Scheduler::wake(Cpu& cpu, Role role, const Fields& fields) {
   if (role == Role::wakeup && evidence_.has_waking) {
     close_interval(*woken, {woken->has_early_wake ? State::preempted : State::unknown});
   } else if (role == Role::first_wakeup) {
-    close_interval(*woken, {State::thread, cpu.running != nullptr
-                                               ? world_.identities[cpu.running->id].latest
-                                               : 0});
+    close_interval(
+        *woken,
+        {State::thread, cpu.running != nullptr ? world_.identities[cpu.running->id].latest : 0});
   } else {
     close_interval(*woken, woken->is_blocked ? cause_of_wake(cpu, *woken) : Cause{State::unknown});
   }

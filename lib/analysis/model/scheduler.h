@@ -26,7 +26,7 @@ class Scheduler {
     Thread* running = nullptr;  // null if it is idle, or nobody knows
     uint64_t since_ns = 0;
     IntervalId latest = 0;
-    ThreadId served = nobody;  // whose disk request the running thread has just completed
+    ThreadId served = nobody;   // whose disk request the running thread has just completed
     bool may_look_back = true;  // nothing has changed since `since_ns`, so the next switch tells
     std::vector<Frame> frames;
   };
@@ -79,6 +79,8 @@ class Scheduler {
   }
   [[nodiscard]] Cause cause_of_wake(const Cpu& cpu, const Thread& woken) const;
   [[nodiscard]] State own_doing(const Thread& woken) const;
+  template <typename Change>
+  void revise(IntervalId id, Change change);
   void close_interval(Thread& thread, Cause cause);
   void open_interval(Thread& thread, State state, uint64_t begin_ns, IntervalId link = 0);
   void make_ready(Thread& thread, int64_t cpu, bool was_woken);

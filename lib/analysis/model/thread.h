@@ -10,7 +10,16 @@
 namespace tracer::analysis {
 
 // What a thread does. From `timer` to `thread` it is blocked, and this is what wakes it.
-enum class State : uint8_t { running, preempted, timer, block, network, interrupt, thread, unknown };
+enum class State : uint8_t {
+  running,
+  preempted,
+  timer,
+  block,
+  network,
+  interrupt,
+  thread,
+  unknown
+};
 
 constexpr std::array<std::string_view, 8> state_names{"running", "preempted", "timer",  "block",
                                                       "network", "interrupt", "thread", "unknown"};
@@ -22,7 +31,8 @@ struct StateTimes : std::array<uint64_t, state_names.size()> {
 };
 
 // What a thread did between two readings. What they do not account for is unknown.
-inline StateTimes times_between(const StateTimes& first, const StateTimes& last, uint64_t whole_ns) {
+inline StateTimes times_between(const StateTimes& first, const StateTimes& last,
+                                uint64_t whole_ns) {
   StateTimes times{};
   for (size_t state = 0; state + 1 < times.size(); ++state) {
     times[state] = std::min(last[state] - std::min(last[state], first[state]), whole_ns);
@@ -88,7 +98,7 @@ struct Thread {
   State state = State::unknown;  // also while it is blocked, since the cause shows at the end
   bool is_blocked = false;
   bool is_uninterruptible = false;
-  bool was_woken = false;      // so its wait for a CPU is no preemption
+  bool was_woken = false;       // so its wait for a CPU is no preemption
   bool has_early_wake = false;  // which came before it had left its CPU
   int8_t priority = 0;
   int16_t cpu = -1;

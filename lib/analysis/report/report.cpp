@@ -42,9 +42,10 @@ std::string fill_page(std::string_view json) {
   std::string page;
   std::string_view rest = page_html;
   const std::string data = without_markup(json);
-  for (const auto& [mark, part] : {std::pair<std::string_view, std::string_view>("/*style*/", page_style),
-                                   {"/*data*/", data},
-                                   {"/*script*/", page_script}}) {
+  for (const auto& [mark, part] :
+       {std::pair<std::string_view, std::string_view>("/*style*/", page_style),
+        {"/*data*/", data},
+        {"/*script*/", page_script}}) {
     const size_t at = rest.find(mark);
     page.append(rest.substr(0, at)).append(part);
     rest.remove_prefix(at + mark.size());
@@ -88,13 +89,17 @@ Report make_report(Inquiry& inquiry, const std::string& title,
     }
     if (path == nullptr) path = dynamic_cast<const PathAnalysis*>(&inquiry.analysis(index));
   }
-  std::ranges::stable_sort(report.findings, std::greater(), &Finding::cost_ns);
+  // A path explains what the others only measure, and spans are what the user cares about.
+  std::ranges::stable_sort(report.findings, std::greater(), [](const Finding& finding) {
+    return std::tuple(finding.kind == "critical-path", finding.kind == "spans", finding.cost_ns);
+  });
 
   // The first attempt fits unless the trace's names are of unusual length.
   for (size_t slices = 300'000, longest_text = 1024;; slices /= 2, longest_text /= 2) {
     TextBuffer json;
     append_json_string(json << R"({"title":)", title);
     inquiry.describe_trace(json << ',');
+    write_json(json << R"(,"findings":)", report.findings);
     write_json(json << R"(,"caveats":)", inquiry.caveats());
     write_json(json << R"(,"left_out":)", left_out);
     std::string_view separator;
@@ -106,7 +111,8 @@ Report make_report(Inquiry& inquiry, const std::string& title,
     timeline.write(json << R"(],"timeline":)", path, slices);
     report.html = fill_page((json << '}').view());
     if (report.html.size() < largest_page) return report;
-    if (longest_text < 32) fail("the report would be over 20 MiB; narrow it with --begin and --end");
+    if (longest_text < 32)
+      fail("the report would be over 20 MiB; narrow it with --begin and --end");
   }
 }
 

@@ -5,8 +5,8 @@
 namespace tracer::analysis {
 
 struct Report {
-  std::string html;                // of under 20 MiB
-  std::vector<Finding> findings;  // the costliest first
+  std::string html;               // of under 20 MiB
+  std::vector<Finding> findings;  // the most telling first
 };
 
 // With every analysis that the trace allows. `title` is the trace's name.

@@ -53,7 +53,8 @@ class Timeline::Drawing {
     });
     for (uint32_t index = 0; index < timeline_.spans_.size() && room_ >= 0; ++index)
       add_span(timeline_.spans_[index]);
-    for (uint32_t index = path != nullptr ? path->segments().size() : 0; index-- > 0 && room_ >= 0;) {
+    for (uint32_t index = path != nullptr ? path->segments().size() : 0;
+         index-- > 0 && room_ >= 0;) {
       const auto [interval, end] = path->segments()[index];
       add(path_, interval.begin_ns, end, {interval.state, thread_subject(interval.thread)});
       if (const auto own = threads_.find(interval.thread); own != threads_.end())
@@ -107,10 +108,12 @@ class Timeline::Drawing {
     if (interval.state == State::unknown) return;
     const bool is_running = interval.state == State::running;
     if (is_running)
-      add(cpus_[interval.cpu], interval.begin_ns, end, {State::running, thread_subject(interval.thread)});
+      add(cpus_[interval.cpu], interval.begin_ns, end,
+          {State::running, thread_subject(interval.thread)});
     if (const auto own = threads_.find(interval.thread); own != threads_.end()) {
       const bool is_blocked = !is_running && interval.state != State::preempted;
-      add(own->second.states, interval.begin_ns, end, {interval.state, is_blocked ? interval.call : 0});
+      add(own->second.states, interval.begin_ns, end,
+          {interval.state, is_blocked ? interval.call : 0});
     }
   }
 
@@ -204,7 +207,8 @@ void Timeline::write(TextBuffer& out, const PathAnalysis* path, size_t most_slic
   };
   Drawing::scan(world, [&](const Interval& interval, uint64_t end) {
     const uint64_t from = std::max(interval.begin_ns, plan.begin_ns);
-    if (interval.state == State::running && std::min(end, plan.end_ns) > from && wants(interval.thread))
+    if (interval.state == State::running && std::min(end, plan.end_ns) > from &&
+        wants(interval.thread))
       weights[interval.thread] += std::min(end, plan.end_ns) - from;
     count_if_in_focus(interval.begin_ns, end);
     return true;
@@ -228,11 +232,13 @@ void Timeline::write(TextBuffer& out, const PathAnalysis* path, size_t most_slic
 
   const uint64_t duration = plan.end_ns - plan.begin_ns;
   std::optional<Drawing> drawing;
-  while (!drawing.emplace(*this, plan, most_slices).draw(path) && plan.resolution_ns <= duration / 2)
+  while (!drawing.emplace(*this, plan, most_slices).draw(path) &&
+         plan.resolution_ns <= duration / 2)
     plan.resolution_ns = std::max(2 * plan.resolution_ns, duration / most_slices + 1);
 
   out << fmt::format(R"({{"resolution_ns":{},"has_focus":{},"threads_left_out":{},"subject":)",
-                     plan.resolution_ns, plan.focus_end_ns != 0, active_threads - plan.threads.size());
+                     plan.resolution_ns, plan.focus_end_ns != 0,
+                     active_threads - plan.threads.size());
   append_json_string(out, path != nullptr ? path->subject().substr(0, 2 * longest_label) : "");
   drawing->write(out << ',');
   out << '}';

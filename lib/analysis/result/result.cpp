@@ -27,7 +27,8 @@ Table& Table::extend(std::initializer_list<Cell> cells) {
 }
 
 std::string format_time(uint64_t ns) {
-  for (const auto& [unit, name] : {std::pair(second, "s"), {millisecond, "ms"}, {microsecond, "us"}}) {
+  for (const auto& [unit, name] :
+       {std::pair(second, "s"), {millisecond, "ms"}, {microsecond, "us"}}) {
     const double value = static_cast<double>(ns) / static_cast<double>(unit);
     if (value >= 0.9995)
       return fmt::format("{:.{}f} {}", value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0, name);

@@ -55,7 +55,7 @@ struct Table {
   // Lengthens the last row.
   Table& extend(std::initializer_list<Cell> cells);
 
-  std::string_view key;  // without one, its single row lies at the top of the JSON
+  std::string_view key;    // without one, its single row lies at the top of the JSON
   std::string_view title;  // without one, only JSON has it
   std::vector<Column> columns;
   std::vector<Row> rows = {};
@@ -65,8 +65,9 @@ struct Table {
 };
 
 struct Finding {
-  uint64_t cost_ns;  // the time at stake, which orders a report's findings
+  uint64_t cost_ns;  // the time at stake; 0 if it only describes
   std::string text;
+  std::string_view kind = {};
 };
 
 struct Result {

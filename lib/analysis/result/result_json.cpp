@@ -66,7 +66,8 @@ void write_described(TextBuffer& out, const Table& table) {
   append_json_string(out << R"(,"title":)", table.title);
   (out << R"(,"omitted":)").number(table.omitted);
   write_list(out << R"(,"columns":)", table.columns, [&](const Column& column) {
-    out << R"({"key":")" << column.key << R"(","unit":")" << units[static_cast<size_t>(column.unit)];
+    out << R"({"key":")" << column.key << R"(","unit":")"
+        << units[static_cast<size_t>(column.unit)];
     append_json_string(out << R"(","heading":)", column.heading);
     out << '}';
   });
@@ -86,7 +87,8 @@ void write_preamble(TextBuffer& out, const Result& result) {
 
 void write_json(TextBuffer& out, const std::vector<Finding>& findings) {
   write_list(out, findings, [&](const Finding& finding) {
-    append_json_string((out << R"({"cost_ns":)").number(finding.cost_ns) << R"(,"text":)",
+    append_json_string(out << R"({"kind":)", finding.kind);
+    append_json_string((out << R"(,"cost_ns":)").number(finding.cost_ns) << R"(,"text":)",
                        finding.text);
     out << '}';
   });

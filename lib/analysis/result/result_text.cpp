@@ -68,7 +68,8 @@ void write_histogram(TextBuffer& out, const Histogram& histogram, Unit unit, siz
       continue;
     }
     lines.push_back({format_amount(from, unit), "to", format_amount(to, unit),
-                     std::to_string(count), std::string((count * longest_bar + most - 1) / most, '#')});
+                     std::to_string(count),
+                     std::string((count * longest_bar + most - 1) / most, '#')});
   }
   write_grid(out, lines, {false, true, false, false, true}, indent);
 }
@@ -94,7 +95,8 @@ void write_rows(TextBuffer& out, const Table& table, size_t indent) {
       const Cell& cell = row[column];
       // A state that nobody was in only makes the table wider.
       return !is_detail(cell) && cell.kind != Cell::Kind::empty &&
-             (unit != Unit::duration || cell.integer != 0) && (unit != Unit::text || !cell.text.empty());
+             (unit != Unit::duration || cell.integer != 0) &&
+             (unit != Unit::text || !cell.text.empty());
     });
     if (heading.empty() || !says_something) continue;
     is_left.push_back(unit == Unit::text);
@@ -119,8 +121,9 @@ void write_table(TextBuffer& out, const Table& table, size_t indent) {
     for (size_t column = 0; column < table.columns.size(); ++column) {
       const Cell& cell = table.rows[row][column];
       const auto& [key, heading, unit] = table.columns[column];
-      const bool has_content = (cell.histogram && !cell.histogram->bars.empty()) ||
-                               (cell.table && !cell.table->rows.empty() && !cell.table->title.empty());
+      const bool has_content =
+          (cell.histogram && !cell.histogram->bars.empty()) ||
+          (cell.table && !cell.table->rows.empty() && !cell.table->title.empty());
       if (heading.empty() || !has_content) continue;
       out << fmt::format("\n{:{}}{}{}\n", "", indent, heading,
                          table.key.empty() ? "" : ": " + label_of(table, row));

@@ -17,11 +17,8 @@ function noteView(text) {
 
 function findingsView() {
   const leading = 4;
-  const items = report.results
-      .flatMap(({kind, findings}) => findings.map(finding => ({kind, ...finding})))
-      .sort((one, other) => other.cost_ns - one.cost_ns)
-      .map(({kind, text}) => element('li', {},
-          element('a', {href: `#${kind}`}, kindTitles.get(kind)), element('span', {}, text)));
+  const items = report.findings.map(({kind, text}) => element('li', {},
+      element('a', {href: `#${kind}`}, kindTitles.get(kind)), element('span', {}, text)));
   const rest = items.splice(leading);
   return [
     items.length ? element('ol', {}, ...items) : 'This trace has none of the events that the analyses read.',
@@ -60,7 +57,8 @@ function showReport() {
     if (!result) continue;
     const tables = result.tables.flatMap(table => tableView(table, showTime));
     addSection(kind, title, ...result.findings.map(({text}) => element('p', {}, text)),
-        ...result.notes.map(noteView), ...(tables.length ? tables : ['Nothing of this kind happened.']));
+        ...result.notes.map(noteView),
+        tables.length ? element('div', {className: 'blocks'}, ...tables) : 'Nothing of this kind happened.');
   }
   if (report.left_out.length)
     addSection('left-out', 'Left out', ...report.left_out.map(text => element('p', {}, text)));

@@ -52,7 +52,8 @@ function histogramsOf(table, row, suffix = '') {
 function detailsOf(table, row) {
   const tables = table.columns.flatMap(({heading}, index) =>
     heading && row[index]?.rows?.length ? tableView({...row[index], title: heading}) : []);
-  return [element('div', {className: 'charts'}, ...histogramsOf(table, row)), ...tables];
+  return [element('div', {className: 'charts'}, ...histogramsOf(table, row)),
+          element('div', {className: 'blocks'}, ...tables)];
 }
 
 function cellView(table, row, {unit, index}, showTime) {
@@ -124,11 +125,11 @@ function tableView(table, showTime = null) {
   if (table.key) {
     for (const row of table.rows.slice(0, 3))
       charts.append(...histogramsOf(table, row, `: ${row[0]}`).slice(0, table.rows.length > 1 ? 1 : 3));
-    return [title, ...gridView(table, showTime), charts];
+    return [element('div', {}, title, ...gridView(table, showTime), charts)];
   }
   const [row] = table.rows;
   const facts = shownColumns(table).map(({heading, unit, index}) =>
     element('div', {}, element('dt', {}, heading), element('dd', {}, formatValue(row[index], unit))));
   charts.append(...histogramsOf(table, row));
-  return [title, element('dl', {}, ...facts), charts];
+  return [element('div', {}, title, element('dl', {}, ...facts), charts)];
 }

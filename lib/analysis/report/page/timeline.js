@@ -58,9 +58,10 @@ class Timeline {
     this.canvas = element('canvas', {tabIndex: 0, ariaLabel: 'Timeline', role: 'img'});
     const content = element('div', {}, this.canvas);
     content.style.height = `${Timeline.axis + this.rows.length * Timeline.rowHeight + 4}px`;
+    this.canvas.style.height = '0';
     this.viewport = element('div', {className: 'viewport', onscroll: () => this.redraw()}, content);
     this.listen();
-    new ResizeObserver(() => this.draw()).observe(this.viewport);
+    new ResizeObserver(() => this.redraw()).observe(this.viewport);
   }
 
   get width() { return Math.max(1, this.canvas.clientWidth - Timeline.gutter); }
