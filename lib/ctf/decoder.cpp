@@ -27,6 +27,16 @@ uint64_t as_double(const Type& type, uint64_t bits) {
   return std::bit_cast<uint64_t>(bits >> (type.size - 1) != 0 ? -value : value);
 }
 
+// Up to its first NUL. It is mostly a thread's name, for which a call to memchr costs too much.
+uint64_t length_of_text(const char* bytes, uint64_t room) {
+  for (uint64_t at = 0; at < room; at += 8) {
+    const auto word = load_unaligned<uint64_t>(bytes + at);
+    const uint64_t zeros = (word - 0x0101010101010101) & ~word & 0x8080808080808080;
+    if (zeros != 0) return std::min(room, at + std::countr_zero(zeros) / 8);
+  }
+  return room;
+}
+
 }  // namespace
 
 [[gnu::always_inline]] inline bool Decoder::read_number(const Node& node, uint64_t& value) {
@@ -111,7 +121,28 @@ bool Decoder::skip_varying(const Node& node) {
   return node.kind == Kind::string ? read_string(text) : skip_list(node);
 }
 
-bool Decoder::decode_members(const Node& structure, std::vector<Value>& values) {
+bool Decoder::decode_flat(const Node& structure, std::vector<Value>& values) {
+  if (values.size() + structure.children.size() > most_values) return refuse(too_many_values);
+  if (!spend(structure.flat_steps) || !step(structure.alignment, structure.fixed_bits))
+    return false;
+  const char* start = packet + (position - structure.fixed_bits) / 8;
+  for (const Node& member : structure.children) {
+    const char* bytes = start + member.flat_offset;
+    uint64_t bits = 0;
+    if (member.is_text) {
+      bits = length_of_text(bytes, member.length);
+    } else {
+      const unsigned spare = 64 - member.size;
+      bits = load_unaligned<uint64_t>(bytes) << spare;
+      bits = member.is_signed ? static_cast<uint64_t>(static_cast<int64_t>(bits) >> spare)
+                              : bits >> spare;
+    }
+    values.emplace_back(&member, bits, bytes, 1);
+  }
+  return true;
+}
+
+bool Decoder::decode_one_by_one(const Node& structure, std::vector<Value>& values) {
   if (!step(structure.alignment, 0)) return false;
   for (const Node& member : structure.children) {
     if (!decode(member, values)) return false;
@@ -123,7 +154,7 @@ bool Decoder::decode(const Node& node, std::vector<Value>& values) {
   const size_t place = values.size();
   if (place == most_values) return refuse(too_many_values);
   if (!spend(node.steps)) return false;
-  Value& value = values.emplace_back(Value{&node, 0, nullptr, 1});
+  Value& value = values.emplace_back(&node, 0, nullptr, 1);
   if (node.kind == Kind::integer) return read_number(node, value.bits);
   if (node.kind == Kind::real) {
     if (!read_number(node, value.bits)) return false;

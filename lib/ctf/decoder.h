@@ -24,7 +24,11 @@ struct Decoder {
   }
 
   bool decode(const Node& node, std::vector<Value>& values);
-  bool decode_members(const Node& structure, std::vector<Value>& values);
+  bool decode_members(const Node& structure, std::vector<Value>& values) {
+    if (structure.children.empty()) return step(structure.alignment, 0);
+    return structure.flat_steps != 0 ? decode_flat(structure, values)
+                                     : decode_one_by_one(structure, values);
+  }
 
   // A timestamp of fewer bits has wrapped if it is below the clock's.
   void set_clock(uint64_t value, unsigned bits) {
@@ -46,6 +50,8 @@ struct Decoder {
   const char* flaw = "";
 
  private:
+  bool decode_flat(const Node& structure, std::vector<Value>& values);
+  bool decode_one_by_one(const Node& structure, std::vector<Value>& values);
   bool skip_varying(const Node& node);
   bool skip_list(const Node& list);
   bool read_number(const Node& node, uint64_t& value);

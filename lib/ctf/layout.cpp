@@ -57,6 +57,22 @@ void plan_strides(Node& structure) {
     structure.fixed_bits = strides[0].bits;
 }
 
+// Most events have only little-endian integers and texts of fixed size, each at a known byte.
+void plan_flat(Node& structure) {
+  if (structure.fixed_bits > UINT32_MAX || structure.alignment < 8) return;
+  uint64_t bits = 0;
+  uint64_t steps = 0;
+  for (Node& child : structure.children) {
+    bits = aligned(bits, child.alignment);
+    const bool is_plain = child.is_text || (child.kind == Kind::integer && !child.is_big_endian);
+    if (!is_plain || bits % 8 != 0) return;
+    child.flat_offset = bits / 8;
+    bits += child.fixed_bits;
+    steps += child.steps;
+  }
+  structure.flat_steps = std::min<uint64_t>(steps, UINT32_MAX);
+}
+
 const Node* descend(const Node* node, std::string_view path) {
   for (const std::string& name : split(path, '.')) {
     // A path through an array means the element that is being read.
@@ -131,6 +147,7 @@ void LayoutCompiler::fill(Node& node, const Type& type, std::string_view name) {
   if (type.kind == Kind::structure) {
     enclosing_.pop_back();
     plan_strides(node);
+    plan_flat(node);
   }
 }
 

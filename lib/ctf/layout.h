@@ -54,6 +54,8 @@ struct Node {
   uint32_t slot = slot::none;    // where an integer is kept
   uint32_t source = slot::none;  // where a length or a tag is
   uint32_t steps = 1;            // that decoding it is charged, without its children
+  uint32_t flat_steps = 0;       // of a structure that is flat, its members' together
+  uint32_t flat_offset = 0;      // of such a member, in bytes
   uint64_t length = 0;
   uint64_t fixed_bits = varies;  // if stepping over it needs no look at it
   std::vector<Stride> strides;

@@ -14,6 +14,9 @@ struct Siblings;
 
 // A decoded field. What it holds follows it in memory. A variant holds the one that it chose.
 struct Value {
+  Value(const Node* its_node, uint64_t its_bits, const char* its_bytes, size_t its_extent)
+      : node(its_node), bits(its_bits), bytes(its_bytes), extent(its_extent) {}
+
   const Node* node;
   uint64_t bits;  // an integer, widened; a double; the bytes of a text; or how many it holds
   const char* bytes;

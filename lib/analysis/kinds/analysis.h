@@ -91,12 +91,12 @@ class Analysis : public Observer {
 
 // A map of totals that stops growing: further keys share the total of the default key.
 template <typename Key, typename Total>
-class Totals : public std::unordered_map<Key, Total> {
+class Totals : public QuickMap<Key, Total> {
  public:
   static constexpr size_t most = 50'000;
 
   Total& of(const Key& key) {
-    if (const auto found = this->find(key); found != this->end()) return found->second;
+    if (Total* found = this->find(key)) return *found;
     is_full_ |= this->size() >= most;
     return (*this)[is_full_ ? Key{} : key];
   }

@@ -148,8 +148,8 @@ class FaultAnalysis final : public Analysis {
   };
 
   Fault* find(const Thread& thread) {
-    const auto found = open_.find(thread.id);
-    return found != open_.end() && found->second.thread != nobody ? &found->second : nullptr;
+    Fault& fault = open_[thread.id];
+    return fault.thread != nobody ? &fault : nullptr;
   }
 
   std::array<Counts*, 2> counts_of(ThreadId thread, Name file) {
@@ -254,7 +254,7 @@ class FaultAnalysis final : public Analysis {
     result.tables.push_back(std::move(table));
   }
 
-  std::unordered_map<ThreadId, Fault> open_;
+  QuickMap<ThreadId, Fault> open_;
   std::unordered_map<uint64_t, Pages> ahead_;
   Totals<ThreadId, Counts> processes_;
   Totals<uint64_t, Counts> files_;  // by process and file

@@ -16,7 +16,8 @@ HistoryAnalysis::PathSummary HistoryAnalysis::summarize(
     const Stretch& stretch, const std::function<void(const Segment&)>& visit) const {
   constexpr size_t most_shares = 1U << 20U;
   PathSummary path{stretch.end_ns - stretch.begin_ns, 0, {}, {}, {}};
-  std::map<std::pair<uint64_t, uint64_t>, Share> shares;
+  QuickMap<uint64_t, uint32_t> details;  // a number for each pair of call and source
+  QuickMap<uint64_t, Share> shares;
   walk_path(world, stretch, [&](const Segment& segment) {
     Interval example = segment.interval;
     ++path.segments;
@@ -26,9 +27,12 @@ HistoryAnalysis::PathSummary HistoryAnalysis::summarize(
     if (example.state == State::running || example.state == State::preempted)
       example.call = example.source = 0;
     if (shares.size() >= most_shares) example = {0, 0, 0, nobody, 0, 0, 0, 0, example.state};
-    Share& share = shares[{pair_of(example.thread, static_cast<uint32_t>(example.state)),
-                           pair_of(example.call, example.source)}];
-    share = {example, share.time_ns + segment.duration(), share.count + 1};
+    uint32_t& detail = details[pair_of(example.call, example.source)];
+    if (detail == 0) detail = details.size();
+    Share& share = shares[pair_of(
+        example.thread, detail * state_names.size() + static_cast<uint32_t>(example.state))];
+    if (share.count++ == 0) share.example = example;
+    share.time_ns += segment.duration();
     if (visit) visit(segment);
   });
   for (const auto& [key, share] : shares) path.shares.push_back(share);

@@ -18,7 +18,7 @@ class HistoryAnalysis : public Analysis {
 
   // The segments of a path that share a thread, a state, a call and a source.
   struct Share {
-    Interval example;
+    Interval example{};
     uint64_t time_ns = 0;
     uint64_t count = 0;
   };

@@ -60,13 +60,13 @@ class SpanAnalysis final : public Analysis {
     table.columns.push_back({"handover_ns", "handover", Unit::duration});
   }
 
-  [[nodiscard]] Finding describe_slowest(const Case& one) const {
+  [[nodiscard]] Finding describe_slowest(const Case& one) {
     const uint64_t duration = one.span.end_ns - one.span.begin_ns;
     const std::string& name = world.names[one.span.name];
     std::string text = fmt::format("The slowest span is {}: {}", name, format_time(duration));
-    const auto spans = spans_.find(one.span.name);
-    if (spans != spans_.end() && spans->second.durations.count() > 1)
-      text += ", where the median is " + format_time(spans->second.durations.percentile(0.5));
+    const Spans* spans = spans_.find(one.span.name);
+    if (spans != nullptr && spans->durations.count() > 1)
+      text += ", where the median is " + format_time(spans->durations.percentile(0.5));
     const auto* most = std::ranges::max_element(one.times);
     const auto state = static_cast<State>(most - one.times.data());
     if (*most != 0 && state != State::unknown)

@@ -65,7 +65,7 @@ enum class Role : uint8_t {
 // The values that a role reads. Any may be missing.
 class Fields {
  public:
-  static constexpr size_t most = 8;
+  static constexpr size_t most = 7;
 
   // Which of them, if any, each member of a structure is.
   class Places {

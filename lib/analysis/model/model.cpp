@@ -85,7 +85,7 @@ Model::Model(const Enabled& enabled, uint32_t parts)
     world_.history = std::make_unique<PagedArray<Interval>>(history_bytes);
     world_.history->add({});
   }
-  if ((parts & part::files) != 0) subscribe(files_);
+  subscribe(files_);
   for (const auto& [name, cause] : softirqs) softirq_names_.push_back(world_.names.of(name));
 }
 
@@ -126,10 +126,11 @@ Thread* Model::thread_of(const Note& note, Cpu* cpu, const ctf::Contents& conten
   if (running != nullptr && is_inner && running->inner_tid == tid) return running;
   Thread* thread = running != nullptr && running->tid == tid ? running : world_.thread(tid);
   if (thread == nullptr) return nullptr;
-  Identity& identity = world_.identities[thread->id];
-  if (identity.pid < 0) identity.pid = contexts.id(is_inner ? 3 : 2);
+  if (const int32_t pid = contexts.id(is_inner ? 3 : 2);
+      pid >= 0 && world_.identities[thread->id].pid < 0)
+    world_.identities[thread->id].pid = pid;
   // An application reports the name that its thread had at its first event.
-  if (note.is_kernel || identity.name == 0) world_.rename(*thread, contexts.text(4));
+  if (note.is_kernel || thread->name.empty()) world_.rename(*thread, contexts.text(4));
   if (running == nullptr && cpu != nullptr && !is_inner) scheduler_.notice(*cpu, *thread);
   return thread;
 }
@@ -138,8 +139,7 @@ void Model::fork(Cpu* cpu, const Fields& fields) {
   if (fields.id(0) <= 0 || fields.id(1) <= 0 || fields.id(0) == fields.id(1)) return;
   if (Thread* earlier = world_.find(fields.id(1))) {
     // Its inner id may come just before this, and otherwise the id is being reused.
-    if (earlier->inner_tid < 0 || world_.identities[earlier->id].name != 0)
-      scheduler_.end_thread(*earlier);
+    if (earlier->inner_tid < 0 || !earlier->name.empty()) scheduler_.end_thread(*earlier);
   }
   Thread& parent = *world_.thread(fields.id(0));
   Thread& child = *world_.thread(fields.id(1));
@@ -183,7 +183,7 @@ void Model::add_life_event(const Note& note, Cpu* cpu, const Fields& fields) {
   Identity& identity = world_.identities[thread->id];
   if (note.role == Role::dumped_thread) {
     identity.pid = fields.id(1);
-    if (identity.name == 0) world_.rename(*thread, fields.text(2));
+    if (thread->name.empty()) world_.rename(*thread, fields.text(2));
     if (thread->inner_tid < 0) thread->inner_tid = fields.id(5);
     thread->is_followed = true;
     dump_has_kernel_thread_ |= fields.integer(3) == 1;
@@ -192,7 +192,7 @@ void Model::add_life_event(const Note& note, Cpu* cpu, const Fields& fields) {
     if (thread->inner_tid < 0) thread->inner_tid = fields.id(1);
   } else if (note.role == Role::application) {
     identity.pid = thread->tid;
-    if (identity.name == 0) world_.rename(*thread, fields.text(1));
+    if (thread->name.empty()) world_.rename(*thread, fields.text(1));
   } else {
     world_.rename(*thread, fields.text(1));
     thread->is_exiting = true;

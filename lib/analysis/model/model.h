@@ -67,7 +67,7 @@ class Model {
   [[nodiscard]] World& world() { return world_; }
   [[nodiscard]] const World& world() const { return world_; }
   [[nodiscard]] const Scheduler& scheduler() const { return scheduler_; }
-  [[nodiscard]] const OpenFiles& files() const { return files_; }
+  [[nodiscard]] OpenFiles& files() { return files_; }
   [[nodiscard]] const Disks& disks() const { return disks_; }
   [[nodiscard]] const Totals& totals() const { return totals_; }
 

@@ -101,10 +101,8 @@ void OpenFiles::exec(const Thread& thread) {
 }
 
 void OpenFiles::on_thread_end(const Thread& thread) {
-  const auto found = processes_.find(thread.tid);
-  if (found == processes_.end()) return;
-  close(found->second, INT32_MIN, INT32_MAX);
-  processes_.erase(found);
+  if (Process* own = processes_.find(thread.tid)) close(*own, INT32_MIN, INT32_MAX);
+  processes_.erase(thread.tid);
 }
 
 void OpenFiles::finish() {
@@ -198,12 +196,10 @@ void OpenFiles::map(const Thread& thread, uint64_t start) {
                              is_file};
 }
 
-std::optional<OpenFiles::Mapping> OpenFiles::mapping_at(const Thread& thread,
-                                                        uint64_t address) const {
-  const auto process = processes_.find(world_.pid_of(thread.id));
-  if (process == processes_.end()) return std::nullopt;
-  const auto after = process->second.mappings.upper_bound(address);
-  if (after == process->second.mappings.begin()) return std::nullopt;
+std::optional<OpenFiles::Mapping> OpenFiles::mapping_at(const Thread& thread, uint64_t address) {
+  const auto& mappings = process_of(thread).mappings;
+  const auto after = mappings.upper_bound(address);
+  if (after == mappings.begin()) return std::nullopt;
   auto [start, mapping] = *std::prev(after);
   mapping.offset += address - start;
   return address < mapping.end ? std::optional(mapping) : std::nullopt;

@@ -19,7 +19,7 @@ class OpenFiles : public Observer {
   explicit OpenFiles(World& world) : world_(world) {}
 
   // With `offset` at that address.
-  [[nodiscard]] std::optional<Mapping> mapping_at(const Thread& thread, uint64_t address) const;
+  [[nodiscard]] std::optional<Mapping> mapping_at(const Thread& thread, uint64_t address);
 
   void dump_table(uint64_t address, int32_t pid) { tables_[address] = pid; }
   void dump_file(const Fields& fields);
@@ -63,7 +63,7 @@ class OpenFiles : public Observer {
   static void unmap(Process& process, uint64_t start, uint64_t end);
 
   World& world_;
-  std::unordered_map<int32_t, Process> processes_;
+  QuickMap<int32_t, Process> processes_;
   std::unordered_map<uint64_t, int32_t> tables_;  // pids, by the state dump's key
 };
 

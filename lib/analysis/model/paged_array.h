@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <cstring>
-#include <memory>
 #include <type_traits>
 #include <vector>
 
@@ -17,7 +16,10 @@ class PageCache {
   static constexpr size_t page_size = 16 * kibibyte;
 
   // A power of two, of at least one page.
-  explicit PageCache(size_t memory_bytes) : slots_(memory_bytes / page_size) {}
+  explicit PageCache(size_t memory_bytes);
+  PageCache(const PageCache&) = delete;
+  PageCache& operator=(const PageCache&) = delete;
+  ~PageCache();
 
   // Holds until the next call.
   char* page(uint64_t number, bool will_change) {
@@ -25,14 +27,14 @@ class PageCache {
     if (slot.number != number) [[unlikely]]
       replace(slot, number);
     slot.has_changed |= will_change;
-    return slot.bytes.data();
+    return slot.bytes;
   }
 
  private:
   struct Slot {
     uint64_t number = UINT64_MAX;
     bool has_changed = false;
-    std::vector<char> bytes;
+    char* bytes = nullptr;
   };
 
   void replace(Slot& slot, uint64_t number);

@@ -211,7 +211,7 @@ Scheduler::Cause Scheduler::cause_of_wake(const Cpu& cpu, const Thread& woken) c
 void Scheduler::wake(Cpu& cpu, Role role, const Fields& fields) {
   Thread* woken = world_.thread(fields.id(0));
   if (woken == nullptr || !is_seen(*woken)) return;
-  if (world_.identities[woken->id].name == 0) world_.rename(*woken, fields.text(2));
+  if (woken->name.empty()) world_.rename(*woken, fields.text(2));
   if (woken->state == State::running) {
     woken->has_early_wake = role == Role::waking;
     return;
@@ -255,7 +255,7 @@ void Scheduler::end_thread(Thread& thread) {
   world_.identities[thread.id].ended_ns = world_.now_ns;
   world_.tell(&Observer::on_thread_end, thread);
   if (world_.pid_of(thread.id) == thread.tid) world_.processes[thread.tid] = thread.id;
-  world_.living.erase(int32_t{thread.tid});
+  world_.living.erase(thread.tid);
 }
 
 void Scheduler::lose_events(Cpu& cpu) {

@@ -91,7 +91,8 @@ struct Call {
 struct Thread {
   ThreadId id = nobody;
   int32_t tid = -1;
-  int32_t inner_tid = -1;    // in its own pid namespace
+  int32_t inner_tid = -1;  // in its own pid namespace
+  std::string_view name;
   bool is_followed = false;  // by a recording of only some threads
   bool is_exiting = false;
 

@@ -6,6 +6,7 @@
 
 #include "lib/analysis/model/observer.h"
 #include "lib/analysis/model/paged_array.h"
+#include "lib/analysis/model/quick_map.h"
 
 namespace tracer::analysis {
 
@@ -13,10 +14,7 @@ namespace tracer::analysis {
 struct World {
   World();
 
-  Thread* find(int32_t tid) {
-    const auto found = living.find(tid);
-    return found == living.end() ? nullptr : &found->second;
-  }
+  Thread* find(int32_t tid) { return living.find(tid); }
   // Null for the idle task, and for an id that no thread can have.
   Thread* thread(int32_t tid) {
     Thread* known = find(tid);
@@ -24,9 +22,9 @@ struct World {
   }
   Thread* add_thread(int32_t tid);
 
-  void rename(const Thread& thread, std::string_view name) {
-    Name& own = identities[thread.id].name;
-    if (!name.empty() && names[own] != name) own = names.of(name);
+  void rename(Thread& thread, std::string_view name) {
+    if (name == thread.name || name.empty()) return;
+    thread.name = names[identities[thread.id].name = names.of(name)];
   }
   // A thread whose process is not known stands for it.
   [[nodiscard]] int32_t pid_of(ThreadId thread) const {
@@ -49,7 +47,7 @@ struct World {
   bool is_partial = false;  // only some threads were recorded
   Names names;
   std::deque<Identity> identities;  // by ThreadId
-  std::unordered_map<int32_t, Thread> living;
+  QuickMap<int32_t, Thread> living;
   std::unordered_map<int32_t, ThreadId> processes;  // the latest of each pid
   std::unique_ptr<PagedArray<Interval>> history;    // null if nobody needs it
   std::vector<Observer*> observers;
