@@ -174,6 +174,7 @@ bool Drain::awaits_writer() const {
 
 void Drain::flush(ring::Reach last_reach) {
   const uint64_t deadline = trace_time() + ring::patience_for_writers;
+  while (source_->has_stranded_writers() && trace_time() < deadline) sleep_ns(millisecond);
   pass(ring::Reach::committed);
   while (awaits_writer()) {
     const bool is_last = trace_time() >= deadline;

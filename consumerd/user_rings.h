@@ -53,6 +53,11 @@ class UserRings final : public RingSource {
     return was_active;
   }
 
+  [[nodiscard]] bool has_stranded_writers() const override {
+    return load_relaxed(file_.header().active) == 0 &&
+           load_acquire(file_.header().blocked_writers) != 0;
+  }
+
   // Pairs with the fence in Writer::announce_subbuffer.
   void prepare_to_sleep() override {
     store_relaxed(file_.header().consumer_sleeps, 1);

@@ -78,6 +78,9 @@ class Writer {
       return false;
     }
     store_relaxed(control.time_floor, time);
+    // Otherwise the event that begins a page waits for its translation, which is the tail of the
+    // latency. A prefetch never faults, so it may pass the ring's end.
+    __builtin_prefetch(commit.to + prefetch_distance, 1);
     return true;
   }
 
@@ -92,13 +95,27 @@ class Writer {
       __atomic_fetch_add(&control.oversized, 1, __ATOMIC_RELEASE);
       return;
     }
+    uint64_t waiting_since = 0;
+    write_or_wait(id, pieces, size, waiting_since);
+    // Pairs with the consumer's look after a stop, which then sees the count of losses.
+    if (waiting_since != 0)
+      __atomic_fetch_sub(&mapping_.header().blocked_writers, 1, __ATOMIC_RELEASE);
+  }
+
+ private:
+  static constexpr size_t prefetch_distance = 512;
+  using Prefix = std::array<char, sizeof(tracer_subbuffer_header) + TRACER_EXTENDED_SIZE>;
+  enum class Outcome : uint8_t { written, again, full, failed };
+
+  void write_or_wait(uint32_t id, std::span<Piece> pieces, uint64_t size,
+                     uint64_t& waiting_since) const {
     // A thread that is single-stepped never gets through a section.
     constexpr int rseq_attempts = 16;
-    uint64_t waiting_since = 0;
+    uint32_t ring = 0;
     for (int attempt = 0; is_active();) {
       const uint32_t cpu = rseq::current_cpu(area_);
       const bool is_atomic = cpu >= rseq_cpus_ || attempt == rseq_attempts;
-      const uint32_t ring = is_atomic ? atomic_ring(any_cpu()) : rseq_ring(cpu);
+      ring = is_atomic ? atomic_ring(any_cpu()) : rseq_ring(cpu);
       const Outcome outcome =
           is_atomic ? attempt_atomic(ring, id, pieces, size) : attempt_rseq(cpu, id, pieces, size);
       if (outcome == Outcome::written) return;
@@ -110,11 +127,9 @@ class Writer {
         return count_lost(mapping_.control(ring));
       }
     }
+    // It happened while the session ran.
+    if (waiting_since != 0) count_lost(mapping_.control(ring));
   }
-
- private:
-  using Prefix = std::array<char, sizeof(tracer_subbuffer_header) + TRACER_EXTENDED_SIZE>;
-  enum class Outcome : uint8_t { written, again, full, failed };
 
   [[nodiscard]] bool is_active() const { return load_relaxed(mapping_.header().active) != 0; }
 
@@ -149,7 +164,10 @@ class Writer {
     if (blocking_timeout_ns_ == 0) return false;
     const KeepErrno keep;
     const uint64_t now = monotonic_ns();
-    if (waiting_since == 0) waiting_since = now;
+    if (waiting_since == 0) {
+      waiting_since = now;
+      __atomic_fetch_add(&mapping_.header().blocked_writers, 1, __ATOMIC_SEQ_CST);
+    }
     const uint64_t waited = now - waiting_since;
     if (waited >= blocking_timeout_ns_) return false;
     wake_if_asleep();

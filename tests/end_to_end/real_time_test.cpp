@@ -83,8 +83,9 @@ TEST_P(Blocking, EndsWhenTheSessionStops) {
   start_channel("--subbuf-size 64k --num-subbuf 4 --blocking-timeout inf --read-timer 1h");
   Process emitter = start_pinned_emitter();
   block(emitter, 4 * overfill());
-  ok("stop");
+  const Trace trace = stop_and_read();
   EXPECT_EQ(emitter.read_line(), "done");
+  EXPECT_EQ(trace.discarded_events, 1);
 }
 
 TEST_P(Blocking, EndsWhenTheDaemonIsGone) {

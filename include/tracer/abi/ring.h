@@ -42,6 +42,7 @@ struct tracer_ring_header {
 
   /* A futex. The consumer sets it to 1 before it sleeps; whoever wakes it clears it. */
   uint32_t consumer_sleeps __attribute__((aligned(128)));
+  uint32_t blocked_writers; /* writers write; those that wait for room, or died waiting */
 };
 
 struct tracer_ring_control {
