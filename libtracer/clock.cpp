@@ -28,8 +28,16 @@ void Clock::configure(uint64_t tsc_scale) {
 uint64_t Clock::renew() {
 #if defined(__x86_64__)
   if (const uint64_t life = load_acquire(anchor_life); life != 0) {
-    const TscSample sample = sample_tsc();
-    const uint64_t time = sample.ns - load_relaxed(namespace_offset);
+    constexpr uint64_t agreement_ns = 40;  // of which reading the clock takes about half
+    const uint64_t before = __builtin_ia32_rdtsc();
+    const uint64_t ns = monotonic_ns();
+    const uint64_t time = ns - load_relaxed(namespace_offset);
+    // Mostly the offset still holds, which shows without a fence and a second look at the counter.
+    if (time - scaled(before) - load_relaxed(thread_state.clock_offset) < agreement_ns) {
+      store_relaxed(thread_state.anchor_ticks, before);
+      return time;
+    }
+    const TscSample sample = complete_sample(before, ns);
     // A sample that took over 200 ns was interrupted, or ran cold, and is too vague to build on.
     if (sample.spread < life / 500) {
       store_relaxed(thread_state.clock_offset, time - scaled(sample.ticks));

@@ -38,12 +38,16 @@ struct TscSample {
   uint64_t spread;
 };
 
-inline TscSample sample_tsc() {
-  const uint64_t before = __builtin_ia32_rdtsc();
-  const uint64_t ns = monotonic_ns();
+// The counter was `before`, and then the clock was `ns`, just now.
+inline TscSample complete_sample(uint64_t before, uint64_t ns) {
   __builtin_ia32_lfence();
   const uint64_t spread = __builtin_ia32_rdtsc() - before;
   return {before + spread / 2, ns, spread};
+}
+
+inline TscSample sample_tsc() {
+  const uint64_t before = __builtin_ia32_rdtsc();
+  return complete_sample(before, monotonic_ns());
 }
 #endif
 
