@@ -187,6 +187,18 @@ class Recording {
   SessionStatus session_;
 };
 
+// Most programs have no events of their own, and of the kinds only one depends on them.
+void drop_warnings_of_profile(const Arguments& arguments, SessionStatus& session) {
+  if (arguments.has("userspace") || std::ranges::count(arguments.list("profile"), "spans") != 0)
+    return;
+  for (const std::string& pattern : read_profile(arguments).applications) {
+    std::erase_if(session.warnings, [&](const std::string& warning) {
+      return warning.starts_with(
+          fmt::format("rule {} matched nothing: no application", in_quotes(pattern)));
+    });
+  }
+}
+
 int report_exec_error(const std::string& program, int error) {
   constexpr int not_executable = 126;
   constexpr int not_found = 127;
@@ -217,7 +229,8 @@ int record(const Arguments& arguments) {
   }
 
   try {
-    const SessionStatus session = recording.finish();
+    SessionStatus session = recording.finish();
+    drop_warnings_of_profile(arguments, session);
     if (arguments.has("json")) {
       print_json(session, stderr);
     } else {

@@ -36,7 +36,7 @@ Inquiry::Inquiry(const std::string& folder, ctf::ReadOptions options, Question q
     : folder_(folder),
       question_(std::move(question)),
       options_(std::move(options)),
-      enabled_(ctf::find_traces(folder, {})) {
+      enabled_(folder) {
   // What happened before the window says what state it begins in.
   question_.begin_ns = std::exchange(options_.begin_ns, 0);
   question_.end_ns = last_ns_ = std::exchange(options_.end_ns, UINT64_MAX);

@@ -124,6 +124,7 @@ TEST_F(Analyze, FaultsAreMajorWhenTheyReadAndTheirPagesAreFollowed) {
   made.add("irq_softirq_exit").at(110).switch_to(1);
   fault(200, base + 20 * page);
   fault(300, 0x10);
+  made.declare("syscall_entry_unknown");
 
   const Json answer = analyze("faults");
   const Json file = row_with(answer["files"], "file", "/big");
@@ -135,6 +136,14 @@ TEST_F(Analyze, FaultsAreMajorWhenTheyReadAndTheirPagesAreFollowed) {
   EXPECT_EQ(file["used_pages_least"], 1);
   EXPECT_EQ(file["used_pages_most"], 31);
   EXPECT_EQ(answer["processes"][0]["minor"], 2);
+
+  // Reading further ahead is no major fault, and one fault may map all of a large folio.
+  fault(400, base + 21 * page);
+  made.add("mm_filemap_add_to_page_cache", {{"i_ino", 7}, {"index", 128}, {"order", 7}});
+  fault(500, base + 100 * page);
+  const Json later = row_with(analyze("faults")["files"], "file", "/big");
+  EXPECT_EQ(later["major"], 1);
+  EXPECT_EQ(later["used_pages_most"], 31 + 128);
 }
 
 TEST_F(Analyze, FilesGoThroughDuplicatesForksAndExec) {
@@ -169,6 +178,32 @@ TEST_F(Analyze, FilesGoThroughDuplicatesForksAndExec) {
   const Json inherited = analyze("files", "--tid 2")["files"];
   EXPECT_EQ(row_with(inherited, "file", "/log")["write_bytes"], 7);
   EXPECT_EQ(row_with(inherited, "file", "[descriptor 4]")["read_bytes"], 3);
+}
+
+TEST_F(Analyze, FilesOutliveTheFirstThreadAndAnotherThreadsPrivateTable) {
+  made.at(0).switch_to(1);
+  call("chdir", {{"filename", "/srv/a"}}, 0);
+  call("open", {{"filename", "../data"}}, 3);
+  for (const int64_t tid : {2, 3})
+    made.add("sched_process_fork", {{"parent_tid", 1}, {"child_tid", tid}, {"child_pid", 1}});
+  made.switch_to(2, 32);
+  call("close_range", {{"fd", 0}, {"max_fd", -1}, {"flags", 2}}, 0);
+  call("socket", {}, 3);
+  call("read", {{"fd", 3}}, 5);
+  made.switch_to(3);
+  call("read", {{"fd", 3}}, 7);
+  const Json files = analyze("files")["files"];
+  EXPECT_EQ(row_with(files, "file", "[socket]")["read_bytes"], 5);
+  EXPECT_EQ(row_with(files, "file", "/srv/data")["read_bytes"], 7);
+}
+
+TEST_F(Analyze, ATimedCallNeedsNoThread) {
+  made.at(100).add("syscall_exit_read", {{"fd", 3}, {"ret", -512}, {"duration", 7000}});
+  const Json slowest = analyze("syscalls")["slowest"][0];
+  EXPECT_EQ(slowest["duration_ns"], 7000);
+  EXPECT_EQ(slowest["arguments"], "fd = 3");
+  EXPECT_EQ(slowest["error"], "ERESTARTSYS");
+  EXPECT_EQ(slowest["tid"], nullptr);
 }
 
 TEST_F(Analyze, NamesCannotDriveATerminal) {

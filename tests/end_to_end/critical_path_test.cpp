@@ -79,6 +79,32 @@ TEST_F(Waits, ANewThreadsPathGoesOnInItsParent) {
                                               "3 running 15", "1 running 10"));
 }
 
+TEST_F(Waits, AProgramGoesOnInTheThreadThatCallsExec) {
+  const auto exec = [&](int64_t caller) {
+    made.add("sched_process_exec", {{"filename", "t1"}, {"tid", 1}, {"old_tid", caller}});
+  };
+  made.at(0);
+  exec(1);
+  made.at(10).add("sched_process_fork", {{"parent_tid", 1}, {"child_tid", 2}, {"child_pid", 1}});
+  made.add("sched_wakeup_new", {{"tid", 2}, {"target_cpu", 0}}).declare("sched_waking");
+  made.switch_to(1).switch_to(2, 32).at(30);
+  exec(2);
+  made.at(70).add("other");
+  EXPECT_EQ(analyze("critical-path")["duration_ns"], 70'000);
+  EXPECT_EQ(path_of("").back(), "1 running 60");
+}
+
+TEST_F(Waits, AForkedChildDoesNotEndItsParentsSpan) {
+  made.at(0).switch_to(1).add("lttng_statedump_process_state", {{"tid", 1}, {"pid", 1}});
+  span("work_begin", 1);
+  made.add("sched_process_fork", {{"parent_tid", 1}, {"child_tid", 2}, {"child_pid", 2}});
+  made.at(5).switch_to(2);
+  span("work_end", 1);
+  made.at(50).switch_to(1);
+  span("work_end", 1);
+  EXPECT_EQ(analyze("spans")["spans"][0]["total_ns"], 50'000);
+}
+
 TEST_F(Waits, AWakeUpBeforeTheSwitchMeansThatTheThreadNeverSlept) {
   made.at(0).switch_to(1).at(1, 1).switch_to(2).at(9, 1).wake(1);
   made.at(10).switch_to(0).at(14).switch_to(1).at(20).switch_to(0);

@@ -151,6 +151,22 @@ TEST_P(PlantedOnDisk, FaultsFindTheColdFile) {
   expect_between(file["storage_ns"], 1, file["major_ns"]);
 }
 
+using PartialTrace = KernelTest;
+
+// Its state dump comes after all its events.
+TEST_F(PartialTrace, ASnapshotOfOneProcessGivesNoTimeToOthers) {
+  Process workload = start_workload();
+  ok_each({"create s --snapshot -o trace", fmt::format("track -k --pid {}", workload.pid())});
+  enable("sched_switch");
+  ok("start");
+  for (int round = 0; round < 5; ++round) workload.ask("seek 1");
+  ok("snapshot record");
+  const Json answer = Json::parse(ok("analyze cpu trace --json").out);
+  EXPECT_EQ(answer["trace"]["partial"], true);
+  ASSERT_EQ(answer["processes"].size(), 1U) << answer["processes"];
+  EXPECT_EQ(answer["processes"][0]["pid"], workload.pid());
+}
+
 using Demo = KernelTest;
 
 TEST_F(Demo, TheReportBlamesTheShopsRestocking) {

@@ -32,6 +32,9 @@ const Need threads{.tracepoints = "sched_switch or the context tid",
                          return enabled.has(Role::context_switch) || enabled.kernel_names_threads;
                        },
                    .without = "nothing says which thread asked"};
+const Need callers{.tracepoints = threads.tracepoints, .is_met = [](const Enabled& enabled) {
+                     return enabled.has_timed_calls || threads.is_met(enabled);
+                   }};
 const Need wakeups{.tracepoints = "sched_waking,sched_wakeup_new,sched_migrate_task",
                    .is_met =
                        [](const Enabled& enabled) {
@@ -74,6 +77,11 @@ const Need queues{
 const Need calls{.syscalls = "*",
                  .is_met = has_all<Role::call_exit>,
                  .without = "calls and files are not named"};
+const Need all_calls{
+    .syscalls = "*",
+    .is_met = [](const Enabled& enabled) { return enabled.has_all_calls(); },
+    .without =
+        "a fault is known to be major only if it reads its page of a file that the trace maps"};
 const Need transfers{.syscalls = calls_on_files(), .is_met = [](const Enabled& enabled) {
                        return has_call(enabled, Effect::read) || has_call(enabled, Effect::write);
                      }};
@@ -102,6 +110,7 @@ void add_missing(std::vector<std::string>& names, std::string_view list) {
 std::string names_of(const Need& need) {
   if (!need.applications.empty()) return "spans (TRACER_SPAN)";
   if (need.syscalls.empty()) return join(split(need.tracepoints, ','), ", ");
+  if (&need == &all_calls) return "all system calls";
   if (&need == &transfers) return "system calls such as read and write";
   return need.syscalls == "*" ? "system calls"
                               : "the system calls " + join(split(need.syscalls, ','), ", ");
@@ -112,7 +121,9 @@ bool lacks(const Need& need, const Enabled& enabled) {
 }
 
 std::string remedy(const Kind& kind) {
-  return fmt::format("tracer record --profile {} -- COMMAND", kind.name);
+  // Disks mostly answer while another process runs, or none.
+  return fmt::format("tracer record --profile {}{} -- COMMAND", kind.name,
+                     kind.name == "io" ? " --system-wide" : "");
 }
 
 }  // namespace
@@ -132,7 +143,7 @@ const std::vector<Kind>& all_kinds() {
       {"sched",
        "latency from wake-up to running, and who held the CPU meanwhile",
        make_sched_analysis,
-       part::scheduling | part::history,
+       part::scheduling,
        {&switches, &wakeups},
        {&lives},
        "a CPU that went to another has an unknown holder"},
@@ -140,7 +151,7 @@ const std::vector<Kind>& all_kinds() {
        "counts, errors and latencies by call, and the slowest with their arguments",
        make_syscall_analysis,
        part::calls | part::files,
-       {&calls, &threads},
+       {&calls, &callers},
        {&lives}},
       {"spans",
        "latency by span, split into running, preempted and blocked by cause",
@@ -167,8 +178,8 @@ const std::vector<Kind>& all_kinds() {
        "minor and major page faults by process and file, and reading ahead",
        make_fault_analysis,
        states | part::memory | part::calls | part::files,
-       {&faults, &threads, &calls},
-       {&lives, &cache, &switches, &wakeups, &interrupts, &disk_wakeups},
+       {&faults, &threads},
+       {&lives, &all_calls, &cache, &switches, &wakeups, &interrupts, &disk_wakeups},
        "a wait for pages that were already being read is not known to be one for a disk"},
       {"files",
        "opens, holding time, sizes and order of reads and writes, by file",
@@ -203,7 +214,7 @@ void Profile::add(const Kind& kind) {
   add_missing(kernel_contexts, "tid");
   for (const auto* group : {&kind.needs, &kind.wishes}) {
     for (const Need* need : *group) {
-      if (need == &threads) {
+      if (need == &threads || need == &callers) {
         add_missing(kernel_contexts, "procname");
         continue;
       }

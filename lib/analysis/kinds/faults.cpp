@@ -7,7 +7,8 @@ namespace tracer::analysis {
 namespace {
 
 constexpr uint64_t page_size = 4096;
-// The kernel maps the cached pages around a fault with it, so using those shows as no event.
+// The kernel maps the cached pages around a fault with it, or their whole folios, so using those
+// shows as no event.
 constexpr uint64_t pages_around = 16;
 
 // No event marks a fault's end. It is over by its thread's next fault or system call, and it
@@ -41,7 +42,7 @@ class FaultAnalysis final : public Analysis {
     const auto inode = std::pair(fields.integer(0), fields.integer(1));
     // The file system reads its own blocks through the cache too, after it has added the file's.
     if (!fault->inode) fault->inode = inode;
-    if (fault->inode != inode || (fault->is_in_kernel && !fault->page)) return;
+    if (fault->inode != inode || (!is_alone(*fault) && !fault->page)) return;
     fault->end_ns = world.now_ns;
     if (!fault->page && fault->file == 0) {
       fault->file = world.names.of(fmt::format("[inode {} on {}:{}]", inode.second,
@@ -51,24 +52,28 @@ class FaultAnalysis final : public Analysis {
     for (uint64_t page = first; page - first < pages; ++page) {
       if (page == fault->page) {
         fault->is_major = true;
-      } else if (!fault->is_in_kernel || fault->is_major) {
-        read_ahead(*fault, page);
+      } else if (may_wait(*fault)) {
+        read_ahead(*fault, page, pages);
       }
     }
   }
 
   void on_submit(const Thread& thread) override {
-    if (Fault* fault = find(thread); fault != nullptr && fault->may_wait())
+    if (Fault* fault = find(thread); fault != nullptr && may_wait(*fault)) {
       fault->end_ns = world.now_ns;
+      fault->has_submitted = true;
+    }
   }
 
   void on_interval(const Thread& thread) override {
     if (thread.state == State::running) return;
     Fault* fault = find(thread);
-    if (fault == nullptr || !fault->may_wait()) return;
+    if (fault == nullptr || !may_wait(*fault)) return;
     if (thread.is_blocked && thread.is_uninterruptible) {
       fault->end_ns = world.now_ns;
-      fault->is_major |= thread.state == State::block || fault->inode;
+      // Where its page is known, that tells. Otherwise it must have begun the reading itself.
+      if (!fault->page || !study.enabled.has(Role::cache_add))
+        fault->is_major |= fault->inode || (fault->has_submitted && thread.state == State::block);
       if (thread.state == State::block) fault->storage_ns += world.now_ns - thread.since_ns;
     } else if (thread.since_ns == fault->end_ns && thread.was_woken) {
       fault->end_ns = world.now_ns;
@@ -115,9 +120,6 @@ class FaultAnalysis final : public Analysis {
 
  private:
   struct Fault {
-    // Inside a system call, what follows a fault is more often the call's own doing.
-    [[nodiscard]] bool may_wait() const { return !is_in_kernel || is_major; }
-
     ThreadId thread = nobody;  // nobody once it is closed
     uint64_t begin_ns = 0;
     uint64_t end_ns = 0;
@@ -125,17 +127,21 @@ class FaultAnalysis final : public Analysis {
     Name file = 0;
     bool is_in_kernel = false;
     bool is_major = false;
+    bool has_submitted = false;
     uint64_t storage_ns = 0;
     std::optional<uint64_t> page = {};  // in the file
     std::optional<std::pair<int64_t, int64_t>> inode = {};
   };
   struct Counts {
-    [[nodiscard]] uint64_t weight() const { return major_ns + (major << 20U) + minor; }
+    [[nodiscard]] uint64_t weight() const {
+      return major_ns + minor_storage_ns + (major << 20U) + minor;
+    }
 
     uint64_t minor = 0;
     uint64_t major = 0;
     uint64_t major_ns = 0;
     uint64_t storage_ns = 0;
+    uint64_t minor_storage_ns = 0;  // waiting for pages that were being read ahead
     uint64_t read_ahead = 0;
     uint64_t faulted_on = 0;
     uint64_t mapped = 0;
@@ -145,7 +151,16 @@ class FaultAnalysis final : public Analysis {
     uint64_t unmapped = 0;
     uint64_t unfaulted = 0;
     ThreadId reader = nobody;
+    uint32_t folio_pages = 1;  // in the largest piece that any of them came in
   };
+
+  // What follows a fault may be the doing of a system call that it is in, or that is not recorded.
+  [[nodiscard]] bool is_alone(const Fault& fault) const {
+    return !fault.is_in_kernel && has_all_calls_;
+  }
+  [[nodiscard]] bool may_wait(const Fault& fault) const {
+    return is_alone(fault) || fault.is_major;
+  }
 
   Fault* find(const Thread& thread) {
     Fault& fault = open_[thread.id];
@@ -159,23 +174,30 @@ class FaultAnalysis final : public Analysis {
 
   static uint64_t key_of(Name file, uint64_t page) { return pair_of(file, page / 64); }
 
-  void read_ahead(const Fault& fault, uint64_t page) {
+  void read_ahead(const Fault& fault, uint64_t page, uint64_t folio_pages) {
     constexpr size_t most_remembered = 1U << 21U;
     if (ahead_.size() == most_remembered) ahead_.clear();
     Pages& pages = ahead_[key_of(fault.file, page)];
     const uint64_t bit = uint64_t{1} << page % 64;
-    pages = {pages.unmapped | bit, pages.unfaulted | bit, fault.thread};
+    pages = {pages.unmapped | bit, pages.unfaulted | bit, fault.thread,
+             std::max(pages.folio_pages, static_cast<uint32_t>(folio_pages))};
     for (Counts* counts : counts_of(fault.thread, fault.file)) ++counts->read_ahead;
   }
 
   void use_pages(const Fault& fault) {
     const uint64_t before = std::min(fault.address / page_size % pages_around, *fault.page);
-    const uint64_t first = *fault.page - before;
-    for (uint64_t page = first; page < first + pages_around; page = (page / 64 + 1) * 64) {
+    uint64_t first = *fault.page - before;
+    uint64_t end = first + pages_around;
+    if (const auto own = ahead_.find(key_of(fault.file, *fault.page)); own != ahead_.end()) {
+      const uint64_t size = own->second.folio_pages;
+      first = first / size * size;
+      end = (end + size - 1) / size * size;
+    }
+    for (uint64_t page = first; page < end; page = (page / 64 + 1) * 64) {
       const auto found = ahead_.find(key_of(fault.file, page));
       if (found == ahead_.end()) continue;
       Pages& pages = found->second;
-      const uint64_t around = ((uint64_t{1} << (first + pages_around - page)) - 1) << page % 64;
+      const uint64_t around = UINT64_MAX >> (64 - std::min<uint64_t>(end - page, 64)) << page % 64;
       const uint64_t own = *fault.page / 64 == page / 64 ? uint64_t{1} << *fault.page % 64 : 0;
       for (Counts* counts : counts_of(pages.reader, fault.file)) {
         counts->mapped += std::popcount(pages.unmapped & around);
@@ -192,7 +214,7 @@ class FaultAnalysis final : public Analysis {
     for (Counts* counts : counts_of(fault.thread, fault.file)) {
       ++(fault.is_major ? counts->major : counts->minor);
       counts->major_ns += fault.is_major ? duration : 0;
-      counts->storage_ns += fault.storage_ns;
+      (fault.is_major ? counts->storage_ns : counts->minor_storage_ns) += fault.storage_ns;
     }
     if (fault.is_major) {
       if (fault.page) use_pages(fault);
@@ -207,20 +229,22 @@ class FaultAnalysis final : public Analysis {
   }
 
   static void add_columns(Table& table) {
-    table.columns.insert(table.columns.end(), {{"minor", "minor", Unit::count},
-                                               {"major", "major", Unit::count},
-                                               {"major_ns", "in major", Unit::duration},
-                                               {"storage_ns", "", Unit::duration},
-                                               {"storage_share", "reading", Unit::share},
-                                               {"read_ahead_pages", "read ahead", Unit::count},
-                                               {"used_pages_least", "used, from", Unit::count},
-                                               {"used_pages_most", "to", Unit::count}});
+    table.columns.insert(table.columns.end(),
+                         {{"minor", "minor", Unit::count},
+                          {"major", "major", Unit::count},
+                          {"major_ns", "in major", Unit::duration},
+                          {"storage_ns", "", Unit::duration},
+                          {"storage_share", "reading", Unit::share},
+                          {"minor_storage_ns", "minor, reading", Unit::duration},
+                          {"read_ahead_pages", "read ahead", Unit::count},
+                          {"used_pages_least", "used, from", Unit::count},
+                          {"used_pages_most", "to", Unit::count}});
   }
 
   static void add_cells(Table& table, const Counts& counts) {
     table.extend({counts.minor, counts.major, counts.major_ns, counts.storage_ns,
-                  share(counts.storage_ns, counts.major_ns), counts.read_ahead, counts.faulted_on,
-                  counts.mapped});
+                  share(counts.storage_ns, counts.major_ns), counts.minor_storage_ns,
+                  counts.read_ahead, counts.faulted_on, counts.mapped});
   }
 
   [[nodiscard]] Finding describe_worst(uint64_t key, const Counts& counts) const {
@@ -254,6 +278,7 @@ class FaultAnalysis final : public Analysis {
     result.tables.push_back(std::move(table));
   }
 
+  bool has_all_calls_ = study.enabled.has_all_calls();
   QuickMap<ThreadId, Fault> open_;
   std::unordered_map<uint64_t, Pages> ahead_;
   Totals<ThreadId, Counts> processes_;

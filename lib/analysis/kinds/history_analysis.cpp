@@ -92,7 +92,7 @@ std::string HistoryAnalysis::main_cause(const PathSummary& path, ThreadId own) c
   std::string cause =
       fmt::format("{} ({}) {} {}", format_time(time), format_share(time, path.duration_ns),
                   example.thread == own
-                      ? "passed"
+                      ? "was spent"
                       : fmt::format("went to waiting for {}, which was", label(example.thread)),
                   describe(example.state));
   if (example.call != 0) cause += " in " + world.names[example.call];

@@ -86,6 +86,7 @@ class IoAnalysis final : public Analysis {
       const auto operation = static_cast<size_t>(request.operation);
       ++requests[operation];
       errors += request.has_failed ? 1 : 0;
+      has_unfinished |= !request.completed_ns;
       first_ns = std::min(first_ns, begin_ns);
       last_ns = std::max(last_ns, end_ns);
       if (request.operation != Operation::other) {
@@ -101,6 +102,7 @@ class IoAnalysis final : public Analysis {
     std::array<uint64_t, 3> requests{};  // by operation
     std::array<uint64_t, 2> bytes{};
     uint64_t errors = 0;
+    bool has_unfinished = false;
     uint64_t sequential = 0;
     uint64_t first_ns = UINT64_MAX;
     uint64_t last_ns = 0;
@@ -151,8 +153,8 @@ class IoAnalysis final : public Analysis {
     const auto if_any = [](const Distribution& values, uint64_t figure) {
       return values.count() == 0 ? Cell() : Cell(figure);
     };
-    const auto& [requests, bytes, errors, sequential, first_ns, last_ns, head, sizes, queued,
-                 service, depths, seeks] = traffic;
+    const auto& [requests, bytes, errors, has_unfinished, sequential, first_ns, last_ns, head,
+                 sizes, queued, service, depths, seeks] = traffic;
     const double per_ns = share(sizes.sum(), last_ns - std::min(first_ns, last_ns)).real;
     table.extend({requests[0],
                   requests[1],
@@ -160,10 +162,12 @@ class IoAnalysis final : public Analysis {
                   errors,
                   bytes[0],
                   bytes[1],
-                  per_ns == 0 ? Cell() : Cell(static_cast<uint64_t>(std::min(per_ns * 1e9, 1e18))),
+                  per_ns == 0 || has_unfinished
+                      ? Cell()
+                      : Cell(static_cast<uint64_t>(std::min(per_ns * 1e9, 1e18))),
                   mean_of(sizes),
-                  queued.sum(),
-                  service.sum(),
+                  if_any(queued, queued.sum()),
+                  if_any(service, service.sum()),
                   mean_of(queued),
                   if_any(queued, queued.max()),
                   mean_of(service),

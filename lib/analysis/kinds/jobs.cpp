@@ -53,6 +53,9 @@ class JobAnalysis final : public HistoryAnalysis {
     const uint64_t upper = durations_.percentile(0.75);
     const uint64_t usual = std::max(2 * median, upper + 3 * (upper - durations_.percentile(0.25)));
     uint64_t misses = 0;
+    // A loop that is late does not sleep, so its next jobs seem to be part of the late one.
+    const uint64_t period = periods_.percentile(0.5);
+    uint64_t overrun_periods = 0;
     uint64_t outlier_count = 0;
     Worst<Stretch> outliers(question.most_cases);
     Worst<Stretch> typical(1);
@@ -61,6 +64,7 @@ class JobAnalysis final : public HistoryAnalysis {
       const uint64_t duration = job.end_ns - job.begin_ns;
       const bool is_late = duration > deadline.value_or(UINT64_MAX);
       misses += is_late ? 1 : 0;
+      overrun_periods += period == 0 ? 0 : duration / period;
       typical.offer(~(std::max(duration, median) - std::min(duration, median)),
                     [&] { return job; });
       if (!is_late && duration <= usual) continue;
@@ -75,12 +79,14 @@ class JobAnalysis final : public HistoryAnalysis {
                {"period_ns", "period", Unit::duration},
                {"deadline_ns", "deadline", Unit::duration},
                {"deadline_misses", "missed", Unit::count},
+               {"overrun_periods", "periods overrun", Unit::count},
                {"outlier_count", "outliers", Unit::count}}};
     add_latency_columns(all);
     all.columns.push_back({"histogram", "Durations", Unit::duration});
     all.add({definition, durations_.count(),
              periods_.count() == 0 ? Cell() : Cell(periods_.percentile(0.5)),
-             deadline ? Cell(*deadline) : Cell(), deadline ? Cell(misses) : Cell(), outlier_count});
+             deadline ? Cell(*deadline) : Cell(), deadline ? Cell(misses) : Cell(),
+             period == 0 ? Cell() : Cell(overrun_periods), outlier_count});
     add_latency_cells(all, durations_);
     result.tables.push_back(std::move(all.extend({durations_.histogram()})));
 
@@ -93,6 +99,12 @@ class JobAnalysis final : public HistoryAnalysis {
     result.findings.push_back({misses != 0 && has_true_deadline_ ? durations_.max() : 0,
                                fmt::format("{}. The median is {} and the longest {}.", text,
                                            format_time(median), format_time(durations_.max()))});
+    if (overrun_periods != 0) {
+      result.notes.push_back(
+          fmt::format("late jobs overran {}, and the jobs due meanwhile count as part of them; "
+                      "--job-start and --job-end tell them apart",
+                      counted(overrun_periods, "period")));
+    }
     add_cases(result, {"typical", "A typical job", {}}, typical.take(), deadline, 0);
     add_cases(result, {"outliers", "Outliers", {}}, outliers.take(), deadline, outlier_count);
     if (const uint64_t open = unfinished_ + open_.size() - std::min<size_t>(open_.size(), 1);

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "lib/analysis/kinds/history_analysis.h"
-#include "lib/base/text.h"
+#include "lib/analysis/kinds/occupancy.h"
 
 namespace tracer::analysis {
 namespace {
@@ -9,6 +9,20 @@ namespace {
 class SchedAnalysis final : public HistoryAnalysis {
  public:
   using HistoryAnalysis::HistoryAnalysis;
+
+  void on_interval(const Thread& thread) override {
+    if (thread.state == State::running) {
+      occupancy_.add(thread.cpu, {thread.since_ns, world.now_ns, thread.id, thread.priority});
+    } else if (thread.state == State::preempted) {
+      std::vector<Queued>& parts = queued_[thread.id];
+      if (thread.since_ns <= thread.ready_ns) parts.clear();
+      parts.push_back({thread.cpu, thread.since_ns, world.now_ns});
+    }
+  }
+  void on_idle(int16_t cpu, uint64_t begin_ns) override {
+    occupancy_.add(cpu, {begin_ns, world.now_ns, idle_thread, 0});
+  }
+  void on_thread_end(const Thread& thread) override { queued_.erase(thread.id); }
 
   void on_dispatch(const Thread& thread, ThreadId previous) override {
     if (!counts(thread.id)) return;
@@ -22,10 +36,14 @@ class SchedAnalysis final : public HistoryAnalysis {
       own.preempted_ns += latency;
     }
     (thread.was_woken ? worst_ : longest_preemptions_).offer(latency, [&] {
-      return Case{{thread.id, world.identities[thread.id].latest, thread.ready_ns, world.now_ns},
-                  previous,
-                  thread.cpu,
-                  thread.priority};
+      Case one{thread.id, thread.ready_ns, previous, thread.cpu, thread.priority, {}};
+      for (const Queued& part : queued_[thread.id]) {
+        occupancy_.for_each(part.cpu, part.begin_ns, part.end_ns,
+                            [&](ThreadId holder, int8_t priority, uint64_t time) {
+                              one.holders[holder] = {one.holders[holder].time_ns + time, priority};
+                            });
+      }
+      return one;
     });
   }
 
@@ -66,11 +84,19 @@ class SchedAnalysis final : public HistoryAnalysis {
     uint64_t preemptions = 0;
     uint64_t preempted_ns = 0;
   };
+  // A part of a wait, which a migration may end.
+  struct Queued {
+    int16_t cpu;
+    uint64_t begin_ns;
+    uint64_t end_ns;
+  };
   struct Case {
-    Stretch wait;
+    ThreadId thread;
+    uint64_t begin_ns;
     ThreadId previous;
     int16_t cpu;
     int8_t priority;
+    Holders holders;
   };
 
   void add_cases(Result& result, Worst<Case>& cases, Table table, std::string_view cause) const {
@@ -85,9 +111,8 @@ class SchedAnalysis final : public HistoryAnalysis {
                      {"previous_comm", "ran after", Unit::text},
                      {"holders", "Who held the CPU", Unit::table}};
     for (const auto& [latency, one] : cases.take()) {
-      Holders holders;
-      walk_thread(world, one.wait, [&](const Segment& wait) { add_holders(holders, wait); });
-      const ThreadId thread = one.wait.thread;
+      const Holders& holders = one.holders;
+      const ThreadId thread = one.thread;
       if (table.rows.empty() && latency != 0) {
         result.findings.push_back(
             {latency,
@@ -97,12 +122,14 @@ class SchedAnalysis final : public HistoryAnalysis {
       Table details = tabulate(holders, "holders");
       // The row itself names a single one.
       if (holders.size() > 1) details.title = "Who held the CPU";
-      table.add({latency, one.wait.begin_ns, tid(thread), comm(thread), one.priority, one.cpu,
+      table.add({latency, one.begin_ns, tid(thread), comm(thread), one.priority, one.cpu,
                  main_holder(holders), tid(one.previous), comm(one.previous), std::move(details)});
     }
     result.tables.push_back(std::move(table));
   }
 
+  Occupancy occupancy_{world, study.model.scheduler()};
+  QuickMap<ThreadId, std::vector<Queued>> queued_;
   Distribution all_;
   Totals<ThreadId, Waits> threads_;
   Worst<Case> worst_{question.most_cases};

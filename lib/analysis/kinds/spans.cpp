@@ -41,7 +41,8 @@ class SpanAnalysis final : public Analysis {
     result.tables.push_back(std::move(table));
     add_slowest(result);
     if (const uint64_t open = study.model.totals().unfinished_spans; open != 0)
-      result.notes.push_back(counted(open, "span") + " began but did not end in the trace");
+      result.notes.push_back(counted(open, "span") + " began but did not end " +
+                             (question.end_ns == UINT64_MAX ? "in the trace" : "by --end"));
   }
 
  private:

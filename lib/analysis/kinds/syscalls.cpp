@@ -9,6 +9,12 @@ namespace tracer::analysis {
 namespace {
 
 std::string name_of_error(int64_t result) {
+  // The kernel's own, for a call that a signal interrupts.
+  static const std::map<int64_t, const char*> restarts{{512, "ERESTARTSYS"},
+                                                       {513, "ERESTARTNOINTR"},
+                                                       {514, "ERESTARTNOHAND"},
+                                                       {516, "ERESTART_RESTARTBLOCK"}};
+  if (restarts.contains(-result)) return restarts.at(-result);
   const char* name = strerrorname_np(static_cast<int>(-result));
   return name != nullptr ? name : fmt::format("error {}", -result);
 }

@@ -13,7 +13,7 @@ bool is_among(std::string_view name, std::string_view list) {
   return std::ranges::count(split(list, ','), name) != 0;
 }
 
-constexpr std::array<std::pair<Effect, std::string_view>, 14> effects{{
+constexpr std::array<std::pair<Effect, std::string_view>, 16> effects{{
     {Effect::open, "open,openat,openat2,creat"},
     {Effect::create,
      "socket,accept,accept4,eventfd,eventfd2,timerfd_create,epoll_create,epoll_create1,"
@@ -27,6 +27,8 @@ constexpr std::array<std::pair<Effect, std::string_view>, 14> effects{{
     {Effect::read, "read,readv,pread64,preadv,preadv2,recv,recvfrom,recvmsg"},
     {Effect::write, "write,writev,pwrite64,pwritev,pwritev2,send,sendto,sendmsg"},
     {Effect::copy, "sendfile,sendfile64,splice,copy_file_range"},
+    {Effect::unshare, "unshare"},
+    {Effect::change_folder, "chdir,fchdir"},
     {Effect::map, "mmap,mmap2,mmap_pgoff"},
     {Effect::unmap, "munmap"},
     {Effect::grow_heap, "brk"},
@@ -37,7 +39,7 @@ constexpr std::array<std::string_view, CallClass::uses> argument_names{
     "fd,oldfd,fildes,fd_in,in_fd",
     "fd_out,out_fd,max_fd",
     "dfd",
-    "flags,arg",
+    "flags,arg,unshare_flags",
     "pos,pos_l,off,offset,pgoff",
     "len",
     "cmd",

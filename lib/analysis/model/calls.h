@@ -20,6 +20,8 @@ enum class Effect : uint8_t {
   read,
   write,
   copy,
+  unshare,
+  change_folder,
   map,
   unmap,
   grow_heap,

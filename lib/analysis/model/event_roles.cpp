@@ -13,9 +13,7 @@ std::map<std::string, Meaning, std::less<>> make_meanings() {
   const auto add = [&](Role role, std::string_view names, std::string_view fields = "") {
     for (const std::string& name : split(names, ',')) meanings[name] = {role, fields};
   };
-  add(Role::dumped_thread, "lttng_statedump_process_state",
-      "tid,pid,name,type,file_table_address,vtid");
-  add(Role::dump_end, "lttng_statedump_end");
+  add(Role::dumped_thread, "lttng_statedump_process_state", "tid,pid,name,file_table_address,vtid");
   add(Role::inner_id, "lttng_statedump_process_pid_ns,tracer_state:thread_ids", "tid,vtid");
   add(Role::application, "tracer_state:process", "pid,procname");
   add(Role::fork, "sched_process_fork", "parent_tid,child_tid,child_pid,child_comm,vtids");
@@ -101,20 +99,21 @@ Meaning meaning_of(std::string_view event_name) {
   return {};
 }
 
+bool has_field(const ctf::EventClass& type, std::string_view name) {
+  const ctf::Type* fields = type.declaration->type("fields");
+  return fields != nullptr && std::ranges::any_of(fields->members, [&](const ctf::Member& member) {
+           return ctf::plain_name(member.name) == name;
+         });
+}
+
 Meaning meaning_of(const ctf::EventClass& type) {
   const std::string_view name = type.name;
-  const ctf::Type* fields = type.declaration->type("fields");
-  const auto has = [&](std::string_view field) {
-    return fields != nullptr && std::ranges::any_of(fields->members, [&](const auto& member) {
-             return ctf::plain_name(member.name) == field;
-           });
-  };
-  if ((name.ends_with("_begin") || name.ends_with("_end")) && has("span_id")) {
+  if ((name.ends_with("_begin") || name.ends_with("_end")) && has_field(type, "span_id")) {
     return {name.ends_with("_end") ? Role::span_end : Role::span_begin, "span_id",
             without_last_word(name)};
   }
   // Whoever enables sampling may choose its name.
-  if (has("callstack_user") && has("ip"))
+  if (has_field(type, "callstack_user") && has_field(type, "ip"))
     return {Role::sample, "tid,callstack_kernel,callstack_user,ip"};
   return meaning_of(name);
 }

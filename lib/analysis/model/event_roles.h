@@ -14,8 +14,7 @@ namespace tracer::analysis {
 enum class Role : uint8_t {
   none,
   // Threads
-  dumped_thread,  // tid, pid, name, is kernel thread, file table, vtid
-  dump_end,       //
+  dumped_thread,  // tid, pid, name, file table, vtid
   inner_id,       // tid, vtid
   application,    // pid, name
   fork,           // parent tid, child tid, child pid, child name, vtids
@@ -113,6 +112,8 @@ struct Meaning {
 Meaning meaning_of(std::string_view event_name);
 Meaning meaning_of(const ctf::EventClass& type);
 
+// Also before the class is compiled.
+bool has_field(const ctf::EventClass& type, std::string_view name);
 std::vector<const ctf::Node*> members_of(const ctf::Node& structure);
 
 }  // namespace tracer::analysis

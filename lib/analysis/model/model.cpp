@@ -37,12 +37,6 @@ uint32_t parts_that_read(Role role) {
   return role == Role::sample ? part::samples : part::spans;
 }
 
-bool is_of_kernel(const ctf::Block& environment) { return environment.text("domain") == "kernel"; }
-
-bool has_context(const ctf::StreamClass& stream, std::string_view name) {
-  return stream.event_context.child(name) != nullptr;
-}
-
 // A 32-bit kernel's results have no sign in some traces.
 int64_t result_of(const ctf::Value* value) {
   if (value == nullptr || !value->is_integer()) return 0;
@@ -52,27 +46,6 @@ int64_t result_of(const ctf::Value* value) {
 }
 
 }  // namespace
-
-Enabled::Enabled(const ctf::TraceFiles& files) {
-  for (const auto& folder : files.folders) {
-    hosts.insert(folder->environment().text("hostname"));
-    const auto trace = folder->load();
-    for (const auto& [stream_id, stream] : trace->streams()) {
-      const bool names_thread = has_context(stream, "tid") || has_context(stream, "vtid");
-      for (const auto& [id, type] : stream.events) {
-        const Meaning meaning = meaning_of(*type);
-        roles.set(static_cast<size_t>(meaning.role));
-        events.insert(type->name);
-        if (meaning.role == Role::span_begin) {
-          spans.emplace(meaning.subject);
-          spans_name_threads |= names_thread;
-        }
-        kernel_names_threads |= names_thread && is_of_kernel(folder->environment());
-      }
-    }
-  }
-  hosts.erase("");
-}
 
 Model::Model(const Enabled& enabled, uint32_t parts)
     : parts_(parts),
@@ -86,6 +59,8 @@ Model::Model(const Enabled& enabled, uint32_t parts)
     world_.history->add({});
   }
   subscribe(files_);
+  world_.is_partial = enabled.is_partial;
+  world_.followed = &enabled.followed;
   for (const auto& [name, cause] : softirqs) softirq_names_.push_back(world_.names.of(name));
 }
 
@@ -156,10 +131,19 @@ void Model::fork(Cpu* cpu, const Fields& fields) {
 
 void Model::exec(Cpu* cpu, const Fields& fields) {
   constexpr size_t longest_name = 15;
-  // Another thread than the first takes over the first one's id.
-  if (Thread* caller = fields.id(0) != fields.id(1) ? world_.find(fields.id(1)) : nullptr)
-    scheduler_.end_thread(*caller);
-  Thread* thread = world_.thread(fields.id(0));
+  const int32_t tid = fields.id(0);
+  // Another thread than the first takes over the first one's id, and its place as the program.
+  if (Thread* caller = tid > 0 && tid != fields.id(1) ? world_.find(fields.id(1)) : nullptr) {
+    if (Thread* first = world_.find(tid)) scheduler_.end_thread(*first);
+    Identity& identity = world_.identities[caller->id];
+    if (const Identity& program = world_.identities[totals_.first_program]; program.tid == tid) {
+      identity.first_ns = program.first_ns;
+      totals_.first_program = caller->id;
+    }
+    world_.living.move(caller->tid, tid);
+    identity.tid = caller->tid = tid;
+  }
+  Thread* thread = world_.thread(tid);
   if (thread == nullptr) return;
   const std::string_view path = fields.text(2);
   world_.rename(*thread, path.substr(path.rfind('/') + 1, longest_name));
@@ -173,21 +157,15 @@ void Model::exec(Cpu* cpu, const Fields& fields) {
 void Model::add_life_event(const Note& note, Cpu* cpu, const Fields& fields) {
   if (note.role == Role::fork) return fork(cpu, fields);
   if (note.role == Role::exec) return exec(cpu, fields);
-  if (note.role == Role::dump_end) {
-    // Our dump lists the threads that are followed, and every system has threads of the kernel's.
-    world_.is_partial = !std::exchange(dump_has_kernel_thread_, false) && !note.is_on_cpu;
-    return;
-  }
   Thread* thread = world_.thread(fields.id(0));
   if (thread == nullptr) return;
   Identity& identity = world_.identities[thread->id];
   if (note.role == Role::dumped_thread) {
     identity.pid = fields.id(1);
     if (thread->name.empty()) world_.rename(*thread, fields.text(2));
-    if (thread->inner_tid < 0) thread->inner_tid = fields.id(5);
-    thread->is_followed = true;
-    dump_has_kernel_thread_ |= fields.integer(3) == 1;
-    files_.dump_table(fields.integer(4), identity.pid);
+    if (thread->inner_tid < 0) thread->inner_tid = fields.id(4);
+    files_.join(*thread);
+    files_.dump_table(fields.integer(3), identity.pid);
   } else if (note.role == Role::inner_id) {
     if (thread->inner_tid < 0) thread->inner_tid = fields.id(1);
   } else if (note.role == Role::application) {
@@ -248,7 +226,7 @@ void Model::leave_call(const Note& note, Thread& thread, const Fields& fields, c
   }
   if (call.type != nullptr && (note.subject == 0 || note.subject == call.name)) {
     const int64_t result = result_of(fields[0]);
-    if ((parts_ & part::files) != 0) files_.leave_call(thread, result, all);
+    if ((parts_ & part::files) != 0 && thread.id != nobody) files_.leave_call(thread, result, all);
     if (note.call != nullptr || call.begin_ns >= world_.loss_ns)
       world_.tell(&Observer::on_call_exit, thread, result);
   }
@@ -270,6 +248,7 @@ void Model::add_thread_event(const Note& note, Thread& thread, const Fields& fie
       return;
     case Role::call_entry:
       begin_call(thread.call, *note.call, contents.fields, world_.now_ns);
+      thread.is_followed = true;
       thread.has_early_wake = thread.has_submitted_io = false;
       thread.timer_due_ns = thread.faulted_file = 0;
       if ((parts_ & part::files) != 0) files_.enter_call(thread);
@@ -307,6 +286,10 @@ void Model::add_span_event(const Note& note, const Thread* thread, uint64_t id) 
   const auto found = open_spans_.find(id);
   if (found == open_spans_.end()) return;
   const OpenSpan& open = found->second;
+  // A forked child leaves the scopes that its parent was in.
+  const int32_t pid = world_.identities[own].pid;
+  const int32_t first_pid = world_.identities[open.thread].pid;
+  if (pid != first_pid && std::min(pid, first_pid) > 0) return;
   const Span span{open.name,         id,  open.begin_ns,
                   world_.now_ns,     own, world_.identities[own].latest,
                   own != open.thread};
@@ -367,6 +350,8 @@ void Model::add(const ctf::Record& record, ctf::Reader& reader) {
   if (cpu != nullptr && !cpu->frames.empty() && role != Role::call_exit) thread = nullptr;
   if (role >= Role::bio_queue && role <= Role::request_merge)
     return disks_.advance(role, thread, fields);
+  if (thread == nullptr && role == Role::call_exit && note.call != nullptr)
+    thread = &unknown_thread_;
   if (thread != nullptr) add_thread_event(note, *thread, fields, contents);
 }
 

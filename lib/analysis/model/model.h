@@ -1,28 +1,14 @@
 #pragma once
 
-#include <bitset>
 #include <set>
 
 #include "lib/analysis/model/disks.h"
+#include "lib/analysis/model/enabled.h"
 #include "lib/analysis/model/open_files.h"
 #include "lib/analysis/model/scheduler.h"
 #include "lib/ctf/reader.h"
 
 namespace tracer::analysis {
-
-// The events that were enabled, whether or not any happened.
-struct Enabled {
-  explicit Enabled(const ctf::TraceFiles& files);
-
-  [[nodiscard]] bool has(Role role) const { return roles[static_cast<size_t>(role)]; }
-
-  std::bitset<64> roles;
-  std::set<std::string> events;
-  std::set<std::string> spans;
-  std::set<std::string> hosts;
-  bool kernel_names_threads = false;  // by a context
-  bool spans_name_threads = false;
-};
 
 // The parts of the model. Events that only an unwanted part reads are not decoded.
 namespace part {
@@ -118,7 +104,7 @@ class Model {
   Totals totals_;
   uint64_t wall_offset_ns_ = 0;
   bool has_begun_ = false;
-  bool dump_has_kernel_thread_ = false;
+  Thread unknown_thread_;  // of a call that is whole in one event
 };
 
 }  // namespace tracer::analysis

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <filesystem>
+
 namespace tracer::analysis {
 namespace {
 
@@ -11,6 +13,8 @@ constexpr int64_t close_on_exec_flag = 02000000;
 constexpr int64_t append_flag = 02000;
 constexpr int64_t anonymous_flag = 0x20;
 constexpr int64_t range_closes_on_exec_flag = 4;
+constexpr int64_t range_unshares_flag = 2;
+constexpr int64_t unshares_files_flag = 0x400;
 constexpr uint64_t page_size = 4096;
 
 int64_t argument(const Thread& thread, CallClass::Use use, int64_t otherwise = -1) {
@@ -52,7 +56,7 @@ void OpenFiles::close_if(Process& process, int64_t first, int64_t last, Predicat
     }
     Shared& file = *next->second.file;
     if (file.opener_pid == process.pid && --file.openers_descriptors == 0) {
-      file.opener_pid = -1;
+      file.opener_pid = 0;
       world_.tell(&Observer::on_close, file);
     }
     next = process.descriptors.erase(next);
@@ -84,25 +88,57 @@ void OpenFiles::dump_file(const Fields& fields) {
   descriptor.closes_on_exec = (fields.integer(3) & close_on_exec_flag) != 0;
 }
 
-void OpenFiles::fork(const Thread& parent, const Thread& child) {
-  const int32_t pid = world_.pid_of(child.id);
-  if (pid == world_.pid_of(parent.id)) return;
-  close(process(pid), INT32_MIN, INT32_MAX);
-  const Process& original = process_of(parent);
-  (processes_[pid] = original).pid = pid;
+void OpenFiles::release(int32_t pid) {
+  if (Process* own = processes_.find(pid)) close(*own, INT32_MIN, INT32_MAX);
+  processes_.erase(pid);
 }
 
-void OpenFiles::exec(const Thread& thread) {
-  Process& process = process_of(thread);
-  close_if(process, INT32_MIN, INT32_MAX,
+void OpenFiles::copy_table(const Thread& from, int32_t pid) {
+  release(pid);
+  Process& copy = process(pid);
+  copy.descriptors = table_of(from).descriptors;
+}
+
+void OpenFiles::unshare(Thread& thread) {
+  if (thread.has_own_descriptors || process_of(thread).further_threads == 0) return;
+  copy_table(thread, -thread.tid);
+  thread.has_own_descriptors = true;
+}
+
+void OpenFiles::join(Thread& thread) {
+  if (world_.pid_of(thread.id) != thread.tid && !std::exchange(thread.has_joined_process, true))
+    ++process_of(thread).further_threads;
+}
+
+void OpenFiles::fork(const Thread& parent, Thread& child) {
+  const int32_t pid = world_.pid_of(child.id);
+  if (pid == world_.pid_of(parent.id)) return join(child);
+  copy_table(parent, pid);
+  const Process& original = process_of(parent);
+  Process& copy = process(pid);
+  copy.mappings = original.mappings;
+  copy.heap_start = original.heap_start;
+  copy.folder = original.folder;
+}
+
+void OpenFiles::exec(Thread& thread) {
+  close_if(table_of(thread), INT32_MIN, INT32_MAX,
            [](const Descriptor& descriptor) { return descriptor.closes_on_exec; });
+  Process& process = process_of(thread);
   process.mappings.clear();
   process.heap_start = 0;
+  process.has_first_thread = true;
+  if (std::exchange(thread.has_joined_process, false) && process.further_threads != 0)
+    --process.further_threads;
 }
 
 void OpenFiles::on_thread_end(const Thread& thread) {
-  if (Process* own = processes_.find(thread.tid)) close(*own, INT32_MIN, INT32_MAX);
-  processes_.erase(thread.tid);
+  if (thread.has_own_descriptors) release(-thread.tid);
+  Process* own = processes_.find(world_.pid_of(thread.id));
+  if (own == nullptr) return;
+  if (thread.has_joined_process && own->further_threads != 0) --own->further_threads;
+  if (own->pid == thread.tid) own->has_first_thread = false;
+  if (!own->has_first_thread && own->further_threads == 0) release(own->pid);
 }
 
 void OpenFiles::finish() {
@@ -112,7 +148,7 @@ void OpenFiles::finish() {
 void OpenFiles::enter_call(Thread& thread) {
   const int32_t fd = as_fd(argument(thread, CallClass::fd));
   if (fd < 0) return;
-  const Process& process = process_of(thread);
+  const Process& process = table_of(thread);
   const auto found = process.descriptors.find(fd);
   if (found != process.descriptors.end()) thread.call.file = found->second.file->name;
 }
@@ -121,13 +157,15 @@ std::string OpenFiles::path_of(const Thread& thread) {
   const std::string& path = thread.call.path;
   if (path.empty()) return "[path not recorded]";
   const int32_t folder = as_fd(argument(thread, CallClass::folder));
-  if (folder < 0 || path.starts_with('/')) return path;
-  return world_.names[file_of(process_of(thread), folder)->name] + "/" + path;
+  const Name base =
+      folder >= 0 ? file_of(table_of(thread), folder)->name : process_of(thread).folder;
+  if (base == 0 || path.starts_with('/')) return path;
+  return (std::filesystem::path(world_.names[base]) / path).lexically_normal();
 }
 
 void OpenFiles::open(Thread& thread, int64_t fd, std::string_view name, bool is_stream) {
   const int64_t flags = argument(thread, CallClass::flags, 0);
-  Process& process = process_of(thread);
+  Process& process = table_of(thread);
   auto file = std::make_shared<Shared>();
   thread.call.file = file->name = world_.names.of(name);
   file->opener = thread.id;
@@ -141,7 +179,7 @@ void OpenFiles::open(Thread& thread, int64_t fd, std::string_view name, bool is_
 
 void OpenFiles::transfer(const Thread& thread, CallClass::Use fd, bool is_write, uint64_t bytes) {
   using Order = Transfer::Order;
-  Shared& file = *file_of(process_of(thread), argument(thread, fd));
+  Shared& file = *file_of(table_of(thread), argument(thread, fd));
   const int64_t offset =
       thread.call.type->effect == Effect::copy ? -1 : argument(thread, CallClass::offset);
   const std::optional<uint64_t> start = offset >= 0 ? offset : file.position;
@@ -159,7 +197,7 @@ void OpenFiles::transfer(const Thread& thread, CallClass::Use fd, bool is_write,
 }
 
 void OpenFiles::control(const Thread& thread, int64_t result) {
-  Process& process = process_of(thread);
+  Process& process = table_of(thread);
   const int64_t fd = argument(thread, CallClass::fd);
   const int64_t command = argument(thread, CallClass::command);
   if (command == F_DUPFD || command == F_DUPFD_CLOEXEC) {
@@ -191,9 +229,9 @@ void OpenFiles::map(const Thread& thread, uint64_t start) {
   const bool is_file = fd >= 0 && (argument(thread, CallClass::flags, 0) & anonymous_flag) == 0;
   const uint64_t unit = thread.call.type->counts_pages ? page_size : 1;
   unmap(process, start, end);
-  process.mappings[start] = {end, argument(thread, CallClass::offset, 0) * unit,
-                             is_file ? file_of(process, fd)->name : world_.names.of("[anonymous]"),
-                             is_file};
+  process.mappings[start] = {
+      end, argument(thread, CallClass::offset, 0) * unit,
+      is_file ? file_of(table_of(thread), fd)->name : world_.names.of("[anonymous]"), is_file};
 }
 
 std::optional<OpenFiles::Mapping> OpenFiles::mapping_at(const Thread& thread, uint64_t address) {
@@ -213,8 +251,16 @@ void OpenFiles::leave_call(Thread& thread, int64_t result, ctf::Siblings fields)
   const std::string& call = world_.names[thread.call.name];
   if (effect == Effect::read || effect == Effect::write)
     return transfer(thread, CallClass::fd, effect == Effect::write, result);
-  Process& process = process_of(thread);
+  const int64_t flags = argument(thread, CallClass::flags, 0);
+  if ((effect == Effect::close_range && (flags & range_unshares_flag) != 0) ||
+      (effect == Effect::unshare && (flags & unshares_files_flag) != 0))
+    unshare(thread);
+  Process& process = effect < Effect::change_folder ? table_of(thread) : process_of(thread);
   switch (effect) {
+    case Effect::change_folder:
+      process.folder =
+          fd >= 0 ? file_of(table_of(thread), fd)->name : world_.names.of(path_of(thread));
+      return;
     case Effect::open:
       return open(thread, result, path_of(thread), false);
     case Effect::create:
@@ -228,14 +274,12 @@ void OpenFiles::leave_call(Thread& thread, int64_t result, ctf::Siblings fields)
       return close(process, fd, fd);
     case Effect::close_range:
       return close_if(process, fd, static_cast<uint32_t>(argument(thread, CallClass::other_fd)),
-                      [flags = argument(thread, CallClass::flags, 0)](Descriptor& descriptor) {
+                      [flags](Descriptor& descriptor) {
                         descriptor.closes_on_exec = true;
                         return (flags & range_closes_on_exec_flag) == 0;
                       });
     case Effect::duplicate:
-      return install(process, result,
-                     {file_of(process, fd),
-                      (argument(thread, CallClass::flags, 0) & close_on_exec_flag) != 0});
+      return install(process, result, {file_of(process, fd), (flags & close_on_exec_flag) != 0});
     case Effect::control:
       return control(thread, result);
     case Effect::seek: {

@@ -23,8 +23,10 @@ class OpenFiles : public Observer {
 
   void dump_table(uint64_t address, int32_t pid) { tables_[address] = pid; }
   void dump_file(const Fields& fields);
-  void fork(const Thread& parent, const Thread& child);
-  void exec(const Thread& thread);
+  // For a thread whose process is known.
+  void join(Thread& thread);
+  void fork(const Thread& parent, Thread& child);
+  void exec(Thread& thread);
   void enter_call(Thread& thread);
   // `fields` are the exit's.
   void leave_call(Thread& thread, int64_t result, ctf::Siblings fields);
@@ -33,7 +35,7 @@ class OpenFiles : public Observer {
 
  private:
   struct Shared : OpenFile {
-    int32_t opener_pid = -1;
+    int32_t opener_pid = 0;
     uint32_t openers_descriptors = 0;
     bool is_stream = false;  // it has no positions
   };
@@ -42,7 +44,10 @@ class OpenFiles : public Observer {
     bool closes_on_exec = false;
   };
   struct Process {
-    int32_t pid = -1;
+    int32_t pid = 0;  // of a table that one thread has to itself, minus its tid
+    uint32_t further_threads = 0;
+    bool has_first_thread = true;
+    Name folder = 0;  // the working one; without a slash, relative to where it began
     std::map<int32_t, Descriptor> descriptors;
     std::map<uint64_t, Mapping> mappings;  // by start
     uint64_t heap_start = 0;
@@ -50,6 +55,12 @@ class OpenFiles : public Observer {
 
   Process& process(int32_t pid);
   Process& process_of(const Thread& thread) { return process(world_.pid_of(thread.id)); }
+  Process& table_of(const Thread& thread) {
+    return thread.has_own_descriptors ? process(-thread.tid) : process_of(thread);
+  }
+  void copy_table(const Thread& from, int32_t pid);
+  void release(int32_t pid);
+  void unshare(Thread& thread);
   const std::shared_ptr<Shared>& file_of(Process& process, int64_t fd);
   void install(Process& process, int64_t fd, Descriptor descriptor);
   template <typename Predicate>

@@ -31,6 +31,13 @@ class QuickMap {
     Value* found = find(key);
     return found != nullptr ? *found : all_[key];
   }
+  // The value stays where it is. `to` must be free.
+  void move(Key from, Key to) {
+    recent_[place_of(from)] = nullptr;
+    auto entry = all_.extract(from);
+    entry.key() = to;
+    all_.insert(std::move(entry));
+  }
   void erase(Key key) {
     recent_[place_of(key)] = nullptr;
     all_.erase(key);

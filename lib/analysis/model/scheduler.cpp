@@ -175,6 +175,7 @@ void Scheduler::switch_threads(Cpu& cpu, const Fields& fields) {
   const ThreadId previous_id = previous != nullptr ? previous->id : idle_thread;
   switch_out(cpu, previous, fields);
   cpu.running = nullptr;
+  cpu.is_idle = false;
   cpu.frames.clear();
   cpu.served = nobody;
   cpu.may_look_back = false;

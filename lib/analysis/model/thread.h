@@ -95,6 +95,8 @@ struct Thread {
   std::string_view name;
   bool is_followed = false;  // by a recording of only some threads
   bool is_exiting = false;
+  bool has_joined_process = false;  // OpenFiles counts it
+  bool has_own_descriptors = false;
 
   State state = State::unknown;  // also while it is blocked, since the cause shows at the end
   bool is_blocked = false;

@@ -9,6 +9,7 @@ Thread* World::add_thread(int32_t tid) {
   Thread& thread = living[tid];
   thread.id = static_cast<ThreadId>(identities.size());
   thread.tid = tid;
+  thread.is_followed = is_partial && followed->contains(tid);
   thread.since_ns = now_ns;
   identities.push_back({.tid = tid, .first_ns = now_ns});
   return &thread;

@@ -3,6 +3,7 @@
 #include <deque>
 #include <memory>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "lib/analysis/model/observer.h"
 #include "lib/analysis/model/paged_array.h"
@@ -45,6 +46,7 @@ struct World {
   uint64_t now_ns = 0;
   uint64_t loss_ns = 0;     // whatever began before may have ended unseen
   bool is_partial = false;  // only some threads were recorded
+  const std::unordered_set<int32_t>* followed = nullptr;  // from their first event on
   Names names;
   std::deque<Identity> identities;  // by ThreadId
   QuickMap<int32_t, Thread> living;
