@@ -55,10 +55,16 @@ Row PathAnalysis::row_of(const Segment& segment) const {
   return row;
 }
 
+const PagedArray<Segment>& PathAnalysis::segments() const {
+  if (segments_.size() == 0)
+    walk_path(world, stretch_, [this](const Segment& segment) { segments_.add(segment); });
+  return segments_;
+}
+
 void PathAnalysis::conclude(Result& result) {
   if (asks_for_span() && !span_) fail("no such span ends here; 'tracer analyze spans' lists them");
   if (question.names_threads() && !asks_for_span()) span_.reset();
-  Stretch stretch{};
+  Stretch& stretch = stretch_;
   if (span_) {
     stretch = {span_->thread, span_->interval, span_->begin_ns, span_->end_ns};
     subject_ = fmt::format("{} {} in {}", question.span_id ? "one" : "the slowest",
@@ -72,11 +78,10 @@ void PathAnalysis::conclude(Result& result) {
     subject_ = label(thread);
   }
 
-  Worst<uint32_t> longest(question.most_cases);
+  Worst<Segment> longest(question.most_cases);
   Distribution lengths;
   const PathSummary path = summarize(stretch, [&](const Segment& segment) {
-    const uint32_t index = segments_.add(segment);
-    longest.offer(segment.duration(), [&] { return index; });
+    longest.offer(segment.duration(), [&] { return segment; });
     lengths.add(segment.duration());
   });
   if (!path.shares.empty()) {
@@ -113,11 +118,11 @@ void PathAnalysis::conclude(Result& result) {
                {"source", "on", Unit::text}}};
   Table all{"segments", "", chain.columns};
   all.stream = [this](const auto& write) {
-    for (uint32_t index = segments_.size(); index-- > 0;) write(row_of(segments_[index]));
+    for (uint32_t index = segments().size(); index-- > 0;) write(row_of(segments_[index]));
   };
   auto kept = longest.take();
-  std::ranges::sort(kept, std::greater(), &Worst<uint32_t>::Entry::item);
-  for (const auto& [length, index] : kept) chain.rows.push_back(row_of(segments_[index]));
+  std::ranges::sort(kept, {}, [](const auto& entry) { return entry.item.end_ns; });
+  for (const auto& [length, segment] : kept) chain.rows.push_back(row_of(segment));
   chain.omitted = path.segments - chain.rows.size();
 
   result.tables.push_back(tabulate(path, "summary", "Where the time went"));

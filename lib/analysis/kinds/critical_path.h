@@ -12,7 +12,7 @@ class PathAnalysis final : public HistoryAnalysis {
   void conclude(Result& result) override;
 
   // These two hold once it has concluded. The segments are in order from the last to the first.
-  [[nodiscard]] const PagedArray<Segment>& segments() const { return segments_; }
+  [[nodiscard]] const PagedArray<Segment>& segments() const;
   [[nodiscard]] const std::string& subject() const { return subject_; }
 
  private:
@@ -22,7 +22,8 @@ class PathAnalysis final : public HistoryAnalysis {
 
   std::optional<Span> span_;  // the slowest that fits the question
   std::string subject_;
-  PagedArray<Segment> segments_{64 * mebibyte};
+  Stretch stretch_{};
+  mutable PagedArray<Segment> segments_{16 * mebibyte};  // filled only if someone asks
 };
 
 }  // namespace tracer::analysis

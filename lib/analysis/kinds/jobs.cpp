@@ -257,7 +257,7 @@ class JobAnalysis final : public HistoryAnalysis {
   std::unordered_map<ThreadId, uint64_t> open_;  // when each thread's job started
   std::set<std::pair<uint64_t, ThreadId>> by_age_;
   uint64_t unfinished_ = 0;
-  PagedArray<Stretch> jobs_{32 * mebibyte};
+  PagedArray<Stretch> jobs_{8 * mebibyte};
   Distribution durations_;
   Distribution periods_;
 };

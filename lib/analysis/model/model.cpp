@@ -9,7 +9,7 @@ namespace {
 
 using Frame = Scheduler::Frame;
 
-constexpr size_t history_bytes = 128 * mebibyte;
+constexpr size_t history_bytes = 32 * mebibyte;
 
 constexpr std::array<std::pair<std::string_view, State>, 11> softirqs{{
     {"HI", State::interrupt},

@@ -13,7 +13,7 @@ namespace tracer::analysis {
 // Pages, of which a fixed number are in memory and the rest in an unnamed file under TMPDIR.
 class PageCache {
  public:
-  static constexpr size_t page_size = 16 * kibibyte;
+  static constexpr size_t page_size = 64 * kibibyte;
 
   // A power of two, of at least one page.
   explicit PageCache(size_t memory_bytes);
