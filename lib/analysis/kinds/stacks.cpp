@@ -66,8 +66,8 @@ void Stacks::add(const Thread& thread, const ctf::Record& record, const ctf::Con
         frames.push_back(name);
     });
     stack->second = child(0, thread_name);
-    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame)
-      stack->second = child(stack->second, *frame);
+    std::ranges::reverse(frames);
+    for (const Name frame : frames) stack->second = child(stack->second, frame);
   }
   ++nodes_[stack->second].samples;
   ++samples_;

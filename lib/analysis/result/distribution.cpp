@@ -54,12 +54,13 @@ double Distribution::weight_of_top(double share) const {
   auto left = static_cast<uint64_t>(std::ceil(share * static_cast<double>(count_)));
   double top = 0;
   double all = 0;
-  const auto rising = runs();
-  for (auto run = rising.rbegin(); run != rising.rend(); ++run) {
-    const uint64_t taken = std::min(left, run->second);
+  auto falling = runs();
+  std::ranges::reverse(falling);
+  for (const auto& [value, count] : falling) {
+    const uint64_t taken = std::min(left, count);
     left -= taken;
-    top += static_cast<double>(run->first) * static_cast<double>(taken);
-    all += static_cast<double>(run->first) * static_cast<double>(run->second);
+    top += static_cast<double>(value) * static_cast<double>(taken);
+    all += static_cast<double>(value) * static_cast<double>(count);
   }
   return all == 0 ? 0 : top / all;
 }

@@ -90,7 +90,8 @@ void write_rows(TextBuffer& out, const Table& table, size_t indent) {
   std::vector<std::vector<std::string>> lines(table.rows.size() + 1);
   std::vector<bool> is_left;
   for (size_t column = 0; column < table.columns.size(); ++column) {
-    const auto& [key, heading, unit] = table.columns[column];
+    const std::string_view heading = table.columns[column].heading;
+    const Unit unit = table.columns[column].unit;
     const bool says_something = std::ranges::any_of(table.rows, [&](const Row& row) {
       const Cell& cell = row[column];
       // A state that nobody was in only makes the table wider.
