@@ -34,13 +34,6 @@ void print_heading(std::string_view heading) {
   print("{}:", heading);
 }
 
-std::string spelling(const Option& option) {
-  std::string text = option.letter == 0 ? "    " : fmt::format("-{}, ", option.letter);
-  text += fmt::format("--{}", option.name);
-  if (option.use == Option::Use::value_optional) return fmt::format("{}[={}]", text, option.value);
-  return option.value.empty() ? text : fmt::format("{}={}", text, option.value);
-}
-
 void print_introduction(const Command& command) {
   const std::string name = command.name.empty() ? "tracer" : fmt::format("tracer {}", command.name);
   print("{}.", command.summary);
@@ -72,6 +65,13 @@ void print_options_and_examples(const Command& command) {
 }
 
 }  // namespace
+
+std::string spelling(const Option& option) {
+  std::string text = option.letter == 0 ? "    " : fmt::format("-{}, ", option.letter);
+  text += fmt::format("--{}", option.name);
+  if (option.use == Option::Use::value_optional) return fmt::format("{}[={}]", text, option.value);
+  return option.value.empty() ? text : fmt::format("{}={}", text, option.value);
+}
 
 void print_help(const Command& command) {
   print_introduction(command);

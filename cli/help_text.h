@@ -1,8 +1,13 @@
 #pragma once
 
+#include <string>
+
 #include "cli/command.h"
 
 namespace tracer::cli {
+
+// "-o, --output=DIR", or with spaces in place of a letter.
+std::string spelling(const Option& option);
 
 void print_help(const Command& command);
 

@@ -1,4 +1,5 @@
 # The module is built against the user's kernel, so only its sources are installed.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME module)
 set(destination src/tracer-${PROJECT_VERSION})
 configure_file(dkms.conf.in dkms.conf @ONLY)
 file(GLOB sources CONFIGURE_DEPENDS *.c *.h)

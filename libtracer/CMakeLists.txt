@@ -40,4 +40,6 @@ target_link_options(tracer PRIVATE -static-libgcc LINKER:-z,nodelete LINKER:-z,n
 
 target_link_options(tracer_static INTERFACE LINKER:-z,nodelete)
 
-install(TARGETS tracer tracer_static EXPORT tracer)
+install(TARGETS tracer tracer_static EXPORT tracer
+  LIBRARY COMPONENT library NAMELINK_COMPONENT development ARCHIVE COMPONENT development)
+install(FILES libtracer.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3 COMPONENT development)

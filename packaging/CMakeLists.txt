@@ -1,6 +1,7 @@
 # Headers, tracer.pc and the CMake package. None holds an absolute path, so that an installed tree
 # works from any prefix.
 include(CMakePackageConfigHelpers)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME development)
 
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tracer TYPE INCLUDE)
 

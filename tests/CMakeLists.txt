@@ -54,8 +54,8 @@ add_subdirectory(fuzz)
 add_subdirectory(models)
 
 test_suite(end_to_end)
-add_dependencies(end_to_end_tests test_programs job_queue shop tracer_static tracer_cli tracer-sessiond
-                 tracer-consumerd)
+add_dependencies(end_to_end_tests test_programs job_queue shop tracer_static manual_page
+                 tracer-sessiond tracer-consumerd)
 register_tests(end_to_end * TIMEOUT 300)
 
 test_suite(kernel tracer_ebpf)

@@ -1,9 +1,14 @@
 #include <filesystem>
 
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "tests/support/fixture.h"
 
 namespace tracer::test {
 namespace {
+
+using testing::HasSubstr;
+using testing::Not;
 
 constexpr const char* outside_project = TRACER_SOURCE_FOLDER "/tests/outside";
 
@@ -18,12 +23,14 @@ class Installation : public TracerTest {
     std::filesystem::rename(path("first"), prefix());
   }
 
-  [[nodiscard]] std::string prefix() const { return path("moved"); }
+  [[nodiscard]] std::string prefix() const { return path("moved here"); }
   [[nodiscard]] std::string libraries() const { return prefix() + "/" TRACER_INSTALL_LIBDIR; }
 
   void compile_with(const std::string& flags) {
     set_variable("PKG_CONFIG_PATH", libraries() + "/pkgconfig");
-    run_ok(command({"sh", "-c", "cc \"$0/outside.c\" -o outside " + flags, outside_project}));
+    // pkg-config escapes the space, for a shell that reads its output again as make's does.
+    run_ok(
+        command({"sh", "-c", "eval cc '\"$0/outside.c\"' -o outside " + flags, outside_project}));
   }
 
   void expect_recorded(const std::string& program) {
@@ -51,6 +58,99 @@ TEST_F(Installation, CMakePackageLinksBothLibraries) {
   run_ok(command({TRACER_CMAKE, "--build", "outside"}));
   expect_recorded("outside/with_shared");
   expect_recorded("outside/with_static");
+}
+
+TEST_F(Installation, FetchContentBuildsOnlyTheLibrary) {
+  // A repository of its own has the files as they are now, committed or not.
+  run_ok(command({"sh", "-ec", R"(
+      git init -q source
+      for part in CMakeLists.txt cmake include lib libtracer packaging; do cp -r "$0/$part" source; done
+      git -C source add .
+      git -C source -c user.name=test -c user.email=test@localhost commit -qm all
+      git -C source tag wanted)",
+                  TRACER_SOURCE_FOLDER}));
+  run_ok(command({TRACER_CMAKE, "-S", outside_project, "-B", "outside", "-G",
+                  TRACER_CMAKE_GENERATOR, "-DTRACER_REPOSITORY=file://" + path("source")}));
+  Command build = command({TRACER_CMAKE, "--build", "outside"});
+  build.timeout_ns = 4 * patience_ns;
+  run_ok(build);
+  expect_recorded("outside/with_shared");
+  expect_recorded("outside/with_static");
+  EXPECT_THAT(read_file(path("outside/CMakeCache.txt")).value(),
+              Not(testing::ContainsRegex("\n(fmt|Boost|nlohmann_json)_DIR")));
+}
+
+TEST_F(Installation, ManualPagesAreValidAndHaveEveryCommandAndMacro) {
+  const auto render = [&](const std::string& page) {
+    const Result shown = run_ok(command({"groff", "-t", "-man", "-ww", "-Tascii", "-P-cbou",
+                                         "-rLL=300n", prefix() + "/share/man/" + page}));
+    EXPECT_EQ(shown.err, "");
+    return shown.out;
+  };
+  const std::string commands = render("man1/tracer.1");
+  for (const std::string& name : split(tracer_ok({"help", "--complete"}).out, '\n'))
+    EXPECT_THAT(commands, HasSubstr("tracer " + name));
+  EXPECT_THAT(commands,
+              HasSubstr("tracer record -k 'sched_*' --syscall '*' -u 'shop:*' -- ./shop"));
+
+  const std::string interface = render("man3/libtracer.3");
+  const Result names = run_ok(command(
+      {"sh", "-c", R"(grep -ohP '^#define \KTRACER_\w+(?=\()|^TRACER_API \w+ \K\w+' "$0"/*.h)",
+       prefix() + "/include/tracer"}));
+  EXPECT_THAT(names.out, HasSubstr("TRACER_EMIT"));
+  for (const std::string& name : split(names.out, '\n'))
+    EXPECT_THAT(interface, HasSubstr(name + "("));
+}
+
+TEST_F(Installation, BashCompletesCommandsOptionsSessionsAndEvents) {
+  const auto completed = [&](const std::string& line) {
+    return run_ok(command({"bash", "-c", R"(
+        PATH=$0/bin:$PATH COMP_LINE=$1 COMP_POINT=${#1} COMP_WORDBREAKS=' =:'
+        source "$0/share/bash-completion/completions/tracer"
+        _tracer tracer
+        echo "${COMPREPLY[*]}")",
+                           prefix(), line}))
+        .out;
+  };
+  EXPECT_EQ(completed("tracer -q ana"), "analyze\n");
+  EXPECT_EQ(completed("tracer analyze s"), "sched spans syscalls\n");
+  EXPECT_EQ(completed("tracer record --prof"), "--profile\n");
+  EXPECT_EQ(completed("tracer record --profile=cpu,f"), "cpu,faults cpu,files\n");
+  EXPECT_EQ(completed("tracer export --format "), "chrome sqlite\n");
+  EXPECT_EQ(completed("tracer daemon sta"), "start status\n");
+  EXPECT_EQ(completed("tracer start "), "\n");
+  EXPECT_FALSE(daemon_pid());
+
+  tracer_ok({"create", "a $(b)", "-o", "trace"});
+  const Process emitter = start_emitter();
+  EXPECT_EQ(completed("tracer start "), "a\\ \\$\\(b\\)\n");
+  EXPECT_EQ(completed("tracer enable -u -s a"), completed("tracer start "));
+  EXPECT_EQ(completed("tracer enable -u emitter:wa"), "warning\n");
+}
+
+using Packages = TracerTest;
+
+TEST_F(Packages, HoldAWorkingTracer) {
+  if (is_sanitized_build) GTEST_SKIP() << "an outside program cannot link a sanitized library";
+  if (!std::filesystem::exists("/etc/debian_version")) GTEST_SKIP() << "this is not Debian";
+  Command pack = command({"sh", "-ec", R"(
+      cpack --config "$0/CPackConfig.cmake" -B packages >&2
+      for package in packages/*.deb; do
+        dpkg-deb --extract "$package" root
+        dpkg-deb --field "$package" Package
+      done
+      export PKG_CONFIG_PATH=$PWD/root/usr/$2/pkgconfig LD_LIBRARY_PATH=$PWD/root/usr/$2
+      cc "$1/outside.c" -o outside $(pkg-config --cflags --libs tracer)
+      root/usr/bin/tracer record -o trace -- ./outside)",
+                          TRACER_BUILD_FOLDER, outside_project, TRACER_INSTALL_LIBDIR});
+  pack.timeout_ns = 4 * patience_ns;
+  EXPECT_THAT(
+      split(run_ok(pack).out, '\n'),
+      testing::UnorderedElementsAre("tracer", "libtracer1", "libtracer-dev", "tracer-dkms"));
+  EXPECT_THAT(read_trace(path("trace")).numbers(), testing::ElementsAre(42));
+  for (const char* file : {"lib/systemd/system/tracer.service", "lib/sysusers.d/tracer.conf",
+                           "src/tracer-" TRACER_VERSION "/dkms.conf"})
+    EXPECT_TRUE(std::filesystem::exists(path("root/usr/") + file)) << file;
 }
 
 }  // namespace

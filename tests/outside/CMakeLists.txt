@@ -1,8 +1,14 @@
-# A user's project, built against an installed tracer by the installation tests.
+# A user's project, which the installation tests build against an installed or a fetched tracer.
 cmake_minimum_required(VERSION 3.16)
 project(outside C)
 
-find_package(tracer 0.1 REQUIRED)
+if(TRACER_REPOSITORY)
+  include(FetchContent)
+  FetchContent_Declare(tracer GIT_REPOSITORY ${TRACER_REPOSITORY} GIT_TAG wanted)
+  FetchContent_MakeAvailable(tracer)
+else()
+  find_package(tracer 0.1 REQUIRED)
+endif()
 
 add_executable(with_shared outside.c)
 target_link_libraries(with_shared PRIVATE tracer::tracer)
