@@ -88,6 +88,14 @@ if(NOT TRACER_SANITIZE)
   set_tests_properties(Guest.Harness PROPERTIES LABELS guest SKIP_RETURN_CODE 77 TIMEOUT 900)
 endif()
 
+# These make builds of their own.
+if(NOT TRACER_SANITIZE)
+  add_test(NAME Library.KeepsItsAbi COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/library/check-abi)
+  add_test(NAME Library.RunsOnAarch64 COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/library/cross-build)
+  set_tests_properties(Library.KeepsItsAbi Library.RunsOnAarch64 PROPERTIES
+    LABELS library SKIP_RETURN_CODE 77 TIMEOUT 900)
+endif()
+
 # Detaching hundreds of events holds up all other attaching, so this runs alone.
 register_tests(kernel ManyEvents.* TIMEOUT 600 RUN_SERIAL ON COST -1)
 
