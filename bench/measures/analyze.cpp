@@ -5,6 +5,7 @@
 #include "bench/driver/reading.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
+#include "tests/support/chromium.h"
 
 namespace tracer::bench {
 namespace {
@@ -84,6 +85,12 @@ void measure_speed(const Stage& stage, Report& report) {
   }
 }
 
+double time_browser(const KernelTracer& tracer, const std::string& address) {
+  Arguments words = test::chromium_arguments(tracer.path("browser"));
+  words.insert(words.end(), {"--screenshot=" + tracer.path("page.png"), address});
+  return time_reading(tracer.command(words)).seconds;
+}
+
 void measure_scale(const Stage& stage, Report& report) {
   if (!may_trace_kernel("scale")) return;
   const KernelTracer tracer(stage);
@@ -99,6 +106,12 @@ void measure_scale(const Stage& stage, Report& report) {
     Report::without_target("a report of 10 million events", "s", {trace.run("report").seconds});
     const auto size = static_cast<double>(std::filesystem::file_size(tracer.path("report.html")));
     report.at_most(20, "its size", "MiB", {size / mebibyte});
+    Report::without_target(
+        "Chromium's start and drawing of it, beside an empty page's", "s",
+        interleaved_medians(3, [&](size_t side) {
+          return time_browser(
+              tracer, side == ours ? "file://" + tracer.path("report.html") : "about:blank");
+        }));
   }
   const Recorded trace(stage, tracer, "all", 100 * million);
   for (const std::string& question : questions) {

@@ -13,7 +13,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
     abigail-tools g++-aarch64-linux-gnu qemu-user)
   fuzz_packages=(libclang-rt-dev)
   lint_packages=(clang-format clang-tidy shellcheck jq git)
-  bench_packages=(babeltrace2 lttng-tools liblttng-ust-dev linux-perf kmod xz-utils zstd make sparse)
+  bench_packages=(babeltrace2 lttng-tools liblttng-ust-dev linux-perf kmod xz-utils zstd make sparse
+    chromium)
 }
 
 # Lets checkouts in different folders, and precompiled headers, share one compiler cache.

@@ -1,10 +1,9 @@
 #include "tests/support/browser.h"
 
-#include <unistd.h>
-
 #include <fstream>
 
 #include "lib/base/file.h"
+#include "tests/support/chromium.h"
 
 namespace tracer::test {
 
@@ -15,13 +14,9 @@ Json use_report(const Sandbox& sandbox, const std::string& file) {
   page.insert(page.find("</head>"), "<script>{" + probe + "}</script>");
   std::ofstream(sandbox.path("probed.html")) << page;
 
-  Command browser = sandbox.command(
-      {"chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
-       "--disable-background-networking", "--disable-component-update", "--disable-sync",
-       "--disable-dev-shm-usage", "--user-data-dir=" + sandbox.path("browser"),
-       "--window-size=1400,1000", "--virtual-time-budget=10000", "--dump-dom",
-       "file://" + sandbox.path("probed.html")});
-  if (geteuid() == 0) browser.arguments.emplace_back("--no-sandbox");
+  Command browser = sandbox.command(chromium_arguments(sandbox.path("browser")));
+  browser.arguments.insert(browser.arguments.end(), {"--virtual-time-budget=10000", "--dump-dom",
+                                                     "file://" + sandbox.path("probed.html")});
   browser.timeout_ns = 4 * patience_ns;
   const std::string shown = run_ok(browser).out;
   constexpr std::string_view mark = R"(<pre id="seen">)";

@@ -82,6 +82,7 @@ std::string HistoryAnalysis::main_holder(const Holders& holders) const {
       holders, {}, [](const Holders::value_type& entry) { return entry.second.time_ns; });
   if (most == holders.end()) return "";
   const std::string time = format_time(most->second.time_ns);
+  if (most->first == nobody) return "did something unknown for " + time;
   return most->first == idle_thread ? "was idle for " + time
                                     : fmt::format("ran {} for {}", label(most->first), time);
 }

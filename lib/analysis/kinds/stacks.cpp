@@ -112,6 +112,11 @@ void Stacks::conclude(Result& result) const {
     }
     functions.add({samples, share(samples, samples_), names[name]});
   }
+  if (std::ranges::any_of(functions.rows,
+                          [](const Row& row) { return row.back().text.starts_with('['); }))
+    result.notes.emplace_back(
+        "functions have names only in programs that use libtracer, and for root in the running "
+        "kernel");
   functions.omitted = by_function.size() - functions.rows.size();
 
   Table stacks{"stacks", "Hottest stacks", functions.columns};
