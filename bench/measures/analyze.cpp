@@ -47,6 +47,18 @@ class Recorded {
     return time_reading(tracer_.command(words));
   }
 
+  // The median time, with the most memory.
+  [[nodiscard]] Reading run_thrice(const std::string& line) const {
+    Samples seconds;
+    double resident_mib = 0;
+    for (int round = 0; round < 3; ++round) {
+      const Reading reading = run(line);
+      seconds.push_back(reading.seconds);
+      resident_mib = std::max(resident_mib, reading.resident_mib);
+    }
+    return {.seconds = median(seconds), .resident_mib = resident_mib};
+  }
+
   [[nodiscard]] Reading decode() const {
     return time_reading(tracer_.command({"babeltrace2", "--output-format=dummy", "trace"}));
   }
@@ -97,17 +109,13 @@ void measure_scale(const Stage& stage, Report& report) {
   std::map<std::string, double> rates;
   {
     const Recorded trace(stage, tracer, "all", 10 * million);
-    for (const std::string& question : questions) {
-      Samples seconds;
-      for (int round = 0; round < 3; ++round)
-        seconds.push_back(trace.run("analyze " + question).seconds);
-      rates[question] = trace.millions() / median(seconds);
-    }
+    for (const std::string& question : questions)
+      rates[question] = trace.millions() / trace.run_thrice("analyze " + question).seconds;
     Report::without_target("a report of 10 million events", "s", {trace.run("report").seconds});
     const auto size = static_cast<double>(std::filesystem::file_size(tracer.path("report.html")));
     report.at_most(20, "its size", "MiB", {size / mebibyte});
     Report::without_target(
-        "Chromium's start and drawing of it, beside an empty page's", "s",
+        "opening it in Chromium, beside an empty page", "s",
         interleaved_medians(3, [&](size_t side) {
           return time_browser(
               tracer, side == ours ? "file://" + tracer.path("report.html") : "about:blank");
@@ -115,7 +123,7 @@ void measure_scale(const Stage& stage, Report& report) {
   }
   const Recorded trace(stage, tracer, "all", 100 * million);
   for (const std::string& question : questions) {
-    const Reading reading = trace.run("analyze " + question);
+    const Reading reading = trace.run_thrice("analyze " + question);
     report.at_most(1.25, kind_of(question) + ": time an event at 100 million, over 10", "",
                    {rates[question] * reading.seconds / trace.millions()});
     report.at_most(1024, kind_of(question) + ": resident memory at 100 million", "MiB",
