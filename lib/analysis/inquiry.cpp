@@ -5,7 +5,6 @@
 #include "lib/analysis/value_text.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
-#include "lib/base/time.h"
 
 namespace tracer::analysis {
 namespace {
@@ -27,8 +26,6 @@ void feed(Model& model, ctf::Reader& reader, uint64_t end_ns,
   fail("the trace has no {} {}; {}", what, in_quotes(name),
        nearest ? fmt::format("did you mean {}?", in_quotes(*nearest)) : std::string(otherwise));
 }
-
-std::string as_seconds(uint64_t ns) { return fmt::format("{}.{:09}", ns / second, ns % second); }
 
 }  // namespace
 
@@ -108,7 +105,8 @@ void Inquiry::read(const OnProgress& on_progress) {
   if (totals.events == 0 || totals.first_ns > question_.end_ns)
     fail("the trace has no events{}", question_.end_ns == UINT64_MAX ? "" : " before --end");
   if (world.now_ns < question_.begin_ns)
-    fail("--begin is after the trace's last event, at {}", as_seconds(world.now_ns));
+    fail("--begin is after the trace's last event, at {}",
+         TextBuffer().decimal<9>(world.now_ns).view());
   for (const int64_t tid : question_.tids) {
     if (std::ranges::count(world.identities, tid, &Identity::tid) == 0)
       fail("the trace has no thread {}", tid);
@@ -153,11 +151,10 @@ Result Inquiry::conclude(size_t index) {
 void Inquiry::describe_trace(TextBuffer& out) const {
   const Model::Totals& totals = model_->totals();
   const World& world = model_->world();
-  const uint64_t end = std::min(world.now_ns, question_.end_ns);
   out << fmt::format(
       R"("begin_ns":{},"end_ns":{},"events":{},"lost_events":{},"lost_packets":{},"partial":{},"host":)",
-      std::min(std::max(totals.first_ns, question_.begin_ns), end), end, totals.events,
-      totals.lost_events, totals.lost_packets, world.is_partial);
+      study_->window_begin(), study_->window_end(), totals.events, totals.lost_events,
+      totals.lost_packets, world.is_partial);
   append_json_string(out, enabled_.hosts.empty() ? "" : *enabled_.hosts.begin());
 }
 

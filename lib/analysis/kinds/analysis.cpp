@@ -4,11 +4,11 @@
 
 namespace tracer::analysis {
 
-uint64_t Analysis::window_begin() const {
-  return std::min(std::max(study.model.totals().first_ns, question.begin_ns), window_end());
+uint64_t Study::window_begin() const {
+  return std::min(std::max(model.totals().first_ns, question.begin_ns), window_end());
 }
 
-uint64_t Analysis::window_end() const { return std::min(world.now_ns, question.end_ns); }
+uint64_t Study::window_end() const { return std::min(model.world().now_ns, question.end_ns); }
 
 Cell Analysis::tid(ThreadId thread) const {
   return thread == nobody ? Cell() : Cell(world.identities[thread].tid);

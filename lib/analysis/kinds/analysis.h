@@ -29,6 +29,10 @@ struct Question {
 
 // What the analyses of one pass share.
 struct Study {
+  // The part of the trace that the question is about.
+  [[nodiscard]] uint64_t window_begin() const;
+  [[nodiscard]] uint64_t window_end() const;
+
   Model& model;
   const Enabled& enabled;
   const Question& question;
@@ -55,10 +59,7 @@ class Analysis : public Observer {
   }
   [[nodiscard]] bool counts(ThreadId thread) const { return is_in_window() && wants(thread); }
 
-  // The part of the trace that the question is about.
-  [[nodiscard]] uint64_t window_begin() const;
-  [[nodiscard]] uint64_t window_end() const;
-  // How much of the time from then until now lies in it.
+  // How much of the time from then until now lies in the window.
   [[nodiscard]] uint64_t clipped(uint64_t since_ns) const {
     const uint64_t end = std::min(world.now_ns, question.end_ns);
     return end - std::min(end, std::max(since_ns, question.begin_ns));

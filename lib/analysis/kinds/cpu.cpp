@@ -69,7 +69,7 @@ class CpuAnalysis final : public Analysis {
     if (thread >= threads_.size()) threads_.resize(thread + 1);
     return threads_[thread];
   }
-  [[nodiscard]] uint64_t duration() const { return window_end() - window_begin(); }
+  [[nodiscard]] uint64_t duration() const { return study.window_end() - study.window_begin(); }
 
   void add_threads(Result& result) {
     Table table{"threads",

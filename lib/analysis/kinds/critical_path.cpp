@@ -24,8 +24,8 @@ ThreadId PathAnalysis::choose_thread(Result& result) const {
   uint64_t matches = 0;
   for (ThreadId thread = idle_thread + 1; thread < world.identities.size(); ++thread) {
     const Identity& identity = world.identities[thread];
-    const uint64_t begin = std::max(identity.first_ns, window_begin());
-    const uint64_t end = std::min(identity.ended_ns, window_end());
+    const uint64_t begin = std::max(identity.first_ns, study.window_begin());
+    const uint64_t end = std::min(identity.ended_ns, study.window_end());
     if (!wants(thread) || identity.latest == 0 || begin >= end) continue;
     longest_lived.offer(end - begin, [&] { return thread; });
     ++matches;
@@ -72,9 +72,9 @@ void PathAnalysis::conclude(Result& result) {
   } else {
     const ThreadId thread = choose_thread(result);
     const Identity& identity = world.identities[thread];
-    const uint64_t end = std::min(identity.ended_ns, window_end());
-    stretch = {thread, identity.latest, std::min(std::max(identity.first_ns, window_begin()), end),
-               end};
+    const uint64_t end = std::min(identity.ended_ns, study.window_end());
+    stretch = {thread, identity.latest,
+               std::min(std::max(identity.first_ns, study.window_begin()), end), end};
     subject_ = label(thread);
   }
 

@@ -6,7 +6,6 @@
 namespace tracer::analysis {
 namespace {
 
-constexpr uint64_t page_size = 4096;
 // The kernel maps the cached pages around a fault with it, or their whole folios, so using those
 // shows as no event.
 constexpr uint64_t pages_around = 16;
@@ -45,8 +44,8 @@ class FaultAnalysis final : public Analysis {
     if (fault->inode != inode || (!is_alone(*fault) && !fault->page)) return;
     fault->end_ns = world.now_ns;
     if (!fault->page && fault->file == 0) {
-      fault->file = world.names.of(fmt::format("[inode {} on {}:{}]", inode.second,
-                                               inode.first >> 20U, inode.first & 0xfffff));
+      fault->file =
+          world.names.of(fmt::format("[inode {} on {}]", inode.second, device_number(inode.first)));
     }
     if (!fault->page) return;
     for (uint64_t page = first; page - first < pages; ++page) {

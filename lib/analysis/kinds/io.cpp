@@ -8,11 +8,6 @@ namespace {
 
 using Operation = Request::Operation;
 
-std::string device_number(uint32_t device) {
-  constexpr uint32_t minor_bits = 20;
-  return fmt::format("{}:{}", device >> minor_bits, device & ((1U << minor_bits) - 1));
-}
-
 Cell between(std::optional<uint64_t> first, std::optional<uint64_t> last) {
   return first && last ? Cell(*last - *first) : Cell();
 }

@@ -1,5 +1,7 @@
 #include "lib/analysis/model/disks.h"
 
+#include <fmt/core.h>
+
 namespace tracer::analysis {
 namespace {
 
@@ -17,6 +19,11 @@ constexpr size_t most_in_progress = 1U << 17U;
 constexpr size_t most_compared = 64;
 
 }  // namespace
+
+std::string device_number(uint32_t device) {
+  constexpr uint32_t minor_bits = 20;
+  return fmt::format("{}:{}", device >> minor_bits, device & ((1U << minor_bits) - 1));
+}
 
 Request Disks::read_request(const Fields& fields) {
   using Operation = Request::Operation;

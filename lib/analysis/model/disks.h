@@ -8,6 +8,9 @@ namespace tracer::analysis {
 
 constexpr uint64_t sector_size = 512;
 
+// "254:0"
+std::string device_number(uint32_t device);
+
 // Follows each request from the thread that asked for it, through its queue, to its completion.
 class Disks {
  public:

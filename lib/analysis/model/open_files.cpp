@@ -15,7 +15,6 @@ constexpr int64_t anonymous_flag = 0x20;
 constexpr int64_t range_closes_on_exec_flag = 4;
 constexpr int64_t range_unshares_flag = 2;
 constexpr int64_t unshares_files_flag = 0x400;
-constexpr uint64_t page_size = 4096;
 
 int64_t argument(const Thread& thread, CallClass::Use use, int64_t otherwise = -1) {
   return thread.call.type->read(thread.call, use).value_or(otherwise);

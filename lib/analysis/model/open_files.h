@@ -6,6 +6,8 @@
 
 namespace tracer::analysis {
 
+constexpr uint64_t page_size = 4096;
+
 // Each process's descriptors and mappings, as far as the state dump and its calls show them.
 class OpenFiles : public Observer {
  public:

@@ -192,7 +192,7 @@ void Timeline::on_span(const Span& span, const StateTimes& /*times*/) {
 }
 
 void Timeline::write(TextBuffer& out, const PathAnalysis* path, size_t most_slices) {
-  Drawing::Plan plan{window_begin(), window_end()};
+  Drawing::Plan plan{study.window_begin(), study.window_end()};
   const uint32_t segments = path != nullptr ? path->segments().size() : 0;
   if (segments != 0) {
     plan.focus_begin_ns = path->segments()[segments - 1].interval.begin_ns;

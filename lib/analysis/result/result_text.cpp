@@ -5,7 +5,6 @@
 #include "lib/analysis/result/result.h"
 #include "lib/analysis/value_text.h"
 #include "lib/base/text.h"
-#include "lib/base/time.h"
 #include "lib/base/units.h"
 
 namespace tracer::analysis {
@@ -25,7 +24,7 @@ size_t width_of(std::string_view text) {
 
 std::string format_amount(uint64_t value, Unit unit) {
   if (unit == Unit::duration) return format_time(value);
-  if (unit == Unit::time) return fmt::format("{}.{:09}", value / second, value % second);
+  if (unit == Unit::time) return TextBuffer().decimal<9>(value).take();
   return unit == Unit::bytes ? format_size(value) : std::to_string(static_cast<int64_t>(value));
 }
 
