@@ -11,6 +11,7 @@
 
 #include "lib/analysis/event_printer.h"
 #include "lib/analysis/export.h"
+#include "lib/analysis/model/event_roles.h"
 #include "lib/analysis/output_stream.h"
 #include "lib/analysis/threads.h"
 #include "lib/analysis/value_text.h"
@@ -41,7 +42,7 @@ class ChromeExporter final : public Exporter {
     if (record.type == nullptr)
       return instant(quoted(describe_loss(record)), cpu_track(record.cpu), "");
     const Note& note = notes_.of(*record.type, classify);
-    if (note.role == Role::state) return;
+    if (note.is_state_dump) return;
     const ctf::Siblings fields = reader.contents().fields;
     if (note.role == Role::context_switch) return switch_threads(record.cpu, fields);
     append_json_members(scratch_, fields);
@@ -77,10 +78,10 @@ class ChromeExporter final : public Exporter {
   }
 
  private:
-  enum class Role { other, state, span_begin, span_end, call_entry, call_exit, context_switch };
   struct Note {
     Role role;
-    std::string name;  // as JSON, like `whole_name`
+    bool is_state_dump;
+    std::string name;  // of the call or span; as JSON, like `whole_name`
     std::string whole_name;
   };
   using Track = std::pair<int64_t, int64_t>;  // process and thread
@@ -99,28 +100,10 @@ class ChromeExporter final : public Exporter {
   }
 
   static Note classify(const ctf::EventClass& type) {
-    std::string_view name = type.name;
-    const auto note = [&](Role role, std::string_view shown) {
-      return Note{role, quoted(shown), quoted(type.name)};
-    };
-    if (name.starts_with("tracer_state:") || name.starts_with("lttng_statedump_"))
-      return note(Role::state, name);
-    if (name == "sched_switch") return note(Role::context_switch, name);
-    if (type.fields.child("span_id") != nullptr &&
-        (name.ends_with("_begin") || name.ends_with("_end"))) {
-      return note(name.ends_with("_end") ? Role::span_end : Role::span_begin,
-                  name.substr(0, name.rfind('_')));
-    }
-    if (name.starts_with("compat_")) name.remove_prefix(name.find('_') + 1);
-    // Early LTTng wrote sys_NAME, and one exit_syscall for all.
-    for (const auto& [prefix, role] :
-         {std::pair<std::string_view, Role>("syscall_entry_", Role::call_entry),
-          {"sys_", Role::call_entry},
-          {"syscall_exit_", Role::call_exit},
-          {"exit_syscall", Role::call_exit}}) {
-      if (name.starts_with(prefix)) return note(role, name.substr(prefix.size()));
-    }
-    return note(Role::other, name);
+    const Meaning meaning = meaning_of(type);
+    return {meaning.role,
+            type.name.starts_with("tracer_state:") || type.name.starts_with("lttng_statedump_"),
+            quoted(meaning.subject), quoted(type.name)};
   }
 
   static Track cpu_track(int32_t cpu) { return {cpus_process, cpus_process + 2 + cpu}; }
