@@ -6,7 +6,7 @@
 
 #include "cli/arguments.h"
 #include "lib/analysis/event_filter.h"
-#include "lib/analysis/threads.h"
+#include "lib/analysis/thread_tracker.h"
 
 namespace tracer::cli {
 
@@ -47,7 +47,7 @@ class EventSelection {
   bool takes_all_;
   ctf::ClassNotes<bool> by_name_;
   std::set<std::string> names_seen_;
-  analysis::Threads threads_;
+  analysis::ThreadTracker threads_;
   bool knows_a_thread_ = false;
 };
 

@@ -13,7 +13,7 @@
 #include "lib/analysis/export.h"
 #include "lib/analysis/model/event_roles.h"
 #include "lib/analysis/output_stream.h"
-#include "lib/analysis/threads.h"
+#include "lib/analysis/thread_tracker.h"
 #include "lib/analysis/value_text.h"
 
 namespace tracer::analysis {
@@ -239,7 +239,7 @@ class ChromeExporter final : public Exporter {
   TextBuffer& out_ = stream_.buffer();
   TextBuffer scratch_;
   std::string_view separator_ = "\n";
-  Threads threads_;
+  ThreadTracker threads_;
   std::unordered_map<int64_t, int64_t> pids_;  // by thread
   ctf::ClassNotes<Note> notes_;
   std::optional<ctf::Record> origin_;

@@ -6,8 +6,6 @@
 
 namespace tracer::analysis {
 
-bool is_of_kernel(const ctf::Block& environment) { return environment.text("domain") == "kernel"; }
-
 Enabled::Enabled(const std::string& folder) {
   bool has_our_kernel_trace = false;
   for (const auto& part : ctf::find_traces(folder, {}).folders) {

@@ -30,6 +30,4 @@ struct Enabled {
   void read_scope(const std::string& folder);
 };
 
-bool is_of_kernel(const ctf::Block& environment);
-
 }  // namespace tracer::analysis

@@ -112,6 +112,15 @@ struct Meaning {
 Meaning meaning_of(std::string_view event_name);
 Meaning meaning_of(const ctf::EventClass& type);
 
+inline bool is_of_kernel(const ctf::Block& environment) {
+  return environment.text("domain") == "kernel";
+}
+
+// The session daemon writes it, so its events happened on no CPU and in no traced thread.
+inline bool is_state_stream(const ctf::StreamClass& stream) {
+  return stream.id == 0 && stream.trace->is_ours();
+}
+
 // Also before the class is compiled.
 bool has_field(const ctf::EventClass& type, std::string_view name);
 std::vector<const ctf::Node*> members_of(const ctf::Node& structure);

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "lib/analysis/threads.h"
-
 namespace tracer::analysis {
 namespace {
 

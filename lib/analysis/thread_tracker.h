@@ -3,18 +3,15 @@
 #include <optional>
 #include <unordered_map>
 
+#include "lib/analysis/model/event_roles.h"
 #include "lib/ctf/reader.h"
 
 namespace tracer::analysis {
 
-// The session daemon writes it, so its events happened on no CPU and in no traced thread.
-inline bool is_state_stream(const ctf::StreamClass& stream) {
-  return stream.id == 0 && stream.trace->is_ours();
-}
-
 // Tells which thread an event happened in: by its contexts, or else by the latest sched_switch on
-// its CPU. It must be shown the records in order.
-class Threads {
+// its CPU. It must be shown the records in order. Unlike the Model it goes by tid and keeps no
+// states, so what it learns in one pass holds in the next.
+class ThreadTracker {
  public:
   struct Thread {
     std::optional<int64_t> pid = {};
@@ -31,7 +28,6 @@ class Threads {
   [[nodiscard]] const std::unordered_map<int64_t, Thread>& all() const { return threads_; }
 
  private:
-  enum class Role { none, context_switch, fork, exec, identity, process };
   struct Note {
     Role role;
     bool has_contexts;

@@ -1,10 +1,17 @@
-#include "lib/analysis/threads.h"
-
-#include <map>
+#include "lib/analysis/thread_tracker.h"
 
 namespace tracer::analysis {
+namespace {
 
-void Threads::learn(Role role, const ctf::Record& record, ctf::Siblings fields) {
+bool describes_threads(Role role) {
+  return role == Role::dumped_thread || role == Role::inner_id || role == Role::application ||
+         role == Role::fork || role == Role::exec || role == Role::context_switch;
+}
+
+}  // namespace
+
+void ThreadTracker::learn(Role role, const ctf::Record& record, ctf::Siblings fields) {
+  const bool is_dumped = role == Role::dumped_thread || role == Role::inner_id;
   const auto describe = [&](std::string_view tid_field, std::string_view pid_field,
                             std::string_view name) {
     const auto tid = fields.integer(tid_field);
@@ -12,7 +19,7 @@ void Threads::learn(Role role, const ctf::Record& record, ctf::Siblings fields) 
     Thread& thread = threads_[*tid];
     if (const auto pid = fields.integer(pid_field)) thread.pid = pid;
     if (!name.empty()) thread.name = name;
-    if (role == Role::identity && !thread.inner_tid) thread.inner_tid = fields.integer("vtid");
+    if (is_dumped && !thread.inner_tid) thread.inner_tid = fields.integer("vtid");
   };
   if (role == Role::context_switch) {
     describe("prev_tid", "", fields.text("prev_comm"));
@@ -23,15 +30,15 @@ void Threads::learn(Role role, const ctf::Record& record, ctf::Siblings fields) 
   } else if (role == Role::exec) {
     const std::string_view program = fields.text("filename");
     describe("tid", "tid", program.substr(program.rfind('/') + 1));
-  } else if (role == Role::identity) {
+  } else if (is_dumped) {
     describe("tid", "pid", fields.text("name"));
   } else {
     describe("pid", "pid", fields.text("procname"));
   }
 }
 
-std::optional<int64_t> Threads::from_contexts(ctf::Siblings contexts,
-                                              std::optional<int64_t> running) {
+std::optional<int64_t> ThreadTracker::from_contexts(ctf::Siblings contexts,
+                                                    std::optional<int64_t> running) {
   std::optional<int64_t> tid = contexts.integer("tid");
   std::optional<int64_t> pid = contexts.integer("pid");
   if (const auto inner = contexts.integer("vtid"); inner && !tid) {
@@ -46,23 +53,15 @@ std::optional<int64_t> Threads::from_contexts(ctf::Siblings contexts,
   return tid;
 }
 
-std::optional<int64_t> Threads::observe(const ctf::Record& record, ctf::Reader& reader) {
+std::optional<int64_t> ThreadTracker::observe(const ctf::Record& record, ctf::Reader& reader) {
   // Switches may be among what was lost.
   if (record.type == nullptr) {
     running_.erase(record.cpu);
     return std::nullopt;
   }
   const Note& note = notes_.of(*record.type, [](const ctf::EventClass& type) {
-    static const std::map<std::string, Role> roles{
-        {"sched_switch", Role::context_switch},
-        {"sched_process_fork", Role::fork},
-        {"sched_process_exec", Role::exec},
-        {"lttng_statedump_process_state", Role::identity},
-        {"lttng_statedump_process_pid_ns", Role::identity},
-        {"tracer_state:thread_ids", Role::identity},
-        {"tracer_state:process", Role::process}};
-    const auto role = roles.find(type.name);
-    return Note{role == roles.end() ? Role::none : role->second,
+    const Role role = meaning_of(type.name).role;
+    return Note{describes_threads(role) ? role : Role::none,
                 !type.stream->event_context.children.empty() || !type.context.children.empty(),
                 is_state_stream(*type.stream)};
   });
