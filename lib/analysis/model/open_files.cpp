@@ -23,10 +23,6 @@ int64_t argument(const Thread& thread, CallClass::Use use, int64_t otherwise = -
 // LTTng writes a descriptor without its sign.
 int32_t as_fd(int64_t value) { return static_cast<int32_t>(value); }
 
-uint64_t end_of(uint64_t start, uint64_t length) {
-  return (start + length + page_size - 1) & -page_size;
-}
-
 }  // namespace
 
 OpenFiles::Process& OpenFiles::process(int32_t pid) {
@@ -115,8 +111,7 @@ void OpenFiles::fork(const Thread& parent, Thread& child) {
   copy_table(parent, pid);
   const Process& original = process_of(parent);
   Process& copy = process(pid);
-  copy.mappings = original.mappings;
-  copy.heap_start = original.heap_start;
+  copy.memory = original.memory;
   copy.folder = original.folder;
 }
 
@@ -124,8 +119,7 @@ void OpenFiles::exec(Thread& thread) {
   close_if(table_of(thread), INT32_MIN, INT32_MAX,
            [](const Descriptor& descriptor) { return descriptor.closes_on_exec; });
   Process& process = process_of(thread);
-  process.mappings.clear();
-  process.heap_start = 0;
+  process.memory = {};
   process.has_first_thread = true;
   if (std::exchange(thread.has_joined_process, false) && process.further_threads != 0)
     --process.further_threads;
@@ -208,38 +202,13 @@ void OpenFiles::control(const Thread& thread, int64_t result) {
   }
 }
 
-void OpenFiles::unmap(Process& process, uint64_t start, uint64_t end) {
-  auto& mappings = process.mappings;
-  auto next = mappings.lower_bound(start);
-  if (next != mappings.begin() && std::prev(next)->second.end > start) --next;
-  while (start < end && next != mappings.end() && next->first < end) {
-    const auto [begin, whole] = *next;
-    next = mappings.erase(next);
-    if (begin < start) mappings[begin] = {start, whole.offset, whole.file, whole.is_file};
-    if (whole.end > end)
-      mappings[end] = {whole.end, whole.offset + end - begin, whole.file, whole.is_file};
-  }
-}
-
 void OpenFiles::map(const Thread& thread, uint64_t start) {
-  Process& process = process_of(thread);
-  const uint64_t end = end_of(start, argument(thread, CallClass::length, 0));
   const int32_t fd = as_fd(argument(thread, CallClass::fd));
   const bool is_file = fd >= 0 && (argument(thread, CallClass::flags, 0) & anonymous_flag) == 0;
   const uint64_t unit = thread.call.type->counts_pages ? page_size : 1;
-  unmap(process, start, end);
-  process.mappings[start] = {
-      end, argument(thread, CallClass::offset, 0) * unit,
-      is_file ? file_of(table_of(thread), fd)->name : world_.names.of("[anonymous]"), is_file};
-}
-
-std::optional<OpenFiles::Mapping> OpenFiles::mapping_at(const Thread& thread, uint64_t address) {
-  const auto& mappings = process_of(thread).mappings;
-  const auto after = mappings.upper_bound(address);
-  if (after == mappings.begin()) return std::nullopt;
-  auto [start, mapping] = *std::prev(after);
-  mapping.offset += address - start;
-  return address < mapping.end ? std::optional(mapping) : std::nullopt;
+  const Name file = is_file ? file_of(table_of(thread), fd)->name : world_.names.of("[anonymous]");
+  process_of(thread).memory.map(start, argument(thread, CallClass::length, 0),
+                                {file, is_file, argument(thread, CallClass::offset, 0) * unit});
 }
 
 void OpenFiles::leave_call(Thread& thread, int64_t result, ctf::Siblings fields) {
@@ -293,15 +262,11 @@ void OpenFiles::leave_call(Thread& thread, int64_t result, ctf::Siblings fields)
       return transfer(thread, CallClass::other_fd, true, result);
     case Effect::map:
       return map(thread, result);
-    case Effect::unmap: {
-      const uint64_t start = argument(thread, CallClass::address);
-      return unmap(process, start, end_of(start, argument(thread, CallClass::length, 0)));
-    }
+    case Effect::unmap:
+      return process.memory.unmap(argument(thread, CallClass::address),
+                                  argument(thread, CallClass::length, 0));
     case Effect::grow_heap:
-      if (process.heap_start == 0) process.heap_start = result;
-      process.mappings[process.heap_start] = {static_cast<uint64_t>(result), 0,
-                                              world_.names.of("[heap]"), false};
-      return;
+      return process.memory.set_break(result, world_.names.of("[heap]"));
     default:
       return;
   }

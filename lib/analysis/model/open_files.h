@@ -2,26 +2,19 @@
 
 #include <map>
 
+#include "lib/analysis/model/address_space.h"
 #include "lib/analysis/model/calls.h"
 
 namespace tracer::analysis {
 
-constexpr uint64_t page_size = 4096;
-
 // Each process's descriptors and mappings, as far as the state dump and its calls show them.
 class OpenFiles : public Observer {
  public:
-  struct Mapping {
-    uint64_t end;
-    uint64_t offset;  // in the file
-    Name file;
-    bool is_file;
-  };
-
   explicit OpenFiles(World& world) : world_(world) {}
 
-  // With `offset` at that address.
-  [[nodiscard]] std::optional<Mapping> mapping_at(const Thread& thread, uint64_t address);
+  [[nodiscard]] std::optional<Mapping> mapping_at(const Thread& thread, uint64_t address) {
+    return process_of(thread).memory.at(address);
+  }
 
   void dump_table(uint64_t address, int32_t pid) { tables_[address] = pid; }
   void dump_file(const Fields& fields);
@@ -51,8 +44,7 @@ class OpenFiles : public Observer {
     bool has_first_thread = true;
     Name folder = 0;  // the working one; without a slash, relative to where it began
     std::map<int32_t, Descriptor> descriptors;
-    std::map<uint64_t, Mapping> mappings;  // by start
-    uint64_t heap_start = 0;
+    AddressSpace memory;
   };
 
   Process& process(int32_t pid);
@@ -73,7 +65,6 @@ class OpenFiles : public Observer {
   void transfer(const Thread& thread, CallClass::Use fd, bool is_write, uint64_t bytes);
   void control(const Thread& thread, int64_t result);
   void map(const Thread& thread, uint64_t start);
-  static void unmap(Process& process, uint64_t start, uint64_t end);
 
   World& world_;
   QuickMap<int32_t, Process> processes_;
