@@ -36,7 +36,7 @@ uint64_t feed(analysis::Exporter& exporter, const std::string& folder, ctf::Read
       lost.lost_packets += record->type != nullptr ? 0 : record->lost_packets;
     }
     exporter.end_pass();
-    options.warn = ctf::ReadOptions().warn;
+    options.drop_warnings();
   }
   if ((lost.lost_events | lost.lost_packets) != 0)
     warn(analysis::describe_loss(lost) + " while recording");

@@ -19,6 +19,8 @@
 namespace tracer::cli {
 namespace {
 
+using analysis::json_string;
+using analysis::printable_utf8;
 using analysis::Summary;
 using analysis::TextBuffer;
 
@@ -26,12 +28,6 @@ uint64_t span_of(const Summary& summary) {
   return summary.total().events == 0 ? 0
                                      : static_cast<uint64_t>(summary.last.wall_ns) -
                                            static_cast<uint64_t>(summary.first.wall_ns);
-}
-
-std::string json_text(std::string_view text) {
-  TextBuffer out;
-  append_json_string(out, text);
-  return out.take();
 }
 
 template <typename Items, typename Describe>
@@ -50,23 +46,17 @@ void print_as_json(const Summary& summary, uint64_t warnings) {
   print(
       R"({{"begin_ns":{},"end_ns":{},"span_ns":{},{},"warnings":{},"hosts":{},"producers":{},"streams":{},"event_counts":{}}})",
       summary.first.time_ns, summary.last.time_ns, span_of(summary), json_counts(summary.total()),
-      warnings, json_list(summary.hosts, json_text), json_list(summary.producers, json_text),
+      warnings, json_list(summary.hosts, json_string), json_list(summary.producers, json_string),
       json_list(summary.streams,
                 [](const Summary::Stream& stream) {
                   return fmt::format(R"({{"path":{},"cpu":{},"files":{},"bytes":{},{}}})",
-                                     json_text(stream.path),
+                                     json_string(stream.path),
                                      stream.cpu < 0 ? "null" : std::to_string(stream.cpu),
                                      stream.files, stream.bytes, json_counts(stream));
                 }),
       json_list(summary.by_event, [](const auto& entry) {
-        return fmt::format(R"({{"name":{},"count":{}}})", json_text(entry.first), entry.second);
+        return fmt::format(R"({{"name":{},"count":{}}})", json_string(entry.first), entry.second);
       }));
-}
-
-std::string shown(std::string_view text) {
-  TextBuffer out;
-  append_printable(out, text);
-  return out.take();
 }
 
 void print_span(const Summary& summary) {
@@ -86,7 +76,7 @@ void print_as_text(const Summary& summary, const std::string& folder) {
   for (const auto& [heading, names] :
        {std::pair("Hosts:", &summary.hosts), {"Producers:", &summary.producers}}) {
     if (!names->empty())
-      print("{:<10} {}", heading, shown(join({names->begin(), names->end()}, ", ")));
+      print("{:<10} {}", heading, printable_utf8(join({names->begin(), names->end()}, ", ")));
   }
   print("Events:    {}", total.events);
   print("Lost:      {} and {}", counted(total.lost_events, "event"),
@@ -96,7 +86,7 @@ void print_as_text(const Summary& summary, const std::string& folder) {
   for (const Summary::Stream& stream : summary.streams) {
     print("{:>12} {:>10} {:>10}  {}{}", stream.events, stream.lost_events,
           format_size(stream.bytes),
-          shown(std::filesystem::path(stream.path).lexically_relative(folder).native()),
+          printable_utf8(std::filesystem::path(stream.path).lexically_relative(folder).native()),
           stream.files == 1 ? "" : fmt::format(" and {}", counted(stream.files - 1, "more file")));
   }
   std::vector<std::pair<std::string, uint64_t>> events(summary.by_event.begin(),
@@ -104,7 +94,7 @@ void print_as_text(const Summary& summary, const std::string& folder) {
   std::ranges::stable_sort(events, std::greater(), &std::pair<std::string, uint64_t>::second);
   print("");
   print("{:>12}  Event", "Count");
-  for (const auto& [name, count] : events) print("{:>12}  {}", count, shown(name));
+  for (const auto& [name, count] : events) print("{:>12}  {}", count, printable_utf8(name));
 }
 
 int info(const Arguments& arguments) {

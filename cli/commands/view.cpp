@@ -73,7 +73,7 @@ std::unique_ptr<analysis::EventPrinter> make_csv_printer(const Arguments& argume
                                                          analysis::TextBuffer& out) {
   auto printer = std::make_unique<analysis::CsvPrinter>();
   EventSelection selection(arguments, options.begin_ns);
-  options.warn = ctf::ReadOptions().warn;
+  options.drop_warnings();
   survey(folder, std::move(options), selection,
          [&](const ctf::Record& event) { printer->add_columns(*event.type); });
   printer->print_heading(out);

@@ -40,7 +40,7 @@ class ChromeExporter final : public Exporter {
     now_ = std::max(now_, origin_->time_ns + static_cast<uint64_t>(record.wall_ns) -
                               static_cast<uint64_t>(origin_->wall_ns));
     if (record.type == nullptr)
-      return instant(quoted(describe_loss(record)), cpu_track(record.cpu), "");
+      return instant(json_string(describe_loss(record)), cpu_track(record.cpu), "");
     const Note& note = notes_.of(*record.type, classify);
     if (note.is_state_dump) return;
     const ctf::Siblings fields = reader.contents().fields;
@@ -93,17 +93,11 @@ class ChromeExporter final : public Exporter {
     bool nests = true;  // otherwise it gets a track of its own
   };
 
-  static std::string quoted(std::string_view text) {
-    TextBuffer buffer;
-    append_json_string(buffer, text);
-    return buffer.take();
-  }
-
   static Note classify(const ctf::EventClass& type) {
     const Meaning meaning = meaning_of(type);
     return {meaning.role,
             type.name.starts_with("tracer_state:") || type.name.starts_with("lttng_statedump_"),
-            quoted(meaning.subject), quoted(type.name)};
+            json_string(meaning.subject), json_string(type.name)};
   }
 
   static Track cpu_track(int32_t cpu) { return {cpus_process, cpus_process + 2 + cpu}; }
@@ -159,7 +153,7 @@ class ChromeExporter final : public Exporter {
     if (const auto previous = on_cpus_.extract(cpu)) complete(previous.mapped());
     const int64_t tid = fields.integer("next_tid").value_or(0);
     if (tid != 0)
-      on_cpus_[cpu] = {quoted(fields.text("next_comm")), now_, cpu_track(cpu),
+      on_cpus_[cpu] = {json_string(fields.text("next_comm")), now_, cpu_track(cpu),
                        fmt::format(R"("tid":{})", tid)};
   }
 
@@ -230,7 +224,7 @@ class ChromeExporter final : public Exporter {
             {R"("process_name")", named.insert(pid).second ? process : ""}}) {
         if (name.empty()) continue;
         open_event('M', kind, track, 0);
-        close_event(R"("name":)" + quoted(name));
+        close_event(R"("name":)" + json_string(name));
       }
     }
   }

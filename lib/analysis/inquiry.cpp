@@ -74,7 +74,7 @@ void Inquiry::prepare(const std::vector<const Kind*>& kinds, uint32_t more_parts
 
 void Inquiry::find_named_threads(const OnProgress& on_progress) {
   ctf::ReadOptions quiet = options_;
-  quiet.warn = ctf::ReadOptions().warn;
+  quiet.drop_warnings();
   // The same events must make the same threads.
   Model model(enabled_, model_->parts() & ~part::history);
   for (const std::string& event : {question_.job_start, question_.job_end}) model.watch(event);

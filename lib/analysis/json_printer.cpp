@@ -30,9 +30,7 @@ class JsonPrinter final : public EventPrinter {
   };
 
   static Note prepare(const ctf::EventClass& type) {
-    TextBuffer name;
-    append_json_string(name << R"(,"name":)", type.name);
-    Note note{(name << R"(,"cpu":)").take()};
+    Note note{R"(,"name":)" + json_string(type.name) + R"(,"cpu":)"};
     for (const ctf::Node* context : type.contexts())
       note.has_addresses |= Symbols::holds_addresses(*context);
     for (const ctf::Node& field : type.fields.children) {

@@ -18,8 +18,6 @@ using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
 
 // SQL's names ignore case, so each is made to differ in more than that. The result is quoted.
 std::string unique_name(std::string_view wanted, std::set<std::string>& taken) {
-  TextBuffer plain;
-  append_printable(plain, wanted);
   const auto lower = [](std::string name) {
     std::ranges::transform(name, name.begin(),
                            [](unsigned char letter) { return tolower(letter); });
@@ -27,7 +25,7 @@ std::string unique_name(std::string_view wanted, std::set<std::string>& taken) {
   };
   const std::string base =
       (wanted.empty() || lower(std::string(wanted)).starts_with("sqlite_") ? "_" : "") +
-      plain.take();
+      printable_utf8(wanted);
   std::string name = base;
   for (int copy = 2; !taken.insert(lower(name)).second; ++copy)
     name = fmt::format("{}_{}", base, copy);

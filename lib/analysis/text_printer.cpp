@@ -54,9 +54,7 @@ class TextPrinter final : public EventPrinter {
   }
 
   [[nodiscard]] Note prepare(const ctf::EventClass& type) const {
-    TextBuffer name;
-    append_printable(name, type.name);
-    Note note{painted("1;36", name.view()), {}, "\n"};
+    Note note{painted("1;36", printable_utf8(type.name)), {}, "\n"};
     std::string separator = " [";
     const auto add = [&](const ctf::Node& field) {
       // The length of a sequence shows in the sequence.

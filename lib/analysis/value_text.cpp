@@ -96,6 +96,12 @@ void append_printable(TextBuffer& out, std::string_view text) {
   append_text<Style::bare>(out, text);
 }
 
+std::string printable_utf8(std::string_view text) {
+  TextBuffer out;
+  append_printable(out, text);
+  return out.take();
+}
+
 void append_utf8(TextBuffer& out, std::string_view text) {
   while (!text.empty()) {
     const size_t size = static_cast<uint8_t>(text[0]) < 0x80 ? 1 : character_size(text);
@@ -126,6 +132,12 @@ void append_readable(TextBuffer& out, const Value& value) {
 void append_json_string(TextBuffer& out, std::string_view text) {
   append_text<Style::json>(out << '"', text);
   out << '"';
+}
+
+std::string json_string(std::string_view text) {
+  TextBuffer out;
+  append_json_string(out, text);
+  return out.take();
 }
 
 // The metadata's grammar leaves a field's name nothing that needs an escape.

@@ -30,6 +30,11 @@ struct Warning {
 };
 
 struct ReadOptions {
+  // For a further pass, which would only repeat them.
+  void drop_warnings() {
+    warn = [](const Warning&) {};
+  }
+
   uint64_t begin_ns = 0;
   uint64_t end_ns = UINT64_MAX;  // inclusive
   std::function<void(const Warning&)> warn = [](const Warning&) {};

@@ -12,12 +12,6 @@ namespace {
 
 constexpr size_t rows_in_detail = 3;
 
-std::string safe(std::string_view text) {
-  TextBuffer buffer;
-  append_printable(buffer, text);
-  return buffer.take();
-}
-
 size_t width_of(std::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
 }
@@ -29,7 +23,7 @@ std::string format_amount(uint64_t value, Unit unit) {
 }
 
 std::string format_cell(const Cell& cell, Unit unit) {
-  if (cell.kind == Cell::Kind::text) return safe(cell.text);
+  if (cell.kind == Cell::Kind::text) return printable_utf8(cell.text);
   if (cell.kind == Cell::Kind::integer) return format_amount(cell.integer, unit);
   if (cell.kind != Cell::Kind::real) return "-";
   return unit == Unit::share ? fmt::format("{:.1f}%", 100 * cell.real)
@@ -140,8 +134,8 @@ void write_table(TextBuffer& out, const Table& table, size_t indent) {
 
 void write_text(OutputStream& out, const Result& result) {
   TextBuffer& text = out.buffer();
-  for (const Finding& finding : result.findings) text << safe(finding.text) << '\n';
-  for (const std::string& note : result.notes) text << "Note: " << safe(note) << '\n';
+  for (const Finding& finding : result.findings) text << printable_utf8(finding.text) << '\n';
+  for (const std::string& note : result.notes) text << "Note: " << printable_utf8(note) << '\n';
   for (const Table& table : result.tables) {
     if (table.rows.empty() || table.title.empty()) continue;
     text << (text.view().empty() ? "" : "\n") << table.title << '\n';
