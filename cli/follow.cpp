@@ -7,7 +7,6 @@
 #include <set>
 
 #include "cli/client.h"
-#include "cli/output.h"
 #include "cli/trace_reading.h"
 #include "lib/base/error.h"
 #include "lib/base/time.h"

@@ -2,7 +2,6 @@
 
 #include "cli/trace_reading.h"
 #include "lib/base/error.h"
-#include "lib/base/text.h"
 #include "lib/base/units.h"
 
 namespace tracer::cli {

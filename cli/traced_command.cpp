@@ -3,13 +3,11 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include <algorithm>
 #include <csignal>
 #include <optional>
 
 #include "cli/process.h"
 #include "lib/base/error.h"
-#include "lib/base/text.h"
 
 namespace tracer::cli {
 namespace {

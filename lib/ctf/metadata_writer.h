@@ -2,7 +2,6 @@
 
 // The text of a CTF 1.8 metadata file, in parts that are appended as a trace grows.
 
-#include <optional>
 #include <string>
 #include <variant>
 #include <vector>

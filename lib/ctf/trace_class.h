@@ -86,8 +86,8 @@ struct StreamClass {
   Node event_context;
   Parts parts{};
   uint32_t slots = 0;
-  std::array<uint8_t, slot::first_free>
-      role_bits{};  // the size of each such field; 0 if there is none
+  // The size of each field that has a slot of fixed meaning; 0 if there is none.
+  std::array<uint8_t, slot::first_free> role_bits{};
   bool has_own_packet_fields = false;
   bool has_time = false;
   Clock clock;

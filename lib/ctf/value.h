@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <optional>
-#include <span>
 
 #include "lib/ctf/layout.h"
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "lib/base/text.h"
 #include "lib/filter/filter.h"
 #include "lib/filter/tokens.h"
 

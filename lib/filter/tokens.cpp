@@ -5,7 +5,7 @@
 #include <bit>
 #include <charconv>
 
-#include "lib/base/text.h"
+#include "lib/base/units.h"
 #include "lib/filter/filter.h"
 
 namespace tracer::filter {

@@ -4,7 +4,6 @@
 #include <unordered_set>
 
 #include "lib/analysis/model/model.h"
-#include "lib/analysis/model/path.h"
 #include "lib/analysis/result/result.h"
 #include "lib/analysis/result/worst.h"
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lib/analysis/kinds/analysis.h"
+#include "lib/analysis/model/path.h"
 
 namespace tracer::analysis {
 

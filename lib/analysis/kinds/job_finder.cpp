@@ -1,5 +1,8 @@
 #include "lib/analysis/kinds/job_finder.h"
 
+#include <tuple>
+#include <utility>
+
 namespace tracer::analysis {
 
 void JobFinder::add_release(const Thread& thread, uint64_t now_ns) {

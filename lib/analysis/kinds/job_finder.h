@@ -1,6 +1,10 @@
 #pragma once
 
-#include "lib/analysis/kinds/analysis.h"
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "lib/analysis/model/thread.h"
 
 namespace tracer::analysis {
 

@@ -113,14 +113,6 @@ class JobAnalysis final : public HistoryAnalysis {
   }
 
  private:
-  // The job waits for `holder`, which is less urgent and is kept from its CPU by `preemptor`, which
-  // is less urgent than the job too.
-  struct Inversion {
-    ThreadId holder = nobody;
-    ThreadId preemptor = nobody;
-    uint64_t time_ns = 0;
-  };
-
   [[nodiscard]] bool is_suggested() const {
     return question.job_start.empty() && question.span.empty();
   }
@@ -173,6 +165,8 @@ class JobAnalysis final : public HistoryAnalysis {
                        pattern->call == 0 ? "" : " in " + world.names[pattern->call]);
   }
 
+  // The job waits for a less urgent holder, which is kept from its CPU by a preemptor that is less
+  // urgent than the job too. `times` is by holder and preemptor.
   void add_inversions(const Stretch& job, int8_t priority, const Segment& segment,
                       std::map<uint64_t, uint64_t>& times) const {
     const Interval& wait = segment.interval;

@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "lib/analysis/kinds/analysis.h"
-#include "lib/base/text.h"
 
 namespace tracer::analysis {
 namespace {

@@ -8,7 +8,7 @@
 
 namespace tracer::analysis {
 
-// A part of an interval. Its state is never State::thread.
+// A part of an interval.
 struct Segment {
   Interval interval;  // with the segment's own beginning
   uint64_t end_ns;
@@ -24,7 +24,7 @@ struct Stretch {
 };
 
 // The critical path, from its end back to its beginning, without a gap. Wherever the thread waited
-// for another, the path is that one's.
+// for another, the path is that one's, so no state is State::thread.
 void walk_path(const World& world, const Stretch& stretch,
                const std::function<void(const Segment&)>& visit);
 
