@@ -1,12 +1,13 @@
 #include "cli/client.h"
 
-#include "cli/client_call.h"
 #include "cli/daemon_process.h"
 #include "cli/output.h"
 #include "lib/base/text.h"
 #include "lib/base/time.h"
 #include "lib/base/unix_socket.h"
 #include "lib/protocol/commands_json.h"
+#include "lib/protocol/connection.h"
+#include "lib/protocol/triggers_json.h"
 
 namespace tracer::cli {
 
@@ -27,6 +28,11 @@ Client::~Client() {
   } catch (const std::exception& error) {
     print_error(error.what());
   }
+}
+
+template <typename Request>
+typename Request::Reply Client::call(const Request& request) {
+  return connection_->call(request);
 }
 
 template SessionStatus Client::call(const command::Create&);
@@ -52,6 +58,12 @@ template command::Sessions Client::call(const command::ListSessions&);
 template command::Applications Client::call(const command::ListApplications&);
 template command::KernelEvents Client::call(const command::ListKernelEvents&);
 template command::Daemon Client::call(const command::DaemonControl&);
+template command::TriggerDone Client::call(const command::AddTrigger&);
+template command::TriggerDone Client::call(const command::RemoveTrigger&);
+template command::TriggerDone Client::call(const command::Listen&);
+template command::Triggers Client::call(const command::ListTriggers&);
+
+int Client::socket() const { return connection_->fd(); }
 
 // A transient daemon may be exiting just as we connect. Once it has answered, it stays.
 std::optional<Client> Client::connect(const Instance& instance) {
@@ -94,7 +106,7 @@ void Client::stop_daemon() { dismiss_daemon(Action::stop); }
 
 void Client::dismiss_daemon(Action action) {
   // The socket gives the daemon's id in our own namespace. The daemon outlives its consumer.
-  const ExitWatch watch(peer_credentials(connection_->fd()).pid);
+  const ExitWatch watch(peer_credentials(socket()).pid);
   const bool exiting = call(command::DaemonControl{action}).exiting || action == Action::stop;
   connection_.reset();
   if (exiting) watch.wait();

@@ -29,12 +29,13 @@ class Client {
   Client& operator=(const Client&) = delete;
   ~Client();
 
-  // Defined in client_call.h, which spares every command the compilation of the JSON library.
+  // client.cpp instantiates it for each request, which spares every command the compilation of the
+  // JSON library.
   template <typename Request>
   typename Request::Reply call(const Request& request);
 
   // For a request after whose reply the daemon goes on sending.
-  [[nodiscard]] const Connection& connection() const { return *connection_; }
+  [[nodiscard]] int socket() const;
 
   // Returns when the daemons are gone.
   void stop_daemon();

@@ -1,6 +1,7 @@
 #include "cli/json_output.h"
 
 #include "lib/protocol/commands_json.h"
+#include "lib/protocol/triggers_json.h"
 
 namespace tracer::cli {
 namespace {
@@ -28,6 +29,7 @@ void print_json(const command::Applications& applications) { write_json(applicat
 void print_json(const command::KernelEvents& events) { write_json(events); }
 
 void print_json(const command::Archive& archive) { write_json(archive); }
+void print_json(const command::Triggers& triggers) { write_json(triggers); }
 
 void print_json(const std::vector<SnapshotOutput>& outputs) { write_json({{"outputs", outputs}}); }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "lib/protocol/commands.h"
+#include "lib/protocol/triggers.h"
 
 namespace tracer::cli {
 
@@ -16,6 +17,7 @@ void print_json(const command::Sessions& sessions);
 void print_json(const command::Applications& applications);
 void print_json(const command::KernelEvents& events);
 void print_json(const command::Archive& archive);
+void print_json(const command::Triggers& triggers);
 void print_json(const std::vector<SnapshotOutput>& outputs);
 void print_json(const command::Daemon& daemon);
 void print_json(const std::string& key, const std::vector<std::string>& names);

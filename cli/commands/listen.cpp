@@ -6,11 +6,12 @@
 
 #include "cli/arguments.h"
 #include "cli/catalog.h"
+#include "cli/client.h"
 #include "cli/output.h"
-#include "cli/trigger_json.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
+#include "lib/protocol/triggers.h"
 
 namespace tracer::cli {
 namespace {
@@ -61,7 +62,7 @@ int listen_to_triggers(const Arguments& arguments) {
   tell(fmt::format("Listening to {}.",
                    request.names.empty() ? "all triggers" : join(request.names, ", ")));
   static_cast<void>(signal(SIGPIPE, SIG_DFL));
-  print_notifications(socket_of(*subscriber), count);
+  print_notifications(subscriber->socket(), count);
   return 0;
 }
 
