@@ -1,6 +1,6 @@
 #include "cli/create_options.h"
 
-#include "cli/shared_options.h"
+#include "cli/paths.h"
 
 namespace tracer::cli {
 namespace {
@@ -9,7 +9,7 @@ std::string read_output(const Arguments& arguments) {
   arguments.forbid_together("output", "set-url");
   arguments.forbid_together("output", "no-output");
   arguments.forbid_together("set-url", "no-output");
-  if (!arguments.has("set-url")) return absolute_folder(arguments.value("output"));
+  if (!arguments.has("set-url")) return absolute_path(arguments.value("output"));
   return folder_of_url(arguments.value("set-url"), "--set-url");
 }
 
@@ -20,7 +20,7 @@ command::Create read_create(const Arguments& arguments) {
           .output = read_output(arguments),
           .no_output = arguments.has("no-output"),
           .snapshot = arguments.has("snapshot"),
-          .shm_path = absolute_folder(arguments.value("shm-path"))};
+          .shm_path = absolute_path(arguments.value("shm-path"))};
 }
 
 }  // namespace tracer::cli

@@ -1,15 +1,12 @@
 #include "cli/kernel_options.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <filesystem>
 
+#include "cli/paths.h"
 #include "cli/process.h"
-#include "cli/shared_options.h"
-#include "lib/base/cgroup.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -39,11 +36,11 @@ constexpr std::array<KindName, 7> kind_names{{
 std::string locate_program(const std::string& path) {
   std::error_code error;
   if (path.find('/') != std::string::npos || fs::is_regular_file(path, error)) {
-    return absolute_folder(path);
+    return absolute_path(path);
   }
   const std::optional<std::string> found = find_in_path(path);
   if (!found) fail("{} is neither in this folder nor in PATH; give its path", in_quotes(path));
-  return absolute_folder(*found);
+  return absolute_path(*found);
 }
 
 std::string event_name(std::string place, const std::vector<RuleSpec>& earlier) {
@@ -152,29 +149,6 @@ void forbid_kernel_options(const Arguments& arguments, std::string_view remedy) 
   for (const std::string_view name : names) {
     if (arguments.has(name)) fail_usage("--{} goes with {}", name, remedy);
   }
-}
-
-std::vector<uint64_t> read_cgroup_ids(const std::string& text) {
-  if (text.find_first_not_of("0123456789") == std::string::npos) {
-    return {parse_count(text, "--cgroup")};
-  }
-  // Either its folder, or its name as /proc/PID/cgroup gives it.
-  std::string folder = text;
-  if (const auto root = cgroup_root(); root && !is_cgroup_folder(text)) folder = *root + "/" + text;
-  if (!is_cgroup_folder(folder)) fail("--cgroup: there is no version 2 cgroup {}", in_quotes(text));
-  std::vector<uint64_t> ids;
-  const auto add = [&](const fs::path& path) {
-    struct stat status {};
-    if (stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) ids.push_back(status.st_ino);
-  };
-  add(folder);
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    add(entry->path());
-  }
-  if (error) throw SystemError("cannot list the cgroups in " + in_quotes(folder), error.value());
-  return ids;
 }
 
 }  // namespace tracer::cli

@@ -29,7 +29,4 @@ Backend read_backend(const Arguments& arguments);
 // Complains of any option that means nothing without the kernel, which `remedy` would add.
 void forbid_kernel_options(const Arguments& arguments, std::string_view remedy);
 
-// The ids of a cgroup, given as an id, or as a path that also stands for the cgroups below it.
-std::vector<uint64_t> read_cgroup_ids(const std::string& text);
-
 }  // namespace tracer::cli

@@ -7,7 +7,7 @@
 
 #include "cli/kernel_options.h"
 #include "cli/log_level.h"
-#include "cli/shared_options.h"
+#include "cli/paths.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -195,7 +195,7 @@ RatePolicy read_rate_policy(const std::string& text) {
 std::string read_snapshot_path(const Arguments& arguments) {
   constexpr std::string_view scheme = "file://";
   arguments.forbid_together("path", "url");
-  if (!arguments.has("url")) return absolute_folder(arguments.value("path"));
+  if (!arguments.has("url")) return absolute_path(arguments.value("path"));
   const std::string url = arguments.value("url");
   if (!url.starts_with("file:///")) {
     fail_usage("--url: {} is not supported; give a local folder with --path", in_quotes(url));

@@ -2,6 +2,7 @@
 #include "cli/client.h"
 #include "cli/kernel_options.h"
 #include "cli/output.h"
+#include "cli/rule_options.h"
 #include "cli/shared_options.h"
 #include "lib/base/text.h"
 

@@ -1,4 +1,5 @@
 #include "cli/catalog.h"
+#include "cli/channel_options.h"
 #include "cli/client.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"

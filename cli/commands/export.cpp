@@ -9,6 +9,7 @@
 #include "cli/catalog.h"
 #include "cli/draft_file.h"
 #include "cli/output.h"
+#include "cli/paths.h"
 #include "cli/trace_reading.h"
 #include "lib/analysis/event_printer.h"
 #include "lib/analysis/output_stream.h"
@@ -53,7 +54,7 @@ int export_trace(const Arguments& arguments) {
                in_quotes(format));
   const ctf::ReadOptions options = read_options(arguments);
   const std::string folder = choose_trace(arguments);
-  if (output == "-" || output == "/dev/stdout") {
+  if (is_standard_output(output)) {
     if (format != "chrome") fail_usage("a database needs a file; name one with -o");
     static_cast<void>(signal(SIGPIPE, SIG_IGN));
     try {

@@ -2,10 +2,13 @@
 #include <filesystem>
 
 #include "cli/catalog.h"
+#include "cli/channel_options.h"
 #include "cli/client.h"
 #include "cli/json_output.h"
 #include "cli/kernel_options.h"
 #include "cli/output.h"
+#include "cli/paths.h"
+#include "cli/rule_options.h"
 #include "cli/session_report.h"
 #include "cli/shared_options.h"
 #include "cli/traced_command.h"
@@ -212,7 +215,7 @@ int record(const Arguments& arguments) {
   const command::SetVariables variables = read_variables(arguments);
 
   TracedCommand traced(arguments.operands());
-  Recording recording(absolute_folder(arguments.value("output")),
+  Recording recording(absolute_path(arguments.value("output")),
                       arguments.has("system-wide") ? 0 : traced.pid());
   int exec_error = 0;
   try {

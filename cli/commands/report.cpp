@@ -5,8 +5,8 @@
 #include "cli/catalog.h"
 #include "cli/draft_file.h"
 #include "cli/output.h"
+#include "cli/paths.h"
 #include "cli/question_options.h"
-#include "cli/shared_options.h"
 #include "cli/trace_reading.h"
 #include "lib/analysis/value_text.h"
 #include "lib/base/error.h"
@@ -18,7 +18,7 @@ namespace {
 
 void print_findings_as_json(const std::string& output, const analysis::Report& report) {
   analysis::TextBuffer json;
-  analysis::append_json_string(json << R"({"output":)", absolute_folder(output));
+  analysis::append_json_string(json << R"({"output":)", absolute_path(output));
   analysis::write_json(json << R"(,"findings":)", report.findings);
   print("{}}}", json.view());
 }
@@ -31,7 +31,7 @@ int report(const Arguments& arguments) {
   const ctf::ReadOptions options = read_options(arguments);
   const std::string folder = choose_trace(arguments);
   analysis::Inquiry inquiry(folder, options, std::move(question));
-  const bool is_piped = output == "-" || output == "/dev/stdout";
+  const bool is_piped = is_standard_output(output);
   if (is_piped && arguments.has("json")) fail_usage("--json needs a file for the report");
   // Tried now, so that a wrong path costs no reading, and again later, so that a signal meanwhile
   // leaves nothing behind.
@@ -39,7 +39,7 @@ int report(const Arguments& arguments) {
 
   Progress progress("Analyzing");
   const analysis::Report made =
-      analysis::make_report(inquiry, std::filesystem::path(absolute_folder(folder)).filename(),
+      analysis::make_report(inquiry, std::filesystem::path(absolute_path(folder)).filename(),
                             std::bind_front(&Progress::show, &progress));
   Progress::erase();
   if (is_piped) {
@@ -55,7 +55,7 @@ int report(const Arguments& arguments) {
     print("{}", made.findings.front().text);
   }
   for (const std::string& caveat : inquiry.caveats()) warn(caveat);
-  tell(fmt::format("The report is in {}", absolute_folder(output)));
+  tell(fmt::format("The report is in {}", absolute_path(output)));
   return 0;
 }
 

@@ -1,6 +1,7 @@
 #include "cli/catalog.h"
 #include "cli/client.h"
 #include "cli/output.h"
+#include "cli/shared_options.h"
 #include "cli/variable_options.h"
 
 namespace tracer::cli {
@@ -30,8 +31,7 @@ Command set_command() {
           "VALUE is a 64-bit integer, or a time such as 5ms, which counts in nanoseconds. Filters "
           "see it at once. An application sets a variable with TRACER_SET, if the session allows "
           "that; the permission lasts as long as the session. 'tracer status' shows the values.",
-      .options = {{"session", 's', "SESSION", "The session (default: the current one)"},
-                  allow_set_option},
+      .options = {session_option, allow_set_option},
       .examples = {{"Move a threshold", "tracer set slow 5ms"},
                    {"Let the applications of one user move it", "tracer set --allow-set=www-data"}},
       .run = set,

@@ -2,6 +2,7 @@
 #include "cli/client.h"
 #include "cli/json_output.h"
 #include "cli/output.h"
+#include "cli/paths.h"
 #include "cli/session_report.h"
 #include "cli/shared_options.h"
 #include "lib/base/error.h"
@@ -22,7 +23,7 @@ command::Snapshot read_snapshot(const Arguments& arguments) {
   const std::string place = subject_of(arguments);
   return {arguments.value("session"), arguments.value("name"),
           arguments.has("max-size") ? parse_size(arguments.value("max-size"), "--max-size") : 0,
-          place.find("://") == std::string::npos ? absolute_folder(place)
+          place.find("://") == std::string::npos ? absolute_path(place)
                                                  : folder_of_url(place, "snapshot")};
 }
 

@@ -1,18 +1,22 @@
 #include <grp.h>
+#include <sys/stat.h>
 #include <array>
+#include <filesystem>
 
 #include "cli/catalog.h"
 #include "cli/client.h"
-#include "cli/kernel_options.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
 #include "cli/user_names.h"
+#include "lib/base/cgroup.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
 namespace tracer::cli {
 namespace {
+
+namespace fs = std::filesystem;
 
 constexpr auto optional = Option::Use::value_optional;
 constexpr std::array<Option, 7> attributes{{
@@ -33,6 +37,30 @@ uint64_t parse_id(std::string_view attribute, const std::string& text) {
   if (attribute.ends_with("uid")) return parse_user(text, option);
   if (const group* found = getgrnam(text.c_str())) return found->gr_gid;
   fail("{}: there is no group {}", option, in_quotes(text));
+}
+
+// The ids of a cgroup, given as an id, or as a path that also stands for the cgroups below it.
+std::vector<uint64_t> read_cgroup_ids(const std::string& text) {
+  if (text.find_first_not_of("0123456789") == std::string::npos) {
+    return {parse_count(text, "--cgroup")};
+  }
+  // Either its folder, or its name as /proc/PID/cgroup gives it.
+  std::string folder = text;
+  if (const auto root = cgroup_root(); root && !is_cgroup_folder(text)) folder = *root + "/" + text;
+  if (!is_cgroup_folder(folder)) fail("--cgroup: there is no version 2 cgroup {}", in_quotes(text));
+  std::vector<uint64_t> ids;
+  const auto add = [&](const fs::path& path) {
+    struct stat status {};
+    if (stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) ids.push_back(status.st_ino);
+  };
+  add(folder);
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    add(entry->path());
+  }
+  if (error) throw SystemError("cannot list the cgroups in " + in_quotes(folder), error.value());
+  return ids;
 }
 
 TrackerSpec read_tracker(const Arguments& arguments, std::string_view attribute) {
