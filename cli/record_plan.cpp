@@ -1,0 +1,135 @@
+#include "cli/record_plan.h"
+
+#include <algorithm>
+
+#include "cli/channel_options.h"
+#include "cli/kernel_options.h"
+#include "cli/rule_options.h"
+#include "cli/variable_options.h"
+#include "lib/analysis/kinds/catalog.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+
+namespace tracer::cli {
+namespace {
+
+// Each context goes to the domains that have it.
+void add_context(const std::string& context, std::vector<DomainPlan>& plans) {
+  std::vector<std::string> known;
+  for (DomainPlan& plan : plans) {
+    const std::vector<std::string> names = context_names(plan.channel.domain);
+    if (std::ranges::count(names, context) > std::ranges::count(plan.contexts, context))
+      plan.contexts.push_back(context);
+    known = std::move(known) + names;
+  }
+  if (std::ranges::count(known, context) != 0) return;
+  const auto nearest = nearest_name(context, known);
+  fail_usage("there is no context {} for these events; {}", in_quotes(context),
+             nearest ? fmt::format("did you mean {}?", in_quotes(*nearest))
+                     : "'tracer add-context --list [-k]' names them");
+}
+
+analysis::Profile read_profile(const Arguments& arguments) {
+  analysis::Profile profile;
+  for (const std::string& name : arguments.list("profile")) {
+    if (name != "all") {
+      profile.add(analysis::find_kind(name, "--profile"));
+      continue;
+    }
+    for (const analysis::Kind& kind : analysis::all_kinds()) profile.add(kind);
+  }
+  return profile;
+}
+
+// The command line's filters and exclusions are not for these, since an analysis needs them whole.
+std::vector<RuleSpec> whole_rules(Domain domain, const std::vector<std::string>& patterns,
+                                  RuleKind kind = RuleKind::tracepoint) {
+  std::vector<RuleSpec> rules;
+  rules.reserve(patterns.size());
+  for (const std::string& pattern : patterns)
+    rules.push_back({.domain = domain, .pattern = pattern, .kind = kind});
+  return rules;
+}
+
+// Adds what the rules do not already name.
+void add_rules(std::vector<RuleSpec>& rules, const std::vector<RuleSpec>& more) {
+  for (const RuleSpec& rule : more) {
+    if (std::ranges::count(rules, rule) == 0) rules.push_back(rule);
+  }
+}
+
+void add_profile(const analysis::Profile& profile, std::vector<RuleSpec>& rules) {
+  constexpr uint64_t samples_a_second = 997;  // a prime keeps out of step with periodic work
+  add_rules(rules, whole_rules(Domain::kernel, profile.tracepoints) +
+                       whole_rules(Domain::kernel, profile.syscalls, RuleKind::syscall));
+  if (profile.samples && std::ranges::count(rules, RuleKind::sample, &RuleSpec::kind) == 0)
+    rules.push_back(sampling_rule(samples_a_second, rules));
+}
+
+std::vector<DomainPlan> read_domain_plans(const Arguments& arguments,
+                                          const analysis::Profile& profile) {
+  std::vector<DomainPlan> plans;
+  std::vector<RuleSpec> kernel_rules =
+      read_rules(arguments, Domain::kernel, arguments.list("kernel")) +
+      read_rules(arguments, Domain::kernel, arguments.list("syscall"), RuleKind::syscall) +
+      read_probes(arguments);
+  for (RuleSpec& rule : kernel_rules) rule.filter = arguments.value("filter");
+  std::vector<std::string> patterns = arguments.list("userspace");
+  if (arguments.has("profile") && arguments.has("filter") && kernel_rules.empty() &&
+      patterns.empty())
+    fail_usage("--filter goes with -u, -k or --syscall; a profile's events are recorded whole");
+  add_profile(profile, kernel_rules);
+  // Only a recording of applications lists their libraries, which give the samples their names.
+  const bool has_user_events =
+      !patterns.empty() || !profile.applications.empty() || profile.samples;
+  if (kernel_rules.empty()) {
+    forbid_kernel_options(arguments, "kernel events; add -k, --syscall or a probe");
+    if (patterns.empty()) patterns.emplace_back("*");
+  } else {
+    ChannelSpec channel = read_channel(arguments, Domain::kernel);
+    if (has_user_events) {  // these then go with the applications
+      channel.per_process = false;
+      channel.blocking_timeout_ns = 0;
+    }
+    plans.push_back({channel, kernel_rules, profile.kernel_contexts, read_backend(arguments)});
+  }
+  if (!patterns.empty()) {
+    plans.push_back(
+        {read_channel(arguments, Domain::user), read_rules(arguments, Domain::user, patterns), {}});
+  } else if (arguments.has("loglevel") || arguments.has("loglevel-only")) {
+    fail_usage("--loglevel goes with -u; the kernel's events have no level");
+  } else if (arguments.has("exclude") && !arguments.has("kernel") && !arguments.has("syscall")) {
+    fail_usage("--exclude goes with -u, -k or --syscall");
+  }
+  if (has_user_events && patterns.empty()) {
+    plans.push_back({read_channel(arguments, Domain::user),
+                     whole_rules(Domain::user, profile.applications),
+                     {}});
+  }
+  if (has_user_events && arguments.has("profile")) plans.back().contexts = {"vtid"};
+  for (const std::string& context : arguments.list("context")) add_context(context, plans);
+  return plans;
+}
+
+command::SetVariables read_variables(const Arguments& arguments) {
+  command::SetVariables request{{}, {}, read_variable_writers(arguments)};
+  for (const std::string& setting : arguments.list("set")) {
+    const size_t equals = setting.find('=');
+    if (equals == std::string::npos) fail_usage("--set: {} is not NAME=VALUE", in_quotes(setting));
+    request.values.push_back(read_variable(setting.substr(0, equals), setting.substr(equals + 1)));
+  }
+  return request;
+}
+
+}  // namespace
+
+RecordPlan read_record_plan(const Arguments& arguments) {
+  const analysis::Profile profile = read_profile(arguments);
+  RecordPlan plan{read_domain_plans(arguments, profile), read_variables(arguments)};
+  // Most programs have no events of their own, and of the kinds only one depends on them.
+  if (!arguments.has("userspace") && std::ranges::count(arguments.list("profile"), "spans") == 0)
+    plan.optional_patterns = profile.applications;
+  return plan;
+}
+
+}  // namespace tracer::cli
