@@ -16,7 +16,4 @@ uint32_t read_owner(const Arguments& arguments);
 std::vector<Option> trigger_options();
 command::AddTrigger read_trigger(const Arguments& arguments);
 
-// The shortest --type that means this kind of rule.
-std::string_view type_name(const RuleSpec& rule);
-
 }  // namespace tracer::cli

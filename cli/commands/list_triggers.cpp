@@ -5,7 +5,7 @@
 #include "cli/output.h"
 #include "cli/session_report.h"
 #include "cli/shared_options.h"
-#include "cli/trigger_options.h"
+#include "cli/trigger_rule.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
