@@ -1,6 +1,7 @@
 #include <csignal>
 
 #include "cli/catalog.h"
+#include "cli/progress.h"
 #include "cli/question_options.h"
 #include "cli/trace_reading.h"
 #include "lib/analysis/inquiry.h"

@@ -10,6 +10,7 @@
 #include "cli/draft_file.h"
 #include "cli/output.h"
 #include "cli/paths.h"
+#include "cli/progress.h"
 #include "cli/trace_reading.h"
 #include "lib/analysis/event_printer.h"
 #include "lib/analysis/output_stream.h"

@@ -8,6 +8,7 @@
 
 #include "cli/catalog.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "cli/shared_options.h"
 #include "cli/trace_reading.h"
 #include "lib/analysis/summary.h"

@@ -6,6 +6,7 @@
 #include "cli/draft_file.h"
 #include "cli/output.h"
 #include "cli/paths.h"
+#include "cli/progress.h"
 #include "cli/question_options.h"
 #include "cli/trace_reading.h"
 #include "lib/analysis/value_text.h"

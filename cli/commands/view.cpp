@@ -9,6 +9,7 @@
 #include "cli/event_selection.h"
 #include "cli/follow.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "cli/trace_reading.h"
 #include "lib/analysis/event_printer.h"
 #include "lib/analysis/output_stream.h"
