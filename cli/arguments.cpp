@@ -5,6 +5,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
+#include "lib/base/units.h"
 
 namespace tracer::cli {
 namespace {
@@ -144,12 +145,26 @@ std::vector<std::string> Arguments::list(std::string_view option) const {
   return items_of(values(option));
 }
 
+std::set<int64_t> Arguments::numbers(std::string_view option) const {
+  std::set<int64_t> all;
+  for (const std::string& item : list(option))
+    all.insert(static_cast<int64_t>(parse_count(item, fmt::format("--{}", option))));
+  return all;
+}
+
 std::string Arguments::optional_operand() const {
   allow_operands(1);
   if (operands_.empty()) return "";
   // An unset shell variable must not come to mean the current session.
   if (operands_.front().empty()) fail_usage("the argument is empty; {}", help_hint(*command_));
   return operands_.front();
+}
+
+std::string Arguments::operand_unless_all() const {
+  std::string name = optional_operand();
+  if (!name.empty() && has("all"))
+    fail_usage("--all cannot be used with the name {}", in_quotes(name));
+  return name;
 }
 
 std::vector<std::string> Arguments::operand_list() const { return items_of(operands_); }

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,10 +25,14 @@ class Arguments {
   [[nodiscard]] std::vector<std::string> values(std::string_view option) const;
   // The comma-separated items of every use of the option.
   [[nodiscard]] std::vector<std::string> list(std::string_view option) const;
+  // Those items as numbers.
+  [[nodiscard]] std::set<int64_t> numbers(std::string_view option) const;
 
   [[nodiscard]] const std::vector<std::string>& operands() const { return operands_; }
   // The only operand, or empty if there is none.
   [[nodiscard]] std::string optional_operand() const;
+  // The same, for a command whose --all stands for every name and so takes none.
+  [[nodiscard]] std::string operand_unless_all() const;
   // The comma-separated items of every operand.
   [[nodiscard]] std::vector<std::string> operand_list() const;
 

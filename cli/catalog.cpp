@@ -41,14 +41,20 @@ const std::vector<Command>& all_commands() {
   return commands;
 }
 
-const Command& find_command(std::string_view name) {
+std::vector<std::string> command_names() {
   std::vector<std::string> names;
   for (const Command& command : all_commands()) {
-    if (command.name == name || std::ranges::count(command.aliases, name) > 0) return command;
     names.emplace_back(command.name);
     names.insert(names.end(), command.aliases.begin(), command.aliases.end());
   }
-  if (const auto nearest = nearest_name(name, names)) {
+  return names;
+}
+
+const Command& find_command(std::string_view name) {
+  for (const Command& command : all_commands()) {
+    if (command.name == name || std::ranges::count(command.aliases, name) > 0) return command;
+  }
+  if (const auto nearest = nearest_name(name, command_names())) {
     fail_usage("unknown command {}; did you mean '{}'?", in_quotes(name), *nearest);
   }
   fail_usage("unknown command {}; 'tracer help' lists the commands", in_quotes(name));

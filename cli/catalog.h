@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,6 +15,9 @@ struct Listing {
 
 // In the order that help shows them, each with the options that all commands take.
 const std::vector<Command>& all_commands();
+
+// With the aliases.
+std::vector<std::string> command_names();
 
 // By name or alias. The UsageError for an unknown name suggests a known one.
 const Command& find_command(std::string_view name);

@@ -13,15 +13,6 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-Words command_names() {
-  Words names;
-  for (const Command& command : all_commands()) {
-    names.emplace_back(command.name);
-    names.insert(names.end(), command.aliases.begin(), command.aliases.end());
-  }
-  return names;
-}
-
 Words choices_of(const Command& command) {
   Words names;
   for (const Choice& choice : command.choices) names.emplace_back(choice.name);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "lib/base/error.h"
+#include "lib/base/file.h"
 #include "lib/base/text.h"
 
 namespace tracer::cli {
@@ -19,6 +20,10 @@ DraftFile::DraftFile(std::filesystem::path target)
 }
 
 DraftFile::~DraftFile() { unlink(draft_.c_str()); }
+
+void DraftFile::write(std::string_view bytes) const {
+  if (!write_at(fd(), bytes, 0)) fail_errno("cannot write {}", in_quotes(target_.native()));
+}
 
 void DraftFile::publish() {
   if (fsync(fd()) != 0 || rename(draft_.c_str(), target_.c_str()) != 0)

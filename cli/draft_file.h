@@ -16,6 +16,8 @@ class DraftFile {
 
   [[nodiscard]] int fd() const { return file_.get(); }
   [[nodiscard]] const std::filesystem::path& path() const { return draft_; }
+  // From its start.
+  void write(std::string_view bytes) const;
   void publish();
 
  private:

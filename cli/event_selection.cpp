@@ -6,17 +6,9 @@
 
 #include "cli/output.h"
 #include "lib/base/text.h"
-#include "lib/base/units.h"
 
 namespace tracer::cli {
 namespace {
-
-std::set<int64_t> read_numbers(const Arguments& arguments, const std::string& option) {
-  std::set<int64_t> numbers;
-  for (const std::string& item : arguments.list(option))
-    numbers.insert(static_cast<int64_t>(parse_count(item, "--" + option)));
-  return numbers;
-}
 
 // A span's name stands for both its events, as in a rule.
 bool names(const std::string& pattern, const std::string& name) {
@@ -39,8 +31,8 @@ std::vector<Option> selection_options() {
 EventSelection::EventSelection(const Arguments& arguments, uint64_t begin_ns)
     : patterns_(arguments.list("event")),
       exclusions_(arguments.list("exclude")),
-      tids_(read_numbers(arguments, "tid")),
-      cpus_(read_numbers(arguments, "cpu")),
+      tids_(arguments.numbers("tid")),
+      cpus_(arguments.numbers("cpu")),
       begin_ns_(begin_ns),
       takes_all_(std::ranges::none_of(
           selection_options(), [&](const Option& option) { return arguments.has(option.name); })) {

@@ -6,6 +6,7 @@
 #include "cli/help_text.h"
 #include "cli/output.h"
 #include "cli/process.h"
+#include "lib/analysis/output_stream.h"
 #include "lib/base/error.h"
 
 namespace tracer::cli {
@@ -44,6 +45,8 @@ int main(int argc, char** argv) {
     const int status = cli::run({argv + 1, argv + argc});
     cli::flush_results();
     return status;
+  } catch (const tracer::analysis::OutputStream::Closed&) {
+    return 0;  // a reader such as head has seen enough
   } catch (const tracer::UsageError& error) {
     cli::print_error(error.what());
     return 2;

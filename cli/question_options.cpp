@@ -24,12 +24,11 @@ std::vector<Option> question_options() {
 }
 
 analysis::Question read_question(const Arguments& arguments) {
-  analysis::Question question{.comms = arguments.list("comm"),
+  analysis::Question question{.tids = arguments.numbers("tid"),
+                              .comms = arguments.list("comm"),
                               .span = arguments.value("span"),
                               .job_start = arguments.value("job-start"),
                               .job_end = arguments.value("job-end")};
-  for (const std::string& tid : arguments.list("tid"))
-    question.tids.insert(static_cast<int64_t>(parse_count(tid, "--tid")));
   if (arguments.has("span-id"))
     question.span_id = parse_count(arguments.value("span-id"), "--span-id");
   if (arguments.has("deadline"))

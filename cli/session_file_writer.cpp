@@ -83,7 +83,7 @@ void write_rule(std::string& text, const RuleSpec& rule, const std::string& chan
       .operand(rule.pattern);
   if (rule.level_match != LevelMatch::any) {
     line.option(rule.level_match == LevelMatch::exactly ? "loglevel-only" : "loglevel",
-                std::string(log_level_name(rule.level)));
+                log_level_name(rule.level));
   }
   if (rule.domain == Domain::kernel && backend != Backend::automatic)
     line.option("backend", backend == Backend::bpf ? "bpf" : "kmod");

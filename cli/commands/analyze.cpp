@@ -53,19 +53,15 @@ int analyze(const Arguments& arguments) {
 
   static_cast<void>(signal(SIGPIPE, SIG_IGN));
   analysis::OutputStream out(STDOUT_FILENO, "standard output");
-  try {
-    if (arguments.has("json")) {
-      inquiry.describe_trace(out.buffer() << R"({"trace":{)");
-      out.buffer() << "},";
-      analysis::write_json_members(out, result);
-      out.buffer() << "}\n";
-    } else {
-      analysis::write_text(out, result);
-    }
-    out.flush();
-  } catch (const analysis::OutputStream::Closed&) {
-    return 0;
+  if (arguments.has("json")) {
+    inquiry.describe_trace(out.buffer() << R"({"trace":{)");
+    out.buffer() << "},";
+    analysis::write_json_members(out, result);
+    out.buffer() << "}\n";
+  } else {
+    analysis::write_text(out, result);
   }
+  out.flush();
   return 0;
 }
 

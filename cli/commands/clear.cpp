@@ -3,7 +3,6 @@
 #include "cli/client.h"
 #include "cli/output.h"
 #include "lib/base/error.h"
-#include "lib/base/text.h"
 
 namespace tracer::cli {
 namespace {
@@ -26,13 +25,10 @@ int clear_all() {
 }
 
 int clear(const Arguments& arguments) {
-  const std::string name = arguments.optional_operand();
-  if (!arguments.has("all")) {
-    confirm(send(command::Clear{name}), "cleared");
-    return 0;
-  }
-  if (!name.empty()) fail_usage("--all cannot be used with the name {}", in_quotes(name));
-  return clear_all();
+  const std::string name = arguments.operand_unless_all();
+  if (arguments.has("all")) return clear_all();
+  confirm(send(command::Clear{name}), "cleared");
+  return 0;
 }
 
 Command clear_command() {

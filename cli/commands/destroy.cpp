@@ -5,7 +5,6 @@
 #include "cli/session_report.h"
 #include "cli/shared_options.h"
 #include "lib/base/error.h"
-#include "lib/base/text.h"
 
 namespace tracer::cli {
 namespace {
@@ -39,11 +38,8 @@ int destroy_all(bool as_json) {
 }
 
 int destroy(const Arguments& arguments) {
-  const std::string name = arguments.optional_operand();
-  if (arguments.has("all")) {
-    if (!name.empty()) fail_usage("--all cannot be used with the name {}", in_quotes(name));
-    return destroy_all(arguments.has("json"));
-  }
+  const std::string name = arguments.operand_unless_all();
+  if (arguments.has("all")) return destroy_all(arguments.has("json"));
   report({send(command::Destroy{name})}, arguments.has("json"));
   return 0;
 }

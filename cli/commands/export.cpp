@@ -13,7 +13,6 @@
 #include "cli/progress.h"
 #include "cli/trace_reading.h"
 #include "lib/analysis/event_printer.h"
-#include "lib/analysis/output_stream.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 
@@ -58,11 +57,7 @@ int export_trace(const Arguments& arguments) {
   if (is_standard_output(output)) {
     if (format != "chrome") fail_usage("a database needs a file; name one with -o");
     static_cast<void>(signal(SIGPIPE, SIG_IGN));
-    try {
-      feed(*analysis::make_chrome_exporter(STDOUT_FILENO, "standard output"), folder, options);
-    } catch (const analysis::OutputStream::Closed&) {
-      return 0;
-    }
+    feed(*analysis::make_chrome_exporter(STDOUT_FILENO, "standard output"), folder, options);
     return 0;
   }
   // So that the draft is removed.

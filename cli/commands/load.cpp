@@ -14,9 +14,7 @@ namespace tracer::cli {
 namespace {
 
 std::vector<std::string> choose_files(const Arguments& arguments) {
-  const std::string name = arguments.optional_operand();
-  if (!name.empty() && arguments.has("all"))
-    fail_usage("--all cannot be used with the name {}", in_quotes(name));
+  const std::string name = arguments.operand_unless_all();
   const bool has_path = arguments.has("input-path");
   if (!has_path && (name.find('/') != std::string::npos || name.ends_with(session_file_suffix)))
     return session_files(name);

@@ -11,8 +11,6 @@
 #include "cli/trace_reading.h"
 #include "lib/analysis/value_text.h"
 #include "lib/base/error.h"
-#include "lib/base/file.h"
-#include "lib/base/text.h"
 
 namespace tracer::cli {
 namespace {
@@ -48,7 +46,7 @@ int report(const Arguments& arguments) {
     return 0;
   }
   DraftFile file(output);
-  if (!write_at(file.fd(), made.html, 0)) fail_errno("cannot write {}", in_quotes(output));
+  file.write(made.html);
   file.publish();
   if (arguments.has("json")) {
     print_findings_as_json(output, made);

@@ -8,7 +8,6 @@
 #include "cli/output.h"
 #include "cli/session_file.h"
 #include "lib/base/error.h"
-#include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/protocol/saved_sessions.h"
 
@@ -18,9 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 
 int save(const Arguments& arguments) {
-  const std::string name = arguments.optional_operand();
-  if (!name.empty() && arguments.has("all"))
-    fail_usage("--all cannot be used with the name {}", in_quotes(name));
+  const std::string name = arguments.operand_unless_all();
   Client client = Client::for_session(name);
   const std::vector<SessionStatus> sessions = name.empty()
                                                   ? client.call(command::ListSessions{}).sessions
@@ -42,8 +39,7 @@ int save(const Arguments& arguments) {
   if (error) throw SystemError("cannot create " + in_quotes(folder.native()), error.value());
   for (const SessionStatus& session : sessions) {
     DraftFile file(path_of(session));
-    if (!write_at(file.fd(), session_file_text(session), 0))
-      fail_errno("cannot write {}", in_quotes(path_of(session).native()));
+    file.write(session_file_text(session));
     file.publish();
     tell(fmt::format("Session {}: saved in {}.", session.name, path_of(session).native()));
   }

@@ -126,15 +126,11 @@ int view(const Arguments& arguments) {
     symbols.look_again();
     print_events(reader, selection, *printer, out);
   };
-  try {
-    if (follows) {
-      follow(session, selection.adapt(options), show);
-    } else {
-      ctf::Reader reader(folder, selection.adapt(options));
-      show(reader);
-    }
-  } catch (const analysis::OutputStream::Closed&) {
-    return 0;
+  if (follows) {
+    follow(session, selection.adapt(options), show);
+  } else {
+    ctf::Reader reader(folder, selection.adapt(options));
+    show(reader);
   }
   selection.explain();
   return 0;
