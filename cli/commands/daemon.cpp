@@ -76,8 +76,7 @@ Command daemon_command() {
       .description =
           "'create' and 'record' start the daemons when they must. 'start' also loads and starts "
           "the saved sessions in auto/ that do not exist; see 'tracer help save'. 'stop' completes "
-          "every "
-          "session's trace, destroys the sessions, and returns when both daemons are gone. "
+          "every session's trace, destroys the sessions, and returns when both daemons are gone. "
           "'status' exits with 1 if none runs.",
       .options = {{"cpus", 0, "LIST", "Keep both daemons on these CPUs, such as 0-1,4"},
                   json_option},

@@ -78,8 +78,7 @@ Command enable_command() {
           "An application event is named PROVIDER:NAME, and * in a name matches any text. A rule "
           "takes effect at once, also in a running session, and covers applications that start "
           "later. An event that several rules of a channel match is recorded once. 'tracer list "
-          "-k' "
-          "names the kernel's events. A probe's event is called NAME, or else after its place.",
+          "-k' names the kernel's events. A probe's event is called NAME, or else after its place.",
       .options =
           target_options() +
           std::vector<Option>{channel_option,

@@ -80,9 +80,8 @@ Command export_command() {
       .usages = {"[DIR | SESSION] --format chrome|sqlite -o FILE [OPTIONS]"},
       .description =
           "chrome is Trace Event JSON: spans are slices, with system calls nested in them, beside "
-          "what ran on each CPU. sqlite has a table "
-          "for each event, with a column for each field. A file that exists is replaced once the "
-          "new one is whole.",
+          "what ran on each CPU. sqlite has a table for each event, with a column for each field. "
+          "A file that exists is replaced once the new one is whole.",
       .options = std::vector<Option>{{"format", 0, "chrome|sqlite", "What to write"},
                                      {"output", 'o', "FILE", "Where to; - is standard output"}} +
                  time_options(),

@@ -46,11 +46,9 @@ Command load_command() {
       .usages = {"[SESSION | FILE | --all] [-i PATH] [OPTIONS]"},
       .description =
           "A file has one command a line, quoted as in a shell: 'create' first, then any that set "
-          "the session up, "
-          "'add-trigger' and 'start'. A # begins a comment, and paths are relative to the file. If "
-          "a line "
-          "fails, the session is not made. If its output folder holds a trace, the session writes "
-          "to DIR-2, DIR-3 and so on.",
+          "the session up, 'add-trigger' and 'start'. A # begins a comment, and paths are relative "
+          "to the file. If a line fails, the session is not made. If its output folder holds a "
+          "trace, the session writes to DIR-2, DIR-3 and so on.",
       .options = {{"all", 'a', "", "Every saved session (the default)"},
                   {"input-path", 'i', "PATH",
                    "A file, or a folder of them (default: as for 'tracer save')"},

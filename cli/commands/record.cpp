@@ -136,9 +136,9 @@ Command record_command() {
       .description =
           "If no events are named, records every application event. Kernel events are those of the "
           "command from its exec on, and the switches and wake-ups that touch it. When the command "
-          "ends, says on "
-          "standard error how much was written and lost, and exits with the command's status. A "
-          "daemon that was started for this goes away again unless someone else uses it.",
+          "ends, says on standard error how much was written and lost, and exits with the "
+          "command's status. A daemon that was started for this goes away again unless someone "
+          "else uses it.",
       .options =
           std::vector<Option>{
               output_option,

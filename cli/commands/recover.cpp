@@ -115,9 +115,8 @@ Command recover_command() {
       .usages = {"DIR [-o OUTPUT]"},
       .description =
           "DIR is what 'tracer create --shm-path' was given, or one session's folder in it. The "
-          "trace has every application "
-          "event that the rings still hold, whether or not it had been written out. No daemon is "
-          "needed, and the files are not changed.",
+          "trace has every application event that the rings still hold, whether or not it had been "
+          "written out. No daemon is needed, and the files are not changed.",
       .options = {{"output", 'o', "OUTPUT", "Write the trace here (default: recovered-DATE-TIME)"},
                   json_option},
       .examples = {{"After the machine's watchdog killed everything",

@@ -65,9 +65,8 @@ Command report_command() {
       .usages = {"[DIR | SESSION] [-o FILE] [OPTIONS]"},
       .description =
           "The page has the findings, a timeline of CPUs, threads and spans with the critical "
-          "path, "
-          "histograms, a flame graph and tables. It works offline and is under 20 MiB. 'tracer "
-          "record --profile all' records all that it can show. Prints the main finding.",
+          "path, histograms, a flame graph and tables. It works offline and is under 20 MiB. "
+          "'tracer record --profile all' records all that it can show. Prints the main finding.",
       .options = std::vector<Option>{{"output", 'o', "FILE",
                                       "Where to (default: report.html); - is standard output"}} +
                  question_options() +

@@ -131,8 +131,7 @@ Command untrack_command() {
       .usages = tracker_usages(),
       .description =
           "Removes values from those that are tracked, which at first are all. With --all, no "
-          "process records until one is "
-          "tracked again.",
+          "process records until one is tracked again.",
       .options = tracker_options(),
       .examples = {{"Stop recording one process", "tracer untrack -u --vpid=1234"}},
       .run = [](const Arguments& arguments) { return change_trackers(arguments, true); },

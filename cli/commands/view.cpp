@@ -143,9 +143,8 @@ Command view_command() {
       .usages = {"[DIR | SESSION] [OPTIONS]"},
       .description =
           "Prints, in order of time, every CTF 1.8 trace below a folder, or what a session has "
-          "recorded, by default the current one. "
-          "Times are on the trace's own clock. Damage gives a warning, and all that can be read "
-          "is.",
+          "recorded, by default the current one. Times are on the trace's own clock. Damage gives "
+          "a warning, and all that can be read is.",
       .options =
           std::vector<Option>{
               {"format", 0, "text|jsonl|csv", "How to print (default: text)"},
