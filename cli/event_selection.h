@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "cli/arguments.h"
-#include "lib/analysis/event_filter.h"
-#include "lib/analysis/thread_tracker.h"
+#include "lib/analysis/view/event_filter.h"
+#include "lib/analysis/view/thread_tracker.h"
 
 namespace tracer::cli {
 

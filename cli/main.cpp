@@ -6,7 +6,7 @@
 #include "cli/help_text.h"
 #include "cli/output.h"
 #include "cli/process.h"
-#include "lib/analysis/output_stream.h"
+#include "lib/analysis/text/output_stream.h"
 #include "lib/base/error.h"
 
 namespace tracer::cli {

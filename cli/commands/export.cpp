@@ -1,4 +1,4 @@
-#include "lib/analysis/export.h"
+#include "lib/analysis/export/export.h"
 
 #include <fmt/core.h>
 
@@ -12,7 +12,7 @@
 #include "cli/paths.h"
 #include "cli/progress.h"
 #include "cli/trace_reading.h"
-#include "lib/analysis/event_printer.h"
+#include "lib/analysis/view/event_printer.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 

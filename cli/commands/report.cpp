@@ -9,7 +9,7 @@
 #include "cli/progress.h"
 #include "cli/question_options.h"
 #include "cli/trace_reading.h"
-#include "lib/analysis/value_text.h"
+#include "lib/analysis/text/value_text.h"
 #include "lib/base/error.h"
 
 namespace tracer::cli {

@@ -11,8 +11,8 @@
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/trace_reading.h"
-#include "lib/analysis/event_printer.h"
-#include "lib/analysis/output_stream.h"
+#include "lib/analysis/text/output_stream.h"
+#include "lib/analysis/view/event_printer.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "lib/analysis/value_text.h"
+#include "lib/analysis/text/value_text.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 

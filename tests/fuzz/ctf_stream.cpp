@@ -1,6 +1,6 @@
 // The input is a metadata file, a NUL, and a stream file. Whatever is read is printed, too.
 
-#include "lib/analysis/value_text.h"
+#include "lib/analysis/text/value_text.h"
 #include "lib/base/error.h"
 #include "lib/ctf/file_cursor.h"
 

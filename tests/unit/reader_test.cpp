@@ -5,7 +5,7 @@
 #include <random>
 #include <vector>
 
-#include "lib/analysis/value_text.h"
+#include "lib/analysis/text/value_text.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/ctf/file_cursor.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lib/analysis/kinds/analysis.h"
-#include "lib/analysis/symbols.h"
+#include "lib/analysis/symbols/symbols.h"
 
 namespace tracer::analysis {
 

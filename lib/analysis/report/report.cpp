@@ -2,7 +2,7 @@
 
 #include "lib/analysis/report/page_files.h"
 #include "lib/analysis/report/timeline.h"
-#include "lib/analysis/value_text.h"
+#include "lib/analysis/text/value_text.h"
 #include "lib/base/error.h"
 
 namespace tracer::analysis {

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "lib/analysis/report/lane.h"
-#include "lib/analysis/value_text.h"
+#include "lib/analysis/text/value_text.h"
 
 namespace tracer::analysis {
 namespace {

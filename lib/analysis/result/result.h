@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "lib/analysis/output_stream.h"
 #include "lib/analysis/result/distribution.h"
+#include "lib/analysis/text/output_stream.h"
 
 namespace tracer::analysis {
 

@@ -1,7 +1,7 @@
 #include <array>
 
 #include "lib/analysis/result/result.h"
-#include "lib/analysis/value_text.h"
+#include "lib/analysis/text/value_text.h"
 
 namespace tracer::analysis {
 namespace {

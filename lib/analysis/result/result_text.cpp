@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "lib/analysis/result/result.h"
-#include "lib/analysis/value_text.h"
+#include "lib/analysis/text/value_text.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 

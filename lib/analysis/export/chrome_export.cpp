@@ -9,12 +9,12 @@
 #include <utility>
 #include <vector>
 
-#include "lib/analysis/event_printer.h"
-#include "lib/analysis/export.h"
+#include "lib/analysis/export/export.h"
 #include "lib/analysis/model/event_roles.h"
-#include "lib/analysis/output_stream.h"
-#include "lib/analysis/thread_tracker.h"
-#include "lib/analysis/value_text.h"
+#include "lib/analysis/text/output_stream.h"
+#include "lib/analysis/text/value_text.h"
+#include "lib/analysis/view/event_printer.h"
+#include "lib/analysis/view/thread_tracker.h"
 
 namespace tracer::analysis {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "lib/analysis/debug_file.h"
+#include "lib/analysis/symbols/debug_file.h"
 #include "lib/ctf/record.h"
 
 namespace tracer::analysis {

@@ -1,4 +1,4 @@
-#include "lib/analysis/value_text.h"
+#include "lib/analysis/text/value_text.h"
 
 #include <cmath>
 #include <utility>

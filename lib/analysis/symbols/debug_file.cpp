@@ -1,4 +1,4 @@
-#include "lib/analysis/debug_file.h"
+#include "lib/analysis/symbols/debug_file.h"
 
 #include <cxxabi.h>
 #include <dwarf.h>

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <vector>
 
-#include "lib/analysis/event_printer.h"
-#include "lib/analysis/value_text.h"
+#include "lib/analysis/text/value_text.h"
+#include "lib/analysis/view/event_printer.h"
 
 namespace tracer::analysis {
 namespace {

@@ -6,8 +6,8 @@
 #include <memory>
 #include <set>
 
-#include "lib/analysis/export.h"
-#include "lib/analysis/value_text.h"
+#include "lib/analysis/export/export.h"
+#include "lib/analysis/text/value_text.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 

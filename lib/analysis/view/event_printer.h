@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "lib/analysis/symbols.h"
-#include "lib/analysis/text_buffer.h"
+#include "lib/analysis/symbols/symbols.h"
+#include "lib/analysis/text/text_buffer.h"
 
 namespace tracer::analysis {
 

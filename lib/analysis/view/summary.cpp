@@ -1,4 +1,4 @@
-#include "lib/analysis/summary.h"
+#include "lib/analysis/view/summary.h"
 
 namespace tracer::analysis {
 

@@ -1,8 +1,8 @@
 #include <memory>
 #include <utility>
 
-#include "lib/analysis/event_printer.h"
-#include "lib/analysis/value_text.h"
+#include "lib/analysis/text/value_text.h"
+#include "lib/analysis/view/event_printer.h"
 
 namespace tracer::analysis {
 namespace {

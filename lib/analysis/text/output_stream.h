@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/analysis/text_buffer.h"
+#include "lib/analysis/text/text_buffer.h"
 
 namespace tracer::analysis {
 

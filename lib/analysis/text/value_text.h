@@ -3,7 +3,7 @@
 // A trace's values, for people and as JSON. Whatever the trace holds, the result is valid UTF-8
 // without control characters.
 
-#include "lib/analysis/text_buffer.h"
+#include "lib/analysis/text/text_buffer.h"
 #include "lib/ctf/value.h"
 
 namespace tracer::analysis {

@@ -1,4 +1,4 @@
-#include "lib/analysis/event_filter.h"
+#include "lib/analysis/view/event_filter.h"
 
 #include <charconv>
 #include <map>

@@ -1,4 +1,4 @@
-#include "lib/analysis/thread_tracker.h"
+#include "lib/analysis/view/thread_tracker.h"
 
 namespace tracer::analysis {
 namespace {

@@ -1,4 +1,4 @@
-#include "lib/analysis/output_stream.h"
+#include "lib/analysis/text/output_stream.h"
 
 #include <poll.h>
 #include <unistd.h>

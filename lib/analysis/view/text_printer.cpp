@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "lib/analysis/event_printer.h"
-#include "lib/analysis/value_text.h"
+#include "lib/analysis/text/value_text.h"
+#include "lib/analysis/view/event_printer.h"
 #include "lib/base/text.h"
 #include "lib/base/time.h"
 

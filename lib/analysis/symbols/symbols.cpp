@@ -1,4 +1,4 @@
-#include "lib/analysis/symbols.h"
+#include "lib/analysis/symbols/symbols.h"
 
 #include <algorithm>
 #include <filesystem>
