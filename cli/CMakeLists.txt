@@ -1,6 +1,6 @@
 find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS program_options)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp commands/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tracer_cli ${sources})
 set_target_properties(tracer_cli PROPERTIES OUTPUT_NAME tracer)
 target_link_libraries(tracer_cli PRIVATE tracer_analysis Boost::program_options)

@@ -3,7 +3,7 @@
 
 #include "cli/arguments.h"
 #include "cli/catalog.h"
-#include "cli/help_text.h"
+#include "cli/help/help_text.h"
 #include "cli/output.h"
 #include "cli/process.h"
 #include "lib/analysis/text/output_stream.h"

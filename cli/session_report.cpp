@@ -1,8 +1,8 @@
 #include "cli/session_report.h"
 
 #include "cli/json_output.h"
-#include "cli/kernel_options.h"
-#include "cli/log_level.h"
+#include "cli/options/kernel_options.h"
+#include "cli/options/log_level.h"
 #include "cli/output.h"
 #include "lib/base/text.h"
 #include "lib/base/time.h"

@@ -1,9 +1,9 @@
 #include <csignal>
 
 #include "cli/catalog.h"
-#include "cli/progress.h"
-#include "cli/question_options.h"
-#include "cli/trace_reading.h"
+#include "cli/reading/progress.h"
+#include "cli/reading/question_options.h"
+#include "cli/reading/trace_reading.h"
 #include "lib/analysis/inquiry.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"

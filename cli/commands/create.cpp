@@ -1,9 +1,9 @@
 #include "cli/catalog.h"
 #include "cli/client.h"
-#include "cli/create_options.h"
 #include "cli/json_output.h"
+#include "cli/options/create_options.h"
+#include "cli/options/shared_options.h"
 #include "cli/output.h"
-#include "cli/shared_options.h"
 
 namespace tracer::cli {
 namespace {

@@ -1,9 +1,9 @@
 #include "cli/catalog.h"
 #include "cli/client.h"
 #include "cli/json_output.h"
+#include "cli/options/shared_options.h"
 #include "cli/output.h"
 #include "cli/session_report.h"
-#include "cli/shared_options.h"
 #include "lib/base/error.h"
 
 namespace tracer::cli {

@@ -2,11 +2,11 @@
 
 #include "cli/catalog.h"
 #include "cli/client.h"
-#include "cli/kernel_options.h"
+#include "cli/options/kernel_options.h"
+#include "cli/options/rule_options.h"
+#include "cli/options/shared_options.h"
 #include "cli/output.h"
-#include "cli/rule_options.h"
 #include "cli/session_report.h"
-#include "cli/shared_options.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 

@@ -1,8 +1,8 @@
 #include "cli/arguments.h"
 #include "cli/catalog.h"
-#include "cli/completion.h"
-#include "cli/help_text.h"
-#include "cli/manual_page.h"
+#include "cli/help/completion.h"
+#include "cli/help/help_text.h"
+#include "cli/help/manual_page.h"
 #include "cli/output.h"
 
 namespace tracer::cli {

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "cli/catalog.h"
+#include "cli/options/shared_options.h"
 #include "cli/output.h"
-#include "cli/progress.h"
-#include "cli/shared_options.h"
-#include "cli/trace_reading.h"
+#include "cli/reading/progress.h"
+#include "cli/reading/trace_reading.h"
 #include "lib/analysis/text/value_text.h"
 #include "lib/analysis/view/summary.h"
 #include "lib/base/text.h"

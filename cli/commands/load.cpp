@@ -3,9 +3,9 @@
 
 #include "cli/arguments.h"
 #include "cli/catalog.h"
-#include "cli/paths.h"
-#include "cli/session_file.h"
-#include "cli/session_loader.h"
+#include "cli/options/paths.h"
+#include "cli/saved_sessions/session_file.h"
+#include "cli/saved_sessions/session_loader.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/protocol/saved_sessions.h"

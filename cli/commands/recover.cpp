@@ -8,9 +8,9 @@
 
 #include "cli/arguments.h"
 #include "cli/catalog.h"
+#include "cli/options/shared_options.h"
 #include "cli/output.h"
 #include "cli/process.h"
-#include "cli/shared_options.h"
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"

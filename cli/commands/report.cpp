@@ -4,11 +4,11 @@
 
 #include "cli/catalog.h"
 #include "cli/draft_file.h"
+#include "cli/options/paths.h"
 #include "cli/output.h"
-#include "cli/paths.h"
-#include "cli/progress.h"
-#include "cli/question_options.h"
-#include "cli/trace_reading.h"
+#include "cli/reading/progress.h"
+#include "cli/reading/question_options.h"
+#include "cli/reading/trace_reading.h"
 #include "lib/analysis/text/value_text.h"
 #include "lib/base/error.h"
 

@@ -6,7 +6,7 @@
 #include "cli/client.h"
 #include "cli/draft_file.h"
 #include "cli/output.h"
-#include "cli/session_file.h"
+#include "cli/saved_sessions/session_file.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/protocol/saved_sessions.h"

@@ -1,8 +1,8 @@
 #include "cli/catalog.h"
 #include "cli/client.h"
+#include "cli/options/shared_options.h"
+#include "cli/options/variable_options.h"
 #include "cli/output.h"
-#include "cli/shared_options.h"
-#include "cli/variable_options.h"
 
 namespace tracer::cli {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "cli/catalog.h"
 #include "cli/client.h"
+#include "cli/options/shared_options.h"
+#include "cli/options/user_names.h"
 #include "cli/output.h"
-#include "cli/shared_options.h"
-#include "cli/user_names.h"
 #include "lib/base/cgroup.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"

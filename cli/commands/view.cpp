@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "cli/catalog.h"
-#include "cli/event_selection.h"
-#include "cli/follow.h"
 #include "cli/output.h"
-#include "cli/progress.h"
-#include "cli/trace_reading.h"
+#include "cli/reading/event_selection.h"
+#include "cli/reading/follow.h"
+#include "cli/reading/progress.h"
+#include "cli/reading/trace_reading.h"
 #include "lib/analysis/text/output_stream.h"
 #include "lib/analysis/view/event_printer.h"
 #include "lib/base/error.h"

@@ -1,4 +1,4 @@
-#include "cli/progress.h"
+#include "cli/reading/progress.h"
 
 #include <unistd.h>
 

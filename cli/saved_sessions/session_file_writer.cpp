@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "cli/kernel_options.h"
-#include "cli/log_level.h"
-#include "cli/session_file.h"
+#include "cli/options/kernel_options.h"
+#include "cli/options/log_level.h"
+#include "cli/saved_sessions/session_file.h"
 #include "lib/base/text.h"
 #include "lib/base/time.h"
 

@@ -1,4 +1,4 @@
-#include "cli/follow.h"
+#include "cli/reading/follow.h"
 
 #include <poll.h>
 
@@ -7,7 +7,7 @@
 #include <set>
 
 #include "cli/client.h"
-#include "cli/trace_reading.h"
+#include "cli/reading/trace_reading.h"
 #include "lib/base/error.h"
 #include "lib/base/time.h"
 #include "lib/base/trace_clock.h"

@@ -1,11 +1,11 @@
-#include "cli/kernel_options.h"
+#include "cli/options/kernel_options.h"
 
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <filesystem>
 
-#include "cli/paths.h"
+#include "cli/options/paths.h"
 #include "cli/process.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"

@@ -1,12 +1,12 @@
-#include "cli/trigger_options.h"
+#include "cli/options/trigger_options.h"
 
 #include <algorithm>
 #include <cctype>
 #include <charconv>
 
-#include "cli/kernel_options.h"
-#include "cli/paths.h"
-#include "cli/trigger_rule.h"
+#include "cli/options/kernel_options.h"
+#include "cli/options/paths.h"
+#include "cli/options/trigger_rule.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "cli/session_file.h"
+#include "cli/saved_sessions/session_file.h"
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"

@@ -1,4 +1,4 @@
-#include "cli/channel_options.h"
+#include "cli/options/channel_options.h"
 
 #include <algorithm>
 

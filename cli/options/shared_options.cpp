@@ -1,6 +1,6 @@
-#include "cli/shared_options.h"
+#include "cli/options/shared_options.h"
 
-#include "cli/kernel_options.h"
+#include "cli/options/kernel_options.h"
 
 namespace tracer::cli {
 

@@ -1,4 +1,4 @@
-#include "cli/cpu_list.h"
+#include "cli/options/cpu_list.h"
 
 #include <filesystem>
 

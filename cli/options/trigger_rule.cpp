@@ -1,10 +1,10 @@
-#include "cli/trigger_rule.h"
+#include "cli/options/trigger_rule.h"
 
 #include <algorithm>
 #include <array>
 
-#include "cli/kernel_options.h"
-#include "cli/log_level.h"
+#include "cli/options/kernel_options.h"
+#include "cli/options/log_level.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 

@@ -1,6 +1,6 @@
-#include "cli/create_options.h"
+#include "cli/options/create_options.h"
 
-#include "cli/paths.h"
+#include "cli/options/paths.h"
 
 namespace tracer::cli {
 namespace {

@@ -1,7 +1,7 @@
-#include "cli/manual_page.h"
+#include "cli/help/manual_page.h"
 
 #include "cli/catalog.h"
-#include "cli/help_text.h"
+#include "cli/help/help_text.h"
 #include "cli/output.h"
 
 namespace tracer::cli {

@@ -1,8 +1,8 @@
-#include "cli/variable_options.h"
+#include "cli/options/variable_options.h"
 
 #include <unistd.h>
 
-#include "cli/user_names.h"
+#include "cli/options/user_names.h"
 #include "lib/base/text.h"
 #include "lib/filter/filter.h"
 #include "lib/filter/syntax.h"

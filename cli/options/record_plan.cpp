@@ -1,11 +1,11 @@
-#include "cli/record_plan.h"
+#include "cli/options/record_plan.h"
 
 #include <algorithm>
 
-#include "cli/channel_options.h"
-#include "cli/kernel_options.h"
-#include "cli/rule_options.h"
-#include "cli/variable_options.h"
+#include "cli/options/channel_options.h"
+#include "cli/options/kernel_options.h"
+#include "cli/options/rule_options.h"
+#include "cli/options/variable_options.h"
 #include "lib/analysis/kinds/catalog.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"

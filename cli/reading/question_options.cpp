@@ -1,6 +1,6 @@
-#include "cli/question_options.h"
+#include "cli/reading/question_options.h"
 
-#include "cli/trace_reading.h"
+#include "cli/reading/trace_reading.h"
 #include "lib/base/error.h"
 #include "lib/base/units.h"
 

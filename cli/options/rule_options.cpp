@@ -1,6 +1,6 @@
-#include "cli/rule_options.h"
+#include "cli/options/rule_options.h"
 
-#include "cli/log_level.h"
+#include "cli/options/log_level.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/filter/filter.h"

@@ -1,4 +1,4 @@
-#include "cli/log_level.h"
+#include "cli/options/log_level.h"
 
 #include <algorithm>
 #include <array>

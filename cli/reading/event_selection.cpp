@@ -1,4 +1,4 @@
-#include "cli/event_selection.h"
+#include "cli/reading/event_selection.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "cli/session_loader.h"
+#include "cli/saved_sessions/session_loader.h"
 
 #include <fcntl.h>
 
@@ -10,10 +10,10 @@
 
 #include "cli/catalog.h"
 #include "cli/client.h"
-#include "cli/create_options.h"
+#include "cli/options/create_options.h"
+#include "cli/options/trigger_options.h"
 #include "cli/output.h"
-#include "cli/session_file.h"
-#include "cli/trigger_options.h"
+#include "cli/saved_sessions/session_file.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 

@@ -1,4 +1,4 @@
-#include "cli/trace_reading.h"
+#include "cli/reading/trace_reading.h"
 
 #include <unistd.h>
 
@@ -7,7 +7,7 @@
 
 #include "cli/client.h"
 #include "cli/output.h"
-#include "cli/progress.h"
+#include "cli/reading/progress.h"
 #include "lib/base/cut_files.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
