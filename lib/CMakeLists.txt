@@ -19,7 +19,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   target_include_directories(tracer_filter SYSTEM PRIVATE ${XBYAK_FOLDER})
 endif()
 tracer_library(ctf tracer_protocol tracer_ring)
-pkg_check_modules(ANALYSIS_LIBRARIES REQUIRED IMPORTED_TARGET libdw sqlite3)
+pkg_check_modules(ANALYSIS_LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3)
 tracer_library(analysis tracer_ctf tracer_filter PkgConfig::ANALYSIS_LIBRARIES)
 
 # A report's page is part of the program, so that it needs no files at run time.

@@ -245,6 +245,15 @@ void TraceHandle::write_state(std::span<const StateEvent> events,
   consumer_.ask(repeatable(std::move(request)));
 }
 
+std::function<void(std::span<const StateEvent>)> TraceHandle::state_writer(const Schema& event) {
+  declare_events(consumer::state_stream_class, std::array{&event});
+  return [this, id = id_of(consumer::state_stream_class, &event)](auto events) {
+    consumer::WriteState request{number_, {}};
+    for (const StateEvent& one : events) request.records.push_back({id, one.fields, 0, 0});
+    consumer_.ask(repeatable(std::move(request)));
+  };
+}
+
 void TraceHandle::preserve_state(std::span<const StateEvent> events) {
   if (events.empty() || ring_folder() == nullptr) return;
   declare_state(events);

@@ -97,13 +97,36 @@ void read_symbols(Elf* elf, const Section& table, std::vector<Symbol>& symbols) 
   }
 }
 
+std::vector<std::string_view> find_notes(Elf* elf, std::string_view owner, uint32_t type) {
+  std::vector<std::string_view> found;
+  for (const Section& section : sections_of_type(elf, SHT_NOTE)) {
+    const std::string_view bytes(static_cast<const char*>(section.data->d_buf),
+                                 section.data->d_size);
+    GElf_Nhdr note{};
+    size_t name = 0;
+    size_t contents = 0;
+    for (size_t at = 0; (at = gelf_getnote(section.data, at, &note, &name, &contents)) != 0;) {
+      if (note.n_type == type && note.n_namesz == owner.size() + 1 &&
+          bytes.substr(name).starts_with(owner)) {
+        found.push_back(bytes.substr(contents, note.n_descsz));
+      }
+    }
+  }
+  return found;
+}
+
+Elf* begin_reading(const Fd& file) {
+  elf_version(EV_CURRENT);
+  // Not mapped, because a file that shrinks meanwhile would kill the daemon.
+  return elf_begin(file.get(), ELF_C_READ, nullptr);
+}
+
 }  // namespace
 
 ElfFile::ElfFile(std::string path, const Credentials& user)
-    : path_(std::move(path)), file_(open_regular_file(path_, user)), elf_(nullptr, elf_end) {
-  elf_version(EV_CURRENT);
-  // Not mapped, because a file that shrinks meanwhile would kill the daemon.
-  elf_.reset(elf_begin(file_.get(), ELF_C_READ, nullptr));
+    : path_(std::move(path)),
+      file_(open_regular_file(path_, user)),
+      elf_(begin_reading(file_), elf_end) {
   GElf_Ehdr header{};
   if (!elf_ || gelf_getehdr(elf_.get(), &header) == nullptr ||
       (header.e_type != ET_EXEC && header.e_type != ET_DYN)) {
@@ -134,21 +157,7 @@ std::optional<uint64_t> ElfFile::section_address(std::string_view name) const {
 }
 
 std::vector<std::string_view> ElfFile::notes(std::string_view owner, uint32_t type) const {
-  std::vector<std::string_view> found;
-  for (const Section& section : sections_of_type(elf_.get(), SHT_NOTE)) {
-    const std::string_view bytes(static_cast<const char*>(section.data->d_buf),
-                                 section.data->d_size);
-    GElf_Nhdr note{};
-    size_t name = 0;
-    size_t contents = 0;
-    for (size_t at = 0; (at = gelf_getnote(section.data, at, &note, &name, &contents)) != 0;) {
-      if (note.n_type == type && note.n_namesz == owner.size() + 1 &&
-          bytes.substr(name).starts_with(owner)) {
-        found.push_back(bytes.substr(contents, note.n_descsz));
-      }
-    }
-  }
-  return found;
+  return find_notes(elf_.get(), owner, type);
 }
 
 uint64_t ElfFile::offset_of(uint64_t address) const {
@@ -160,6 +169,24 @@ uint64_t ElfFile::offset_of(uint64_t address) const {
   }
   fail("{} holds nothing at address {:#x}; name the program itself, and not its debug file",
        in_quotes(path_), address);
+}
+
+std::string read_build_id(const std::string& path, uint64_t inode, const Credentials& user) {
+  constexpr size_t longest = 64;
+  Fd file;
+  try {
+    file = open_regular_file(path, user);
+  } catch (const Error&) {
+    return "";
+  }
+  struct stat status {};
+  if (fstat(file.get(), &status) != 0 || status.st_ino != inode) return "";
+  const std::unique_ptr<Elf, int (*)(Elf*)> elf(begin_reading(file), elf_end);
+  const std::vector<std::string_view> notes = find_notes(elf.get(), "GNU", NT_GNU_BUILD_ID);
+  std::string id;
+  for (const char byte : notes.empty() ? "" : notes.front().substr(0, longest))
+    id += fmt::format("{:02x}", static_cast<uint8_t>(byte));
+  return id;
 }
 
 }  // namespace tracer::sessiond::kernel

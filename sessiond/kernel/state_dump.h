@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "sessiond/state_event.h"
+#include "sessiond/kernel/code_mappings.h"
 
 namespace tracer::sessiond::kernel {
 
@@ -15,8 +15,13 @@ struct ProcessIdentity {
   uint64_t cgroup_id = 0;
 };
 
+using Follows = std::function<bool(const ProcessIdentity&)>;
+
+// False too if the process is gone.
+bool is_followed(int32_t pid, const Follows& follows);
+
 // LTTng's state dump: the processes that `follows` accepts, with their threads and open files,
-// and the block devices.
-std::vector<StateEvent> dump_state(const std::function<bool(const ProcessIdentity&)>& follows);
+// and the block devices. With `code`, also where those processes have their code.
+std::vector<StateEvent> dump_state(const Follows& follows, CodeMappingReader* code);
 
 }  // namespace tracer::sessiond::kernel

@@ -115,8 +115,8 @@ void Stacks::conclude(Result& result) const {
   if (std::ranges::any_of(functions.rows,
                           [](const Row& row) { return row.back().text.starts_with('['); }))
     result.notes.emplace_back(
-        "functions have names only in programs that use libtracer, and for root in the running "
-        "kernel");
+        "a name in brackets is a file whose symbols are stripped or not on this machine, or code "
+        "outside any file; the kernel has names only for root, until the next boot");
   functions.omitted = by_function.size() - functions.rows.size();
 
   Table stacks{"stacks", "Hottest stacks", functions.columns};

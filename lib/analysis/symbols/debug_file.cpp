@@ -83,6 +83,18 @@ std::unique_ptr<DebugFile> DebugFile::open(const std::string& path, const std::s
   return nullptr;
 }
 
+std::optional<uint64_t> DebugFile::address_at(uint64_t offset) const {
+  GElf_Addr bias = 0;
+  Elf* elf = dwfl_module_getelf(module_, &bias);
+  GElf_Phdr segment{};
+  for (int index = 0; gelf_getphdr(elf, index, &segment) != nullptr; ++index) {
+    if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
+        offset - segment.p_offset < segment.p_filesz)
+      return offset - segment.p_offset + segment.p_vaddr;
+  }
+  return std::nullopt;
+}
+
 Symbol DebugFile::look_up(uint64_t address) const {
   Symbol symbol;
   if (const char* name = dwfl_module_addrname(module_, address)) symbol.function = demangled(name);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 struct Dwfl;
@@ -27,6 +28,8 @@ class DebugFile {
   DebugFile& operator=(const DebugFile&) = delete;
   ~DebugFile();
 
+  // The address that this place in the file was linked for.
+  [[nodiscard]] std::optional<uint64_t> address_at(uint64_t offset) const;
   // `address` is as the file has it.
   [[nodiscard]] Symbol look_up(uint64_t address) const;
 

@@ -16,60 +16,56 @@ bool Symbols::holds_addresses(const ctf::Node& field) {
          field.children[0].kind == ctf::Kind::integer;
 }
 
-// In a pass of their own, since a library is recorded a moment after its first events.
-void Symbols::load_mappings() {
-  mappings_.emplace();
+size_t Symbols::object_of(const ctf::Siblings& fields, bool is_by_file_offset) {
+  const std::string path(fields.text("path"));
+  const std::string build_id(fields.text("build_id"));
+  const auto [known, is_new] =
+      object_numbers_.try_emplace({path, build_id, is_by_file_offset}, objects_.size());
+  if (is_new) objects_.push_back({path, build_id, is_by_file_offset});
+  return known->second;
+}
+
+// In a pass of its own, since a library is recorded a moment after its first events.
+void Symbols::load_layout() {
+  layout_.emplace();
   ctf::ReadOptions options{.is_ordered = false};
   options.wants_file = [](const std::string& path) {
-    return path.ends_with("/ust/metadata") || path.ends_with("/ust/state");
+    return path.ends_with("/metadata") || path.ends_with("/state");
   };
   std::optional<ctf::Reader> reader;
   try {
     reader.emplace(std::filesystem::absolute(folder_), options);
   } catch (const Error&) {
-    return;  // there is no trace of applications
+    return;  // the trace is another tracer's
   }
   while (const ctf::Record* record = reader->next()) {
-    if (record->type == nullptr || record->type->name != "tracer_state:library") continue;
+    if (record->type == nullptr) continue;
+    const bool is_library = record->type->name == "tracer_state:library";
+    if (!is_library && record->type->name != "tracer_state:mapping") continue;
     const ctf::Siblings fields = reader->contents().fields;
-    const std::string path(fields.text("path"));
-    const std::string build_id(fields.text("build_id"));
-    const Mapping mapping{
-        static_cast<uint64_t>(fields.integer("size").value_or(0)),
-        fields.integer("vpid").value_or(0), record->wall_ns,
-        &objects_.try_emplace(build_id + path, Object{path, build_id}).first->second};
-    const uint64_t base = fields.integer("base_address").value_or(0);
-    const auto [first, last] = mappings_->equal_range(base);
-    // Every chunk lists it again.
-    if (first != last && std::prev(last)->second.vpid == mapping.vpid &&
-        std::prev(last)->second.object == mapping.object)
-      continue;
-    mappings_->emplace(base, mapping);
-    largest_size_ = std::max(largest_size_, mapping.size);
+    const auto number = [&](const char* name) {
+      return static_cast<uint64_t>(fields.integer(name).value_or(0));
+    };
+    (is_library ? layout_->libraries : layout_->mappings)
+        .add({number(is_library ? "base_address" : "address"), number("size"), number("offset"),
+              object_of(fields, !is_library),
+              fields.integer(is_library ? "vpid" : "pid").value_or(0), record->wall_ns});
   }
 }
 
-// Without a pid, an address is resolved only if every process that has it agrees.
-const Symbols::Mappings::value_type* Symbols::find_mapping(uint64_t address,
-                                                           std::optional<int64_t> vpid,
-                                                           int64_t wall_ns) const {
-  const auto distance = [wall_ns](const Mapping& mapping) {
-    return static_cast<uint64_t>(std::max(mapping.wall_ns, wall_ns)) -
-           static_cast<uint64_t>(std::min(mapping.wall_ns, wall_ns));
-  };
-  const Mappings::value_type* any = nullptr;
-  const Mappings::value_type* own = nullptr;
-  bool all_agree = true;
-  for (auto next = mappings_->lower_bound(address - std::min(address, largest_size_));
-       next != mappings_->end() && next->first <= address; ++next) {
-    const auto& [base, mapping] = *next;
-    if (address - base >= mapping.size) continue;
-    all_agree &= any == nullptr || (any->first == base && any->second.object == mapping.object);
-    any = &*next;
-    if (mapping.vpid == vpid && (own == nullptr || distance(mapping) < distance(own->second)))
-      own = &*next;
+// A forked child, or an event without a pid, has only what the other processes agree on.
+const AddressMap::Mapping* Symbols::find_mapping(uint64_t address, const ctf::Record& record,
+                                                 const ctf::Contents& contents) const {
+  std::optional<int64_t> pid = contents.contexts.integer("pid");
+  if (!pid && contents.fields.find("callstack_user") != nullptr)
+    pid = contents.fields.integer("pid");
+  const std::optional<int64_t> vpid = contents.contexts.integer("vpid");
+  const auto library = layout_->libraries.find(address, vpid ? vpid : pid, record.wall_ns);
+  const auto mapping = layout_->mappings.find(address, pid ? pid : vpid, record.wall_ns);
+  for (const auto* found : {library.own, mapping.own, mapping.agreed, library.agreed}) {
+    if (found != nullptr) return found;
   }
-  return own != nullptr ? own : all_agree ? any : nullptr;
+  return nullptr;
 }
 
 // The kernel lies elsewhere after each boot, and the clock's UUID names the boot.
@@ -100,18 +96,21 @@ const Symbol* Symbols::resolve(const ctf::Value& value, const ctf::Record& recor
   const bool is_return = value.name().empty() ? !is_first_element : &value < contents.contexts.last;
   const uint64_t address = value.bits - (is_return ? 1 : 0);
   if (address >> 63U != 0) return in_kernel(address, record.type->stream->clock);
-  if (!mappings_) load_mappings();
-  std::optional<int64_t> vpid = contents.contexts.integer("vpid");
-  if (!vpid) vpid = contents.contexts.integer("pid");
-  const auto* found = find_mapping(address, vpid, record.wall_ns);
-  if (found == nullptr) return nullptr;
+  if (!layout_) load_layout();
+  const AddressMap::Mapping* mapping = find_mapping(address, record, contents);
+  if (mapping == nullptr) return nullptr;
 
-  Object& object = *found->second.object;
+  Object& object = objects_[mapping->object];
   if (!object.file) object.file = DebugFile::open(object.path, object.build_id);
   if (object.symbols.size() == most_remembered) object.symbols.clear();
-  const auto [symbol, is_new] = object.symbols.try_emplace(address - found->first);
+  const uint64_t place = address - mapping->address + mapping->offset;
+  const auto [symbol, is_new] = object.symbols.try_emplace(place);
   if (is_new) {
-    if (*object.file) symbol->second = (*object.file)->look_up(symbol->first);
+    if (const DebugFile* file = object.file->get()) {
+      const std::optional<uint64_t> linked =
+          object.is_by_file_offset ? file->address_at(place) : place;
+      if (linked) symbol->second = file->look_up(*linked);
+    }
     symbol->second.object = object.path;
   }
   return &symbol->second;

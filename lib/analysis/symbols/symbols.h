@@ -4,7 +4,9 @@
 #include <memory>
 #include <optional>
 #include <unordered_map>
+#include <vector>
 
+#include "lib/analysis/symbols/address_map.h"
 #include "lib/analysis/symbols/debug_file.h"
 #include "lib/ctf/record.h"
 
@@ -24,33 +26,31 @@ class Symbols {
                         const ctf::Contents& contents);
 
   // For a trace that has grown.
-  void look_again() { mappings_.reset(); }
+  void look_again() { layout_.reset(); }
 
  private:
   struct Object {
     std::string path;
     std::string build_id;
+    bool is_by_file_offset;  // as the kernel tells places; libtracer tells them as they were linked
     std::optional<std::unique_ptr<DebugFile>> file = {};
     std::unordered_map<uint64_t, Symbol> symbols = {};
   };
-  struct Mapping {
-    uint64_t size;
-    int64_t vpid;
-    int64_t wall_ns;  // when it was recorded
-    Object* object;
+  struct Layout {
+    AddressMap libraries;  // from libtracer, by vpid
+    AddressMap mappings;   // from the kernel, by pid
   };
-  using Mappings = std::multimap<uint64_t, Mapping>;  // by base address
 
-  void load_mappings();
-  [[nodiscard]] const Mappings::value_type* find_mapping(uint64_t address,
-                                                         std::optional<int64_t> vpid,
-                                                         int64_t wall_ns) const;
+  void load_layout();
+  size_t object_of(const ctf::Siblings& fields, bool is_by_file_offset);
+  [[nodiscard]] const AddressMap::Mapping* find_mapping(uint64_t address, const ctf::Record& record,
+                                                        const ctf::Contents& contents) const;
   const Symbol* in_kernel(uint64_t address, const ctf::Clock& clock);
 
   std::string folder_;
-  std::map<std::string, Object> objects_;
-  std::optional<Mappings> mappings_;
-  uint64_t largest_size_ = 0;
+  std::vector<Object> objects_;
+  std::map<std::tuple<std::string, std::string, bool>, size_t> object_numbers_;
+  std::optional<Layout> layout_;
   std::optional<std::map<uint64_t, std::string>> kernel_;
   std::string boot_id_;
   Symbol kernel_symbol_;

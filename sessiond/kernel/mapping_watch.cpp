@@ -1,0 +1,149 @@
+#include "sessiond/kernel/mapping_watch.h"
+
+#include <fmt/format.h>
+#include <linux/perf_event.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+
+#include "lib/base/error.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/ring/ring_file.h"
+
+namespace tracer::sessiond::kernel {
+namespace {
+
+constexpr size_t page_size = 4096;
+constexpr size_t data_size = 32 * page_size;  // about 1,000 mappings
+constexpr int batch_ms = 20;
+
+// PERF_RECORD_MMAP2, up to its path.
+struct MappingRecord {
+  perf_event_header header;
+  int32_t pid;
+  int32_t tid;
+  uint64_t address;
+  uint64_t size;
+  uint64_t offset;
+  union {
+    struct {
+      uint64_t device;
+      uint64_t inode;
+    } file;
+    struct {
+      uint8_t size;
+      std::array<uint8_t, 3> unused;
+      std::array<uint8_t, 20> bytes;
+    } build_id;
+  };
+  uint32_t rights;
+  uint32_t flags;
+};
+
+struct LossRecord {
+  perf_event_header header;
+  uint64_t id;
+  uint64_t count;
+};
+
+// Empty if the CPU is offline.
+Fd open_event(pid_t command, uint32_t cpu) {
+  perf_event_attr attributes{};
+  attributes.size = sizeof attributes;
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.config = PERF_COUNT_SW_DUMMY;
+  attributes.mmap = attributes.mmap2 = attributes.build_id = 1;
+  attributes.inherit = command != 0 ? 1 : 0;
+  attributes.watermark = 1;
+  attributes.wakeup_watermark = 1;
+  Fd event(static_cast<int>(syscall(SYS_perf_event_open, &attributes, command != 0 ? command : -1,
+                                    cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+  if (!event && errno != ENODEV) fail_errno("cannot watch which files processes run");
+  return event;
+}
+
+CodeMapping decode(std::string_view bytes, CodeMappingReader& files) {
+  const auto record = load_unaligned<MappingRecord>(bytes.data());
+  bytes.remove_prefix(sizeof record);
+  CodeMapping mapping{record.pid,  record.address,
+                      record.size, record.offset,
+                      {},          std::string(bytes.substr(0, bytes.find('\0')))};
+  // The kernel gives the build id only if the file's first page is in memory.
+  if ((record.header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0) {
+    const auto& id = record.build_id;
+    mapping.build_id = fmt::format("{:02x}", fmt::join(std::span(id.bytes).first(id.size), ""));
+  } else {
+    mapping.build_id = files.build_id_of(mapping, record.file.inode);
+  }
+  return mapping;
+}
+
+}  // namespace
+
+MappingWatch::Buffer::Buffer(Fd opened)
+    : event(std::move(opened)), memory(event.get(), page_size + data_size) {}
+
+std::string MappingWatch::Buffer::take() const {
+  auto& control = memory.at<perf_event_mmap_page>(0);
+  const uint64_t head = load_acquire(control.data_head);
+  std::string records;
+  for (uint64_t at = control.data_tail; at < head;) {
+    const size_t size = std::min(head - at, data_size - at % data_size);
+    records.append(&memory.at<char>(page_size + at % data_size), size);
+    at += size;
+  }
+  store_release(control.data_tail, head);
+  return records;
+}
+
+MappingWatch::MappingWatch(pid_t command, const Credentials& user, std::atomic<uint64_t>& missed,
+                           Deliver deliver)
+    : user_(user), missed_(missed), deliver_(std::move(deliver)), ending_(eventfd(0, EFD_CLOEXEC)) {
+  if (!ending_) fail_errno("cannot watch which files processes run");
+  for (uint32_t cpu = 0; cpu < ring::possible_cpus(); ++cpu) {
+    if (Fd event = open_event(command, cpu)) buffers_.emplace_back(std::move(event));
+  }
+  thread_ = std::thread(&MappingWatch::watch, this);
+}
+
+MappingWatch::~MappingWatch() {
+  eventfd_write(ending_.get(), 1);
+  thread_.join();
+}
+
+void MappingWatch::watch() {
+  std::vector<pollfd> watched{{ending_.get(), POLLIN, 0}};
+  for (const Buffer& buffer : buffers_) watched.push_back({buffer.event.get(), POLLIN, 0});
+  for (bool is_last = false; !is_last;) {
+    poll(watched.data(), watched.size(), -1);
+    // An event whose processes have all ended stays ready for ever.
+    std::erase_if(watched, [](const pollfd& one) { return (one.revents & POLLHUP) != 0; });
+    is_last = poll(watched.data(), 1, batch_ms) > 0;
+    try {
+      drain();
+    } catch (const Error& error) {
+      log("cannot record which files processes run: {}", error.what());
+    }
+  }
+}
+
+void MappingWatch::drain() {
+  CodeMappingReader files(user_);
+  std::vector<CodeMapping> mappings;
+  for (const Buffer& buffer : buffers_) {
+    const std::string records = buffer.take();
+    for (std::string_view rest = records; !rest.empty();) {
+      const auto header = load_unaligned<perf_event_header>(rest.data());
+      if (header.type == PERF_RECORD_LOST) missed_ += load_unaligned<LossRecord>(rest.data()).count;
+      if (header.type == PERF_RECORD_MMAP2) {
+        CodeMapping mapping = decode(rest.substr(0, header.size), files);
+        if (mapping.path != "//anon") mappings.push_back(std::move(mapping));
+      }
+      rest.remove_prefix(header.size);
+    }
+  }
+  if (!mappings.empty()) deliver_(std::move(mappings));
+}
+
+}  // namespace tracer::sessiond::kernel
