@@ -82,7 +82,7 @@ std::string HistoryAnalysis::main_holder(const Holders& holders) const {
       holders, {}, [](const Holders::value_type& entry) { return entry.second.time_ns; });
   if (most == holders.end()) return "";
   const std::string time = format_time(most->second.time_ns);
-  if (most->first == nobody) return "did something unknown for " + time;
+  if (most->first == nobody) return "ran nothing that was recorded for " + time;
   return most->first == idle_thread ? "was idle for " + time
                                     : fmt::format("ran {} for {}", label(most->first), time);
 }
@@ -98,7 +98,7 @@ std::string HistoryAnalysis::main_cause(const PathSummary& path, ThreadId own) c
                   describe(example.state));
   if (example.call != 0) cause += " in " + world.names[example.call];
   if (example.source != 0) cause += " on " + world.names[example.source];
-  if (example.state == State::preempted) cause += "; the CPU " + main_holder(path.preemptors);
+  if (example.state == State::preempted) cause += "; over all such waits on the path, the CPU " + main_holder(path.preemptors);
   return cause;
 }
 
