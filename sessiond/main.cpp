@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
@@ -42,6 +44,21 @@ void raise_descriptor_limit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+// The protocol of sd_notify(3), which spares the daemon libsystemd.
+void tell_service_manager_of_readiness() {
+  constexpr std::string_view message = "READY=1";
+  const char* variable = getenv("NOTIFY_SOCKET");
+  if (variable == nullptr) return;
+  sockaddr_un address{AF_UNIX, {}};
+  const size_t length = std::string_view(variable).copy(address.sun_path, sizeof address.sun_path);
+  if (address.sun_path[0] == '@') address.sun_path[0] = '\0';
+  const Fd manager(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (sendto(manager.get(), message.data(), message.size(), 0,
+             reinterpret_cast<sockaddr*>(&address), offsetof(sockaddr_un, sun_path) + length) < 0) {
+    log_line(SystemError("cannot tell the service manager that the daemon is ready", errno).what());
+  }
+}
+
 void run(Options& options) {
   begin_tsc_calibration();
   Fd signals = EventLoop::block_ending_signals();
@@ -64,7 +81,10 @@ void run(Options& options) {
   loop.gather_applications();
   tsc_scale();
   options.ready.reset();
-  if (!options.transient) load_automatic_sessions();
+  if (!options.transient) {
+    tell_service_manager_of_readiness();
+    load_automatic_sessions();
+  }
   loop.run();
   folder.stop_listening();
 }

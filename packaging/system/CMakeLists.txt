@@ -20,7 +20,8 @@ function(debian_package component name description depends)
   install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/${name}
           RENAME copyright COMPONENT ${component})
 endfunction()
-debian_package(tools tracer "The command line and the daemons." passwd)
+debian_package(tools tracer "The command line and the daemons."
+               "passwd, init-system-helpers")
 debian_package(library libtracer1 "The library that applications record events with." "")
 debian_package(development libtracer-dev "Headers and the static library."
                "libtracer1 (= ${PROJECT_VERSION}), liburcu-dev")
@@ -32,7 +33,7 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 foreach(script IN ITEMS postinst prerm)
   configure_file(module/${script}.in ${script} @ONLY)
   list(APPEND CPACK_DEBIAN_MODULE_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_BINARY_DIR}/${script})
-  list(APPEND CPACK_DEBIAN_TOOLS_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/tools/${script})
 endforeach()
+file(GLOB CPACK_DEBIAN_TOOLS_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/tools/*)
 set(CPACK_COMPONENTS_ALL tools library development module)
 include(CPack)

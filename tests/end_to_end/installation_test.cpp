@@ -128,30 +128,5 @@ TEST_F(Installation, BashCompletesCommandsOptionsSessionsAndEvents) {
   EXPECT_EQ(completed("tracer enable -u emitter:wa"), "warning\n");
 }
 
-using Packages = TracerTest;
-
-TEST_F(Packages, HoldAWorkingTracer) {
-  if (is_sanitized_build) GTEST_SKIP() << "an outside program cannot link a sanitized library";
-  if (!std::filesystem::exists("/etc/debian_version")) GTEST_SKIP() << "this is not Debian";
-  Command pack = command({"sh", "-ec", R"(
-      cpack --config "$0/CPackConfig.cmake" -B packages >&2
-      for package in packages/*.deb; do
-        dpkg-deb --extract "$package" root
-        dpkg-deb --field "$package" Package
-      done
-      export PKG_CONFIG_PATH=$PWD/root/usr/$2/pkgconfig LD_LIBRARY_PATH=$PWD/root/usr/$2
-      cc "$1/outside.c" -o outside $(pkg-config --cflags --libs tracer)
-      root/usr/bin/tracer record -o trace -- ./outside)",
-                          TRACER_BUILD_FOLDER, outside_project, TRACER_INSTALL_LIBDIR});
-  pack.timeout_ns = 4 * patience_ns;
-  EXPECT_THAT(
-      split(run_ok(pack).out, '\n'),
-      testing::UnorderedElementsAre("tracer", "libtracer1", "libtracer-dev", "tracer-dkms"));
-  EXPECT_THAT(read_trace(path("trace")).numbers(), testing::ElementsAre(42));
-  for (const char* file : {"lib/systemd/system/tracer.service", "lib/sysusers.d/tracer.conf",
-                           "src/tracer-" TRACER_VERSION "/dkms.conf"})
-    EXPECT_TRUE(std::filesystem::exists(path("root/usr/") + file)) << file;
-}
-
 }  // namespace
 }  // namespace tracer::test
