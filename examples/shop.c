@@ -24,7 +24,8 @@ enum Payment { CARD, TRANSFER, VOUCHER };
 
 TRACER_ENUM(payment, (card, CARD), (transfer, TRANSFER), (voucher, VOUCHER));
 TRACER_SPAN_EVENT(shop, order, (u32, order), (sequence(u32), items));
-TRACER_EVENT(shop, checkout, (u32, order), (i64, cents), (enumeration(payment), payment));
+TRACER_EVENT(shop, checkout, (u32, order), (i64, cents), (string, path),
+             (enumeration(payment), payment));
 TRACER_EVENT_LEVEL(shop, sold_out, WARNING, (string, product));
 
 struct product {
@@ -70,11 +71,15 @@ static int64_t fill_basket(const struct order* order) {
   return cents;
 }
 
+/* Not inlined, so that a probe can be tried on it. */
+__attribute__((noinline)) void checkout(const struct order* order, int64_t cents) {
+  TRACER_EMIT(shop, checkout, order->number, cents, "/cart/pay", order->payment);
+  print_receipt(order->number, cents);
+}
+
 static void serve(const struct order* order) {
   TRACER_SPAN(shop, order, order->number, order->items, order->item_count);
-  const int64_t cents = fill_basket(order);
-  TRACER_EMIT(shop, checkout, order->number, cents, order->payment);
-  print_receipt(order->number, cents);
+  checkout(order, fill_basket(order));
 }
 
 /* Its flaw: it keeps the lock while it waits for the supplier. */

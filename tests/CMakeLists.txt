@@ -83,9 +83,15 @@ if(NOT TRACER_SANITIZE)
   add_test(NAME Guest.Analyses
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/run --timeout 1500 6.12 $<TARGET_FILE:kernel_tests>
             --gtest_filter=*/Planted.*/system:*/PlantedOnDisk.*)
-  set_tests_properties(Guest.Analyses PROPERTIES LABELS guest SKIP_RETURN_CODE 77 TIMEOUT 1800)
+  add_test(NAME Guest.Guides
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/manuals/run ${PROJECT_BINARY_DIR} guides)
+  add_test(NAME Guest.LttngExamples
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/manuals/run ${PROJECT_BINARY_DIR} lttng-examples)
+  add_test(NAME Guest.Packages
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packages/run ${PROJECT_BINARY_DIR})
   add_test(NAME Guest.Harness COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/test-run)
-  set_tests_properties(Guest.Harness PROPERTIES LABELS guest SKIP_RETURN_CODE 77 TIMEOUT 900)
+  set_tests_properties(Guest.Analyses Guest.Guides Guest.LttngExamples Guest.Packages Guest.Harness
+    PROPERTIES LABELS guest SKIP_RETURN_CODE 77 TIMEOUT 1800)
 endif()
 
 # These make builds of their own.

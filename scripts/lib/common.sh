@@ -10,7 +10,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
     libdw-dev libsqlite3-dev libjs-chart.js)
   test_packages=(babeltrace2 sqlite3 spin systemtap-sdt-dev libgtest-dev libgmock-dev clang ccache
     gdb valgrind kmod xz-utils zstd make sparse chromium git groff-base dpkg-dev file
-    abigail-tools g++-aarch64-linux-gnu qemu-user)
+    abigail-tools g++-aarch64-linux-gnu qemu-user python3 procps)
   fuzz_packages=(libclang-rt-dev)
   lint_packages=(clang-format clang-tidy shellcheck jq git)
   bench_packages=(babeltrace2 lttng-tools liblttng-ust-dev linux-perf kmod xz-utils zstd make sparse

@@ -1,4 +1,4 @@
-// What the README and the guides show.
+// The code that the README and the guides show. tests/manuals/guides runs their commands.
 
 #include <fstream>
 
@@ -48,25 +48,47 @@ TEST_F(Documentation, TheFirstProgramOfEachPageIsRecordedAsShown) {
   }
 }
 
-// Many would trace the whole system, so the shell runs them with --help, which checks their
-// options.
-TEST_F(Documentation, EveryCommandLineParses) {
-  std::string script =
-      R"(tracer() { "$0" --help "$@" >/dev/null || echo "tracer $*"; echo -n .; })";
+TEST_F(Documentation, EveryCBlockCompiles) {
+  constexpr const char* taken_for_granted = R"(
+      #define _GNU_SOURCE
+      #include <pthread.h>
+      #include <sched.h>
+      #include <tracer/tracepoint.h>
+      struct frame { int state; uint8_t source[6]; const void* body; size_t body_size; };
+      struct job { uint64_t span; };
+      struct connection { struct connection* next; uint32_t id; const char* peer; };
+      struct server { pthread_mutex_t lock; struct connection* first; };
+      void write_uid_map(void);
+      )";
+  std::vector<std::string> pages{"README.md"};
   for (const auto& file : fs::directory_iterator(TRACER_SOURCE_FOLDER "/docs")) {
-    if (file.path().extension() != ".md") continue;
-    for (const std::string& block : blocks(read_file(file.path()).value(), "sh")) {
-      bool goes_on = false;
-      for (const std::string& line : split(block, '\n')) {
-        if (!goes_on && !line.starts_with("tracer ")) continue;
-        goes_on = line.ends_with('\\');
-        script += '\n' + line.substr(0, line.find("; sleep"));
-      }
+    if (file.path().extension() == ".md") pages.push_back("docs" / file.path().filename());
+  }
+  size_t compiled = 0;
+  for (const std::string& name : pages) {
+    for (const std::string& block : blocks(page(name), "c")) {
+      std::ofstream(path("block.c")) << taken_for_granted << block;
+      const Result result =
+          run(command({"cc", "-c", "-std=c11", "-Wall", "-Wextra", "-Werror",
+                       std::string("-I") + TRACER_SOURCE_FOLDER "/include", "block.c"}));
+      EXPECT_EQ(result.status, 0) << name << '\n' << result.err;
+      ++compiled;
     }
   }
-  const Result result = run_ok(command({"bash", "-c", script + "\nwait", tool("tracer")}));
-  EXPECT_EQ(result.err, "");
-  EXPECT_THAT(result.out, testing::MatchesRegex("\\.{50,}"));
+  EXPECT_GE(compiled, 7U);
+}
+
+using Example = TracerTest;  // in namespace tracer::test
+
+TEST_F(Example, KeepsEventsInOrder) {
+  tracer_ok({"record", "-o", "trace", "-u", "emitter:*", "--", program("emitter"), "info", "3"});
+  EXPECT_THAT(read_trace(path("trace")).numbers(), testing::ElementsAre(0, 1, 2));
+}
+
+TEST_F(Documentation, TheTestThatContributorsAreShownIsTheOneAbove) {
+  const std::string shown = blocks(page("docs/contributing.md"), "cpp").at(0);
+  EXPECT_THAT(page("tests/end_to_end/documentation_test.cpp"),
+              HasSubstr(shown.substr(shown.find("using"))));
 }
 
 }  // namespace

@@ -79,8 +79,9 @@ TEST_F(Examples, ShopRecordsItsOrders) {
   const Trace trace = read_trace(path("trace"));
   EXPECT_THAT(lines(trace.named("shop:sold_out")),
               ElementsAre(R"(shop:sold_out product="teapot")"));
-  EXPECT_EQ(lines(trace.named("shop:checkout")).at(2),
-            R"(shop:checkout order=1003 cents=770 payment=( "transfer" : container = 1 ))");
+  EXPECT_EQ(
+      lines(trace.named("shop:checkout")).at(2),
+      R"(shop:checkout order=1003 cents=770 path="/cart/pay" payment=( "transfer" : container = 1 ))");
   EXPECT_EQ(trace.named("shop:*_end").size(), 6U);
 }
 
