@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include "lib/base/error.h"
+#include "lib/base/file.h"
 #include "lib/base/trace_clock.h"
 
 namespace tracer::consumerd {
@@ -11,13 +11,12 @@ namespace tracer::consumerd {
 KernelRings::KernelRings(Fd rings, Fd bpf_doorbell, const ring::Geometry& geometry)
     : geometry_(geometry),
       rings_(rings.get(), geometry.cpu_count * ring::kernel_ring_stride(geometry)),
-      interruption_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+      interruption_(create_eventfd()) {
   if (bpf_doorbell) {
     heard_.emplace(bpf_doorbell.get(), getpagesize());
     rung_.emplace(bpf_doorbell.get(), getpagesize(), getpagesize(), SharedMapping::Access::read);
   }
   doorbell_ = std::move(bpf_doorbell ? bpf_doorbell : rings);
-  if (!interruption_) fail_errno("cannot create an eventfd");
 }
 
 tracer_kernel_control& KernelRings::control(uint32_t cpu) const {

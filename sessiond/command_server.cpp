@@ -39,9 +39,7 @@ void handle_triggers(Connection::Handlers& handlers, triggers::TriggerCommands& 
 }  // namespace
 
 CommandServer::CommandServer(State& state, bool transient)
-    : state_(state), triggers_(state), exit_event_(eventfd(0, EFD_CLOEXEC)), transient_(transient) {
-  if (!exit_event_) fail_errno("cannot create an eventfd");
-}
+    : state_(state), triggers_(state), exit_event_(create_eventfd()), transient_(transient) {}
 
 CommandServer::~CommandServer() {
   {

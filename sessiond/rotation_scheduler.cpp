@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include "lib/base/file.h"
 #include "lib/base/time.h"
 #include "sessiond/state.h"
 
@@ -16,8 +17,7 @@ RotationScheduler::~RotationScheduler() {
 
 void RotationScheduler::start() {
   if (thread_.joinable()) return;
-  alarm_.reset(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-  if (!alarm_) fail_errno("cannot create an eventfd");
+  alarm_ = create_eventfd();
   thread_ = std::thread([this] { run(); });
 }
 

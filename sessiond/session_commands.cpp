@@ -58,8 +58,7 @@ Session& SessionCommands::find(const std::string& name) {
     fail("there is no current session; {}",
          known.empty() ? "make one with 'tracer create'" : "choose one with 'tracer set-session'");
   }
-  const std::string hint = suggest(name, known);
-  fail("there is no session {}{}", in_quotes(name), hint.empty() ? "; see 'tracer list'" : hint);
+  fail("there is no session {}{}", in_quotes(name), suggest(name, known, "see 'tracer list'"));
 }
 
 SessionStatus SessionCommands::create(const command::Create& request) {

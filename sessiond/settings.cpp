@@ -132,11 +132,6 @@ void check_name(std::string_view what, const std::string& name) {
   }
 }
 
-std::string suggest(std::string_view name, const std::vector<std::string>& known) {
-  const auto nearest = nearest_name(name.substr(0, longest_pattern), known);
-  return nearest ? fmt::format("; did you mean {}?", in_quotes(*nearest)) : "";
-}
-
 void Rule::note_filter_problem(const std::string& problem) {
   filter::keep_most_helpful(filter_problem, problem);
 }
@@ -262,9 +257,9 @@ void Settings::apply(const command::DisableRules& request, Notes& /*notes*/) {
   }
   for (const std::string& pattern : request.patterns) {
     if (std::ranges::count(known, pattern) != 0) continue;
-    const std::string hint = suggest(pattern, known);
-    fail("channel {} has no rule {}{}", in_quotes(channel.spec.name), in_quotes(pattern),
-         hint.empty() ? "; name a rule as it was enabled, or enable it anew with --exclude" : hint);
+    fail(
+        "channel {} has no rule {}{}", in_quotes(channel.spec.name), in_quotes(pattern),
+        suggest(pattern, known, "name a rule as it was enabled, or enable it anew with --exclude"));
   }
 }
 
@@ -274,9 +269,8 @@ void Settings::apply(const command::AddContext& request, Notes& /*notes*/) {
   if (!uses(request.domain)) named_or_default(request.domain, "");
   for (const std::string& context : request.contexts) {
     if (std::ranges::count(known, context) == 0) {
-      const std::string hint = suggest(context, known);
       fail_usage("there is no context {}{}", in_quotes(context),
-                 hint.empty() ? "; 'tracer add-context --list' names them" : hint);
+                 suggest(context, known, "'tracer add-context --list' names them"));
     }
     for (Channel& channel : channels) {
       if (channel.spec.domain != request.domain ||

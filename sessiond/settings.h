@@ -75,7 +75,4 @@ struct Settings {
 // The names of sessions, channels and snapshots become file names. `what` says which it is.
 void check_name(std::string_view what, const std::string& name);
 
-// "; did you mean 'x'?", or nothing.
-std::string suggest(std::string_view name, const std::vector<std::string>& known);
-
 }  // namespace tracer::sessiond

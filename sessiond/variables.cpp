@@ -18,9 +18,7 @@ namespace {
 constexpr size_t longest_name = 64;
 
 void check_variable_name(const std::string& name) {
-  const auto is_plain = [](unsigned char letter) { return letter == '_' || isalnum(letter) != 0; };
-  if (name.empty() || name.size() > longest_name || (name[0] >= '0' && name[0] <= '9') ||
-      !std::ranges::all_of(name, is_plain)) {
+  if (name.size() > longest_name || !is_identifier(name)) {
     fail_usage("{} cannot name a variable: use 1 to {} letters, digits and '_', and no digit first",
                in_quotes(name), longest_name);
   }

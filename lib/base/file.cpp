@@ -1,6 +1,7 @@
 #include "lib/base/file.h"
 
 #include <fcntl.h>
+#include <sys/eventfd.h>
 
 #include <array>
 #include <filesystem>
@@ -40,6 +41,12 @@ Fd duplicate(int fd) {
   Fd copy(fcntl(fd, F_DUPFD_CLOEXEC, 3));
   if (!copy) fail_errno("cannot duplicate a file descriptor");
   return copy;
+}
+
+Fd create_eventfd() {
+  Fd event(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!event) fail_errno("cannot create an eventfd");
+  return event;
 }
 
 std::string sibling_program(std::string_view name) {

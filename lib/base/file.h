@@ -16,6 +16,9 @@ bool write_at(int fd, std::string_view bytes, uint64_t offset);
 
 Fd duplicate(int fd);
 
+// It never blocks.
+Fd create_eventfd();
+
 // Where a program that is installed beside the running one lies.
 std::string sibling_program(std::string_view name);
 

@@ -96,6 +96,12 @@ std::string in_quotes(std::string_view text) {
   return "'" + printable(text.substr(0, longest)) + (text.size() > longest ? "...'" : "'");
 }
 
+bool is_identifier(std::string_view text) {
+  const auto fits = [](unsigned char letter) { return isalnum(letter) != 0 || letter == '_'; };
+  return !text.empty() && isdigit(static_cast<unsigned char>(text.front())) == 0 &&
+         std::ranges::all_of(text, fits);
+}
+
 std::string counted(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
@@ -113,6 +119,15 @@ std::optional<std::string> nearest_name(std::string_view pattern,
     }
   }
   return nearest;
+}
+
+std::string suggest(std::string_view name, const std::vector<std::string>& known,
+                    std::string_view advice) {
+  constexpr size_t longest = 255;  // comparing takes time in proportion
+  if (const auto nearest = nearest_name(name.substr(0, longest), known)) {
+    return fmt::format("; did you mean {}?", in_quotes(*nearest));
+  }
+  return advice.empty() ? "" : fmt::format("; {}", advice);
 }
 
 }  // namespace tracer

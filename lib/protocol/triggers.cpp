@@ -16,12 +16,6 @@ constexpr size_t most_captures = 32;
 constexpr size_t longest_capture = 255;
 constexpr uint64_t longest_delay = 3600 * second;
 
-bool is_identifier(std::string_view text) {
-  const auto fits = [](unsigned char letter) { return isalnum(letter) != 0 || letter == '_'; };
-  return !text.empty() && isdigit(static_cast<unsigned char>(text.front())) == 0 &&
-         std::ranges::all_of(text, fits);
-}
-
 std::string context_field(std::string name) {
   std::ranges::replace(name, '-', '_');
   return name;
@@ -34,10 +28,8 @@ void resolve_context(Capture& capture, const std::string& name, Domain domain) {
   const std::vector<std::string> known = context_names(domain);
   const auto found = std::ranges::find(known, capture.field, context_field);
   if (found == known.end()) {
-    const auto nearest = nearest_name(name, known);
-    fail_usage("--capture: there is no context {}; {}", in_quotes(name),
-               nearest ? fmt::format("did you mean {}?", in_quotes(*nearest))
-                       : "'tracer add-context --list' names them");
+    fail_usage("--capture: there is no context {}{}", in_quotes(name),
+               suggest(name, known, "'tracer add-context --list' names them"));
   }
   capture.context = *found;
 }

@@ -38,12 +38,11 @@ std::optional<std::string> explain(const RuleSpec& rule, const std::vector<Named
   if (std::ranges::any_of(others(), [&](auto& other) { return names(rule.pattern, other); })) {
     return std::string(other_option);
   }
-  const std::string hint = suggest(rule.pattern, known);
   const bool is_syscall = rule.kind == RuleKind::syscall;
-  return fmt::format("this kernel has no such {}{}", is_syscall ? "system call" : "tracepoint",
-                     !hint.empty() ? hint
-                     : is_syscall  ? "; see 'tracer list -k --syscall'"
-                                   : "; see 'tracer list -k'");
+  return fmt::format(
+      "this kernel has no such {}{}", is_syscall ? "system call" : "tracepoint",
+      suggest(rule.pattern, known,
+              is_syscall ? "see 'tracer list -k --syscall'" : "see 'tracer list -k'"));
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 // Which of the kernel's events a rule means.
 
 #include "sessiond/kernel/catalog.h"
-#include "sessiond/settings.h"
 
 namespace tracer::sessiond::kernel {
 

@@ -48,11 +48,10 @@ std::vector<Note> read_notes(const ElfFile& file) {
   std::vector<std::string> names;
   names.reserve(notes.size());
   for (const Note& note : notes) names.push_back(note.probe);
-  const std::optional<std::string> nearest = nearest_name(probe, names);
-  fail("{} has no USDT probe {}; {}", in_quotes(file.path()), in_quotes(probe),
-       nearest ? fmt::format("did you mean {}?", in_quotes(*nearest))
-               : fmt::format("'readelf -n' lists those that it has, such as {}",
-                             in_quotes(names.front())));
+  fail("{} has no USDT probe {}{}", in_quotes(file.path()), in_quotes(probe),
+       suggest(probe, names,
+               fmt::format("'readelf -n' lists those that it has, such as {}",
+                           in_quotes(names.front()))));
 }
 
 void add_argument(const ElfFile& file, const std::vector<Note>& notes, size_t index, Event& event) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "lib/base/file.h"
 #include "lib/base/trace_clock.h"
 
 namespace tracer::sessiond::triggers {
@@ -23,9 +24,7 @@ void add_to_poller(const Fd& poller, int fd) {
 }  // namespace
 
 Engine::Engine(State& state)
-    : state_(state),
-      poller_(epoll_create1(EPOLL_CLOEXEC)),
-      bell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+    : state_(state), poller_(epoll_create1(EPOLL_CLOEXEC)), bell_(create_eventfd()) {
   add_to_poller(poller_, bell_.get());
   const State::Lock lock(state_.mutex);
   state_.rotation_ended = std::bind_front(&Engine::on_rotation, this);

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "lib/base/error.h"
+#include "lib/base/file.h"
 #include "lib/base/units.h"
 #include "lib/base/unix_socket.h"
 
@@ -20,8 +21,7 @@ constexpr size_t listener_backlog = mebibyte;
 }  // namespace
 
 Listener::Listener(uint32_t uid, std::vector<std::string> names)
-    : uid_(uid), names_(std::move(names)), arrival_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  if (!arrival_) fail_errno("cannot create an eventfd");
+    : uid_(uid), names_(std::move(names)), arrival_(create_eventfd()) {
   std::ranges::sort(names_);
 }
 

@@ -119,9 +119,8 @@ command::TriggerDone TriggerCommands::remove(const command::RemoveTrigger& reque
   const uint32_t owner = owner_for(request.owner_uid).uid;
   const std::vector<std::string> known = names_of(owner);
   if (std::ranges::count(known, request.name) == 0) {
-    const std::string hint = suggest(request.name, known);
     fail("user {} has no trigger {}{}", owner, in_quotes(request.name),
-         hint.empty() ? "; see 'tracer list-triggers'" : hint);
+         suggest(request.name, known, "see 'tracer list-triggers'"));
   }
   engine_.remove(owner, request.name);
   return {request.name, {}};
