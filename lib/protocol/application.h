@@ -1,8 +1,13 @@
 #pragma once
 
-// The messages between libtracer and the session daemon. Lean. Programs stay in use for years, so
-// a kind keeps its number and its members, new members go at the end, and either side skips the
-// kinds and trailing bytes that it does not know.
+// The messages between libtracer and the session daemon. Lean. Programs stay in use for years, and
+// either side skips the kinds and trailing bytes that it does not know. So:
+// - A kind keeps its number, and a structure its layout. What is new goes at the end of the whole
+//   message, after any texts, and is read only if Decoder::rest() is not empty.
+// - `hello` comes first, and it and `sync` stay in every version, so that a mismatch is explained.
+// - A program cannot skip a descriptor, a context or a filter operation that it does not know: it
+//   would misuse the next descriptor, write records of the wrong size, or filter wrongly. A new one
+//   raises protocol_version, and goes only to programs whose Hello has that version.
 
 #include <tracer/abi/ring.h>
 
@@ -35,14 +40,13 @@ enum class Kind : uint32_t {
   state_dumped = 9,     // the u64 of the latest dump_state whose callbacks have returned
 
   // From the daemon.
-  attach = 101,   // Attach, with the ring file's descriptor
-  detach = 102,   // the u64 handle of rings, a filter or variables
-  bind = 103,     // u32 event number; for each ring that records it, a Binding as a text
-  synced = 104,   // u64
-  barrier = 105,  // u64; the application reports new libraries, then `barrier_reached`
-  filter =
-      106,  // FilterHead, texts of instructions, inputs and patterns; the native code's descriptor
-  variables = 107,   // Variables, with the page's descriptor
+  attach = 101,     // Attach, with the ring file's descriptor
+  detach = 102,     // the u64 handle of rings, a filter or variables
+  bind = 103,       // u32 event number; for each ring that records it, a Binding as a text
+  synced = 104,     // u64
+  barrier = 105,    // u64; the application reports new libraries, then `barrier_reached`
+  filter = 106,     // FilterHead; instructions, inputs and patterns as texts; the code's descriptor
+  variables = 107,  // Variables, with the page's descriptor
   dump_state = 108,  // u64, rising; the application runs its state-dump callbacks, if any
 };
 
@@ -94,6 +98,11 @@ struct Binding {
 
   bool operator==(const Binding&) const = default;
 };
+
+static_assert(sizeof(MessageHeader) == 8 && sizeof(Hello) == 24 && sizeof(Library) == 16 &&
+                  sizeof(Attach) == 56 && sizeof(FilterHead) == 16 && sizeof(Variables) == 16 &&
+                  sizeof(Binding) == 32,
+              "released programs have these layouts");
 
 // `Buffer` has append(const char*, size_t), data() and size().
 template <typename Buffer>

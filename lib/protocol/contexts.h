@@ -29,6 +29,9 @@ constexpr std::array<UserContext, 10> user_contexts{{
     {"ip", TRACER_TYPE_POINTER, 8},
 }};
 
+// Released programs give their filters these ten, and then the CPU's number.
+static_assert(user_contexts.size() == 10, "a new context needs a new protocol version");
+
 constexpr uint32_t namespace_contexts = 0b111U << 6U;
 constexpr uint32_t ip_context = 1U << 9U;
 

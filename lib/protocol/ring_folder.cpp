@@ -12,6 +12,11 @@ using application::Encoder;
 constexpr std::string_view format_name = "tracer rings ";
 constexpr std::string_view format_version = "1\n";
 
+// A ring file's own header is never believed, so format_version stands for its layout too.
+static_assert(TRACER_RING_VERSION == 1 && sizeof(ring::Geometry) == 16 &&
+                  sizeof(ring::RecordShape::Step) == 8,
+              "raise format_version, and go on reading version 1");
+
 enum class Kind : uint32_t { trace = 1, declaration = 2, rings = 3, state = 4 };
 
 std::string framed(Kind kind, std::string_view body) {
