@@ -1,5 +1,7 @@
 #pragma once
 
+// Futexes that work across processes. Lean: libtracer uses them too.
+
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -11,7 +13,7 @@
 
 namespace tracer {
 
-// These work across processes. A wait may end early for no reason.
+// A wait may end early for no reason.
 inline void futex_wait(uint32_t* word, uint32_t expected, uint64_t timeout_ns) {
   const timespec timeout = to_timespec(timeout_ns);
   syscall(SYS_futex, word, FUTEX_WAIT, expected, &timeout, nullptr, 0);

@@ -5,7 +5,7 @@
 
 namespace tracer {
 
-// FNV-1a. Applications and daemons of different ages must agree on it.
+// FNV-1a. Applications and daemons of different ages must agree on it. Lean.
 constexpr uint64_t empty_hash = 0xcbf29ce484222325;
 
 constexpr uint64_t hash_byte(uint64_t hash, char byte) {

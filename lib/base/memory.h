@@ -1,6 +1,6 @@
 #pragma once
 
-// Access to memory that is unaligned, or shared with other threads and processes.
+// Access to memory that is unaligned, or shared with other threads and processes. Lean.
 
 #include <cerrno>
 #include <cstring>

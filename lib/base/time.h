@@ -1,5 +1,7 @@
 #pragma once
 
+// Clocks and durations, in nanoseconds. Lean: libtracer uses them too.
+
 #include <cstdint>
 #include <ctime>
 

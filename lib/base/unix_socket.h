@@ -1,6 +1,6 @@
 #pragma once
 
-// Unix sockets without exceptions or allocation, for libtracer as well. Failures set errno.
+// Unix sockets. Lean: libtracer uses them too. Failures set errno.
 
 #include <fcntl.h>
 #include <sys/socket.h>
