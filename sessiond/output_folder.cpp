@@ -8,6 +8,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/base/trusted_path.h"
+#include "sessiond/file_names.h"
 
 namespace tracer::sessiond {
 
@@ -70,6 +71,17 @@ void OutputFolder::restore() {
   const ActAs acting(owner_);
   made_.clear();
   attach();
+}
+
+std::unique_ptr<OutputFolder> first_free_folder(const std::string& path, const Credentials& user,
+                                                OutputFolder::Use use) {
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return std::make_unique<OutputFolder>(numbered(path, attempt), user, use);
+    } catch (const OutputFolder::Taken&) {
+      continue;
+    }
+  }
 }
 
 }  // namespace tracer::sessiond

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <vector>
 
 #include "lib/base/credentials.h"
@@ -45,5 +46,9 @@ class OutputFolder {
   std::vector<std::filesystem::path> made_;
   Fd fd_;
 };
+
+// At `path`, or if that is taken at "path-2", and so on.
+std::unique_ptr<OutputFolder> first_free_folder(const std::string& path, const Credentials& user,
+                                                OutputFolder::Use use);
 
 }  // namespace tracer::sessiond

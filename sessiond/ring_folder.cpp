@@ -9,15 +9,15 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/ring/ring_file.h"
+#include "sessiond/file_names.h"
 
 namespace tracer::sessiond {
 namespace {
 
 Folder make_folder(const Folder& parent, const std::string& session) {
-  const std::string name = fmt::format("{}-{}", session, format_date("%Y%m%d-%H%M%S"));
+  const std::string name = fmt::format("{}-{}", session, date_for_name());
   for (int attempt = 1;; ++attempt) {
-    if (auto made = parent.try_make(attempt == 1 ? name : fmt::format("{}-{}", name, attempt)))
-      return std::move(*made);
+    if (auto made = parent.try_make(numbered(name, attempt))) return std::move(*made);
   }
 }
 

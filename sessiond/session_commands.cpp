@@ -6,6 +6,7 @@
 
 #include "lib/base/text.h"
 #include "lib/base/time.h"
+#include "sessiond/file_names.h"
 #include "sessiond/kernel/selection.h"
 
 namespace tracer::sessiond {
@@ -17,21 +18,6 @@ constexpr ptrdiff_t most_sessions = 1000;
 // only to hear of libraries that they have loaded.
 constexpr uint64_t patience_for_rules = second;
 constexpr uint64_t patience_for_stop = 200 * millisecond;
-
-std::string numbered(const std::string& name, int attempt) {
-  return attempt == 1 ? name : fmt::format("{}-{}", name, attempt);
-}
-
-std::unique_ptr<OutputFolder> first_free_folder(const std::string& path, const Credentials& user,
-                                                OutputFolder::Use use) {
-  for (int attempt = 1;; ++attempt) {
-    try {
-      return std::make_unique<OutputFolder>(numbered(path, attempt), user, use);
-    } catch (const OutputFolder::Taken&) {
-      continue;
-    }
-  }
-}
 
 }  // namespace
 
@@ -62,7 +48,7 @@ Session& SessionCommands::find(const std::string& name) {
 }
 
 SessionStatus SessionCommands::create(const command::Create& request) {
-  const std::string date = format_date("%Y%m%d-%H%M%S");
+  const std::string date = date_for_name();
   TraceOrigin origin{request.name, user_, nullptr};
   State::Lock lock(state_.mutex);
   for (int attempt = 1; origin.session.empty(); ++attempt) {

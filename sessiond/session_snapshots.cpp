@@ -1,6 +1,7 @@
 // How a session takes snapshots.
 
 #include "lib/base/text.h"
+#include "sessiond/file_names.h"
 #include "sessiond/session.h"
 #include "sessiond/unlocked.h"
 
@@ -8,7 +9,7 @@ namespace tracer::sessiond {
 namespace {
 
 Folder make_snapshot_folder(const Folder& output, const std::string& name, uint64_t number) {
-  const std::string date = format_date("%Y%m%d-%H%M%S");
+  const std::string date = date_for_name();
   for (;; ++number) {
     if (auto made = output.try_make(fmt::format("{}-{}-{}", name, date, number))) {
       return std::move(*made);

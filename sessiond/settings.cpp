@@ -1,94 +1,18 @@
 #include "sessiond/settings.h"
 
-#include <tracer/abi/kernel_ring.h>
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/base/time.h"
-#include "lib/filter/problems.h"
-#include "lib/ring/layout.h"
-#include "sessiond/host.h"
+#include "sessiond/channel_options.h"
 
 namespace tracer::sessiond {
 namespace {
 
-constexpr size_t longest_name = 128;
-constexpr size_t longest_pattern = 255;
 constexpr size_t most_channels = 256;
 constexpr size_t most_rules = 10000;
-constexpr uint64_t shortest_timer = 10 * microsecond;
-constexpr uint64_t smallest_file = 4 * kibibyte;
 constexpr uint64_t shortest_rotation = 10 * millisecond;
-
-void check_file_size(std::string_view option, uint64_t size) {
-  if (size != 0 && size < smallest_file) {
-    fail_usage("{}: {} is too small; the least is {}", option, format_size(size),
-               format_size(smallest_file));
-  }
-}
-
-void check_pattern(const std::string& pattern) {
-  if (pattern.empty() || pattern.size() > longest_pattern || printable(pattern) != pattern) {
-    fail_usage("the pattern {} is not 1 to {} printable bytes", in_quotes(pattern),
-               longest_pattern);
-  }
-}
-
-ChannelSpec normalize(ChannelSpec spec, Notes& notes) {
-  check_name("channel", spec.name);
-  if (spec.subbuffer_size < ring::smallest_subbuffer ||
-      spec.subbuffer_size > ring::largest_subbuffer) {
-    fail_usage("--subbuf-size: {} is not between {} and {}", format_size(spec.subbuffer_size),
-               format_size(ring::smallest_subbuffer), format_size(ring::largest_subbuffer));
-  }
-  if (spec.subbuffer_count < 2 || spec.subbuffer_count > ring::most_subbuffers) {
-    fail_usage("--num-subbuf: {} is not between 2 and {}", spec.subbuffer_count,
-               ring::most_subbuffers);
-  }
-  for (const uint64_t timer : {spec.read_timer_ns, spec.switch_timer_ns}) {
-    if (timer != 0 && timer < shortest_timer) {
-      fail_usage("a timer of {} is too short; the least is {}", format_duration(timer),
-                 format_duration(shortest_timer));
-    }
-  }
-  if (spec.domain == Domain::kernel && (spec.per_process || spec.blocking_timeout_ns != 0)) {
-    fail_usage(
-        "--buffers-pid and --blocking-timeout go with -u; the kernel has one set of buffers, and "
-        "cannot wait");
-  }
-  if (spec.overwrite && spec.blocking_timeout_ns != 0)
-    fail_usage("--blocking-timeout needs --discard; an overwriting channel is never full");
-  check_file_size("--tracefile-size", spec.tracefile_size);
-  if (spec.tracefile_count != 0 && spec.tracefile_size == 0) {
-    fail_usage("--tracefile-count needs --tracefile-size");
-  }
-  if (!std::has_single_bit(spec.subbuffer_size) || !std::has_single_bit(spec.subbuffer_count)) {
-    spec.subbuffer_size = std::bit_ceil(spec.subbuffer_size);
-    spec.subbuffer_count = std::bit_ceil(spec.subbuffer_count);
-    notes.push_back(fmt::format("rounded up to powers of two: {} sub-buffers of {}",
-                                spec.subbuffer_count, format_size(spec.subbuffer_size)));
-  }
-  const uint64_t per_cpu = spec.subbuffer_size * spec.subbuffer_count;
-  // The kernel's rings take all their memory at once, and for every possible CPU.
-  const auto cpus = static_cast<uint64_t>(
-      sysconf(spec.domain == Domain::kernel ? _SC_NPROCESSORS_CONF : _SC_NPROCESSORS_ONLN));
-  if (spec.domain == Domain::kernel && per_cpu > TRACER_KERNEL_MAX_RING_SIZE) {
-    fail_usage(
-        "buffers of {} a CPU are over a kernel channel's limit of {}; lower --subbuf-size or "
-        "--num-subbuf",
-        format_size(per_cpu), format_size(TRACER_KERNEL_MAX_RING_SIZE));
-  }
-  if (per_cpu * cpus > physical_memory() / 2) {
-    fail(
-        "buffers of {} on each of {} would take over half of this machine's {} of memory; "
-        "lower --subbuf-size or --num-subbuf",
-        format_size(per_cpu), counted(cpus, "CPU"), format_size(physical_memory()));
-  }
-  return spec;
-}
 
 // Applications are told apart by the ids that they see themselves, so there "pid" is "vpid".
 std::string tracker_attribute(const TrackerSpec& spec) {
@@ -106,50 +30,7 @@ std::string tracker_attribute(const TrackerSpec& spec) {
   return attribute;
 }
 
-Rule make_rule(const RuleSpec& spec) {
-  Rule rule{spec};
-  if (spec.filter.empty()) return rule;
-  rule.filter.emplace(spec.filter);
-  if (spec.domain == Domain::kernel) rule.filter->check_for_kernel();
-  if (rule.filter->uses_duration() && spec.kind != RuleKind::syscall) {
-    throw filter::FilterError(spec.filter, spec.filter.find("$duration"),
-                              "only the rules of -k --syscall have a duration");
-  }
-  return rule;
-}
-
-bool names(std::string_view pattern, const Schema& event) {
-  return glob_matches(pattern, event.name) || glob_matches(pattern, event.span_name());
-}
-
 }  // namespace
-
-void check_name(std::string_view what, const std::string& name) {
-  if (name.empty() || name.size() > longest_name || name.starts_with('.') ||
-      name.find('/') != std::string::npos || printable(name) != name) {
-    fail_usage("{} cannot name a {}: use 1 to {} printable bytes, no '/', and no '.' at the start",
-               in_quotes(name), what, longest_name);
-  }
-}
-
-void Rule::note_filter_problem(const std::string& problem) {
-  filter::keep_most_helpful(filter_problem, problem);
-}
-
-std::string Rule::describe_filter_problem(const std::string& problem) const {
-  return fmt::format("rule {} has a {}", in_quotes(spec.pattern), problem);
-}
-
-bool Rule::matches_name(const Schema& event) const { return names(spec.pattern, event); }
-
-bool Rule::excludes(const Schema& event) const {
-  return std::ranges::any_of(spec.exclusions, [&](auto& pattern) { return names(pattern, event); });
-}
-
-bool Rule::allows_level(const Schema& event) const {
-  return spec.level_match == LevelMatch::any || event.level == spec.level ||
-         (spec.level_match == LevelMatch::at_least && event.level < spec.level);
-}
 
 bool Settings::uses(Domain domain) const {
   return std::ranges::any_of(channels,
@@ -224,8 +105,7 @@ void Settings::apply(const command::DisableChannel& request, Notes& /*notes*/) {
 void Settings::apply(const command::EnableRules& request, Notes& notes) {
   if (request.backend != Backend::automatic) backend = request.backend;
   for (const RuleSpec& spec : request.rules) {
-    check_pattern(spec.pattern);
-    std::ranges::for_each(spec.exclusions, check_pattern);
+    Rule rule = make_rule(spec);
     const size_t channels_before = channels.size();
     const bool had_channels = uses(spec.domain);
     Channel& channel = named_or_default(spec.domain, request.channel);
@@ -237,7 +117,7 @@ void Settings::apply(const command::EnableRules& request, Notes& notes) {
     if (same != channel.rules.end()) {
       same->enabled = true;
     } else if (channel.rules.size() < most_rules) {
-      channel.rules.push_back(make_rule(spec));
+      channel.rules.push_back(std::move(rule));
     } else {
       fail("a channel has at most {} rules; use wildcards", most_rules);
     }

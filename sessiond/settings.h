@@ -5,35 +5,12 @@
 
 #include <map>
 
-#include "lib/filter/filter.h"
 #include "lib/protocol/commands.h"
-#include "lib/protocol/schema.h"
+#include "sessiond/notes.h"
+#include "sessiond/rule.h"
 #include "sessiond/tracker.h"
 
 namespace tracer::sessiond {
-
-struct Rule {
-  RuleSpec spec;
-  bool enabled = true;
-  bool matched = false;
-  bool is_checked = false;                    // a kernel rule is, against what the kernel has
-  std::string why_empty = {};                 // if that found nothing
-  std::optional<filter::Filter> filter = {};  // `spec.filter`, parsed
-  std::string filter_engine = {};
-  std::string filter_problem = {};  // with a matching event, the first that cannot take the filter
-  bool filter_fits = false;         // some matching event can
-
-  // Keeps the first, or else the first that suggests a name.
-  void note_filter_problem(const std::string& problem);
-  [[nodiscard]] std::string describe_filter_problem(const std::string& problem) const;
-
-  [[nodiscard]] bool matches_name(const Schema& event) const;
-  [[nodiscard]] bool excludes(const Schema& event) const;
-  [[nodiscard]] bool allows_level(const Schema& event) const;
-  [[nodiscard]] bool matches(const Schema& event) const {
-    return matches_name(event) && allows_level(event) && !excludes(event);
-  }
-};
 
 struct Channel {
   ChannelSpec spec;
@@ -43,8 +20,6 @@ struct Channel {
   std::vector<std::string> contexts;
   std::vector<Rule> rules;
 };
-
-using Notes = std::vector<std::string>;
 
 struct Settings {
   void apply(const command::EnableChannel& request, Notes& notes);
@@ -71,8 +46,5 @@ struct Settings {
   Channel& named_or_default(Domain domain, const std::string& name);
   Channel& add(const ChannelSpec& spec);
 };
-
-// The names of sessions, channels and snapshots become file names. `what` says which it is.
-void check_name(std::string_view what, const std::string& name);
 
 }  // namespace tracer::sessiond

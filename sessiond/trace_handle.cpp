@@ -11,7 +11,6 @@
 #include "lib/ctf/metadata_writer.h"
 #include "lib/protocol/connection.h"
 #include "lib/protocol/consumer.h"
-#include "lib/ring/ring_file.h"
 #include "sessiond/host.h"
 
 namespace tracer::sessiond {
@@ -104,11 +103,6 @@ consumer::Destination destination_of(const TraceOrigin& origin) {
 }
 
 }  // namespace
-
-ring::Geometry geometry_of(const ChannelSpec& spec) {
-  return {ring::possible_cpus(), static_cast<uint32_t>(spec.subbuffer_count),
-          static_cast<uint32_t>(spec.subbuffer_size), spec.overwrite ? 1U : 0U};
-}
 
 TraceHandle::TraceHandle(ConsumerProcess& consumer, const TraceOrigin& origin, Domain domain)
     : consumer_(consumer),

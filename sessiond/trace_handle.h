@@ -115,6 +115,4 @@ class TraceHandle {
   std::map<uint32_t, StreamClass> classes_;
 };
 
-ring::Geometry geometry_of(const ChannelSpec& spec);
-
 }  // namespace tracer::sessiond

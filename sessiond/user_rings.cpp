@@ -8,6 +8,7 @@
 #include "lib/base/time.h"
 #include "lib/base/trace_clock.h"
 #include "lib/ring/ring_file.h"
+#include "sessiond/channel_options.h"
 #include "sessiond/host.h"
 
 namespace tracer::sessiond {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/base/text.h"
+#include "sessiond/channel_options.h"
 #include "sessiond/kernel/probes.h"
 #include "sessiond/kernel/selection.h"
 #include "sessiond/kernel/syscall_events.h"

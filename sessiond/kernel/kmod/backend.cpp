@@ -6,11 +6,11 @@
 
 #include "lib/base/error.h"
 #include "lib/ctf/metadata_writer.h"
+#include "sessiond/channel_options.h"
 #include "sessiond/kernel/bpf/lone_filter.h"
 #include "sessiond/kernel/kmod/recipe.h"
 #include "sessiond/kernel/perf_attributes.h"
 #include "sessiond/kernel/syscall_rows.h"
-#include "sessiond/trace_handle.h"
 
 namespace tracer::sessiond::kmod {
 namespace {
