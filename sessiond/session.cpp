@@ -146,9 +146,9 @@ SessionStatus Session::status() const {
   status.active = active_;
   if (kernel_ && settings_.uses(Domain::kernel)) status.backend = kernel_->backend_name();
 
-  TraceReport report;
+  consumer::Report report;
   for (const TraceHandle* trace : traces()) {
-    TraceReport part = trace->report();
+    consumer::Report part = trace->report();
     report.totals.merge(part.totals);
     report.usage.merge(part.usage);
     report.chunk_bytes += part.chunk_bytes;
@@ -159,7 +159,7 @@ SessionStatus Session::status() const {
         channel.spec, channel.enabled, channel.contexts, {}, report.totals[channel.stream_class]});
     for (const Rule& rule : channel.rules)
       shown.rules.push_back({rule.spec, rule.enabled, rule.matched, rule.filter_engine});
-    const TraceReport::Usage& usage = report.usage[channel.stream_class];
+    const consumer::RingUsage& usage = report.usage[channel.stream_class];
     shown.fill_percent = usage.fill_percent;
     shown.fill_bytes = usage.fill_bytes;
     shown.memory_bytes = usage.memory_bytes;

@@ -10,4 +10,10 @@ struct StateEvent {
   std::string fields;    // as in a record: without padding, and each string ended by a NUL
 };
 
+// When a state event was true, on the trace's clock. Only snapshots take notice.
+struct Lifetime {
+  uint64_t since = 0;
+  uint64_t until = 0;  // 0: it still is
+};
+
 }  // namespace tracer::sessiond

@@ -1,70 +1,20 @@
 #include "sessiond/trace_handle.h"
 
 #include <sys/mman.h>
-#include <sys/utsname.h>
 
 #include <algorithm>
-#include <random>
 
 #include "lib/base/file.h"
 #include "lib/base/trace_clock.h"
 #include "lib/ctf/metadata_writer.h"
 #include "lib/protocol/connection.h"
 #include "lib/protocol/consumer.h"
-#include "sessiond/host.h"
+#include "sessiond/trace_identity.h"
 
 namespace tracer::sessiond {
 namespace {
 
 uint64_t next_trace_number = 1;
-
-const char* folder_of(Domain domain) { return domain == Domain::user ? "ust" : "kernel"; }
-
-ctf::Uuid random_uuid() {
-  std::random_device random;
-  ctf::Uuid uuid{};
-  for (uint8_t& byte : uuid) byte = static_cast<uint8_t>(random());
-  uuid[6] = (uuid[6] & 0x0fU) | 0x40U;  // version 4
-  uuid[8] = (uuid[8] & 0x3fU) | 0x80U;
-  return uuid;
-}
-
-ctf::TraceDescription describe(const TraceOrigin& origin, Domain domain) {
-  utsname system{};
-  uname(&system);
-  ctf::TraceDescription trace{random_uuid(),
-                              boot_id(),
-                              origin.clock_offset_ns,
-                              {{"hostname", system.nodename},
-                               {"domain", folder_of(domain)},
-                               {"sysname", system.sysname},
-                               {"kernel_release", system.release},
-                               {"architecture", system.machine},
-
-                               {"producer", "tracer"},
-                               {"producer_version", TRACER_VERSION},
-                               {"producer_format", 1},
-                               {"trace_name", origin.session},
-                               {"trace_creation_datetime", format_date("%Y%m%dT%H%M%S%z")}}};
-  if (domain == Domain::user) {
-    trace.environment.emplace_back("tracer_name", "tracer");
-  } else {
-    // Trace Compass knows the kernel events' names and fields only under this label.
-    trace.environment.insert(trace.environment.end(), {{"kernel_version", system.version},
-                                                       {"tracer_name", "lttng-modules"},
-                                                       {"tracer_major", 2},
-                                                       {"tracer_minor", 13},
-                                                       {"tracer_patchlevel", 0}});
-  }
-  return trace;
-}
-
-// Readers join traces that have one UUID, and would then see loss counts start again at each seam.
-consumer::Identity new_identity(const TraceOrigin& origin, Domain domain) {
-  const ctf::TraceDescription trace = describe(origin, domain);
-  return {trace.uuid, ctf::describe_trace(trace) +
-                          ctf::describe_stream_class(consumer::state_stream_class, {})};
-}
 
 using Stage = ConsumerProcess::Stage;
 using History = ConsumerProcess::History;
@@ -250,18 +200,13 @@ void TraceHandle::preserve_state(std::span<const StateEvent> events) {
   ring_folder()->add_state(records);
 }
 
-TraceReport TraceHandle::report() const {
+consumer::Report TraceHandle::report() const {
   consumer::Report report;
   consumer_.ask([&](Connection& link) {
     report = link.call(consumer::GetReport{number_});
     for (const auto& [stream_class, totals] : retired_) report.totals[stream_class] += totals;
   });
-  TraceReport result{
-      std::move(report.totals), std::move(report.write_error), {}, report.chunk_bytes};
-  for (const auto& [stream_class, usage] : report.usage) {
-    result.usage[stream_class] = {usage.fill_percent, usage.fill_bytes, usage.memory_bytes};
-  }
-  return result;
+  return report;
 }
 
 void TraceHandle::set_alarm(uint64_t chunk_bytes, const Fd& eventfd) const {

@@ -3,46 +3,14 @@
 #include <map>
 #include <span>
 
-#include "lib/base/credentials.h"
+#include "lib/protocol/consumer_report.h"
 #include "lib/ring/layout.h"
 #include "sessiond/consumer_process.h"
-#include "sessiond/output_folder.h"
-#include "sessiond/ring_folder.h"
 #include "sessiond/settings.h"
 #include "sessiond/state_event.h"
-#include "sessiond/variables.h"
+#include "sessiond/trace_origin.h"
 
 namespace tracer::sessiond {
-
-// What a session's traces have in common.
-struct TraceOrigin {
-  std::string session;
-  Credentials owner;
-  std::unique_ptr<OutputFolder> output;  // null for a session without output
-  int64_t clock_offset_ns = 0;
-  std::shared_ptr<Variables> variables = std::make_shared<Variables>();
-  Fd tap = {};  // a trigger's recording has this in place of an output, and no state events
-  bool holds_rings = false;                      // for snapshots, which then go to `output`
-  std::unique_ptr<RingFolder> ring_folder = {};  // null: the rings are in anonymous memory
-};
-
-// When a state event was true, on the trace's clock. Only snapshots take notice.
-struct Lifetime {
-  uint64_t since = 0;
-  uint64_t until = 0;  // 0: it still is
-};
-
-struct TraceReport {
-  std::map<uint32_t, Totals> totals;  // by stream class
-  std::string write_error;
-  struct Usage {
-    uint32_t fill_percent = 0;
-    uint64_t fill_bytes = 0;
-    uint64_t memory_bytes = 0;
-  };
-  std::map<uint32_t, Usage> usage;  // likewise
-  uint64_t chunk_bytes = 0;
-};
 
 // The trace of one domain of a session, which the consumer daemon writes. Each event's metadata
 // is with the consumer before the event has an id, and so before anything can record it.
@@ -78,7 +46,7 @@ class TraceHandle {
   // Has the eventfd signalled when the report's `chunk_bytes` has reached this.
   void set_alarm(uint64_t chunk_bytes, const Fd& eventfd) const;
   [[nodiscard]] const char* folder_name() const;
-  [[nodiscard]] TraceReport report() const;
+  [[nodiscard]] consumer::Report report() const;
 
   // These wait for the disk, and are called without the state's lock.
   void flush() const;

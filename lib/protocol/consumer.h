@@ -9,6 +9,7 @@
 // so that they never hold up an application that is starting.
 
 #include "lib/base/credentials.h"
+#include "lib/protocol/consumer_report.h"
 #include "lib/protocol/model_json.h"
 #include "lib/ring/layout.h"
 #include "lib/ring/record_shapes.h"
@@ -35,19 +36,7 @@ constexpr uint32_t state_stream_class = 0;
 struct Done {};
 TRACER_SERIALIZE_EMPTY(Done)
 
-struct RingUsage {
-  uint32_t fill_percent = 0;  // of the fullest ring
-  uint64_t fill_bytes = 0;
-  uint64_t memory_bytes = 0;
-};
 TRACER_SERIALIZE(RingUsage, fill_percent, fill_bytes, memory_bytes)
-
-struct Report {
-  std::map<uint32_t, Totals> totals;  // by stream class
-  std::map<uint32_t, RingUsage> usage;
-  uint64_t chunk_bytes = 0;  // of the channels' packets
-  std::string write_error;   // the latest, if any
-};
 TRACER_SERIALIZE(Report, totals, usage, chunk_bytes, write_error)
 
 // What sets a chunk or a snapshot apart from the others of its trace.
