@@ -116,4 +116,6 @@ class Application {
   int stalled_seconds_ = 0;
 };
 
+using ApplicationMap = std::map<uint64_t, Application>;  // by number
+
 }  // namespace tracer::sessiond

@@ -148,18 +148,12 @@ command::Daemon CommandServer::control(const command::DaemonControl& request,
   if (request.action == Action::keep) transient_ = false;
   if (request.action == Action::stop) begin_exit();
   if (request.action == Action::release) begin_exit_if_unused(1);
-  const auto applications = std::ranges::count_if(
-      state_.applications, [](const auto& entry) { return entry.second.is_registered(); });
   return {getpid(),
           state_.consumer.pid(),
           TRACER_VERSION,
-          listed_sessions(),
-          static_cast<uint64_t>(applications),
+          state_.listed_sessions(),
+          state_.registered_applications(),
           exiting_};
-}
-
-size_t CommandServer::listed_sessions() const {
-  return std::ranges::count(state_.sessions, false, &Session::is_trigger);
 }
 
 void CommandServer::exit_if_unused() {

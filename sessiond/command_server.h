@@ -39,7 +39,6 @@ class CommandServer {
   void begin_exit_if_unused(size_t own_clients);
   void begin_exit();
   void destroy_everything();
-  [[nodiscard]] size_t listed_sessions() const;
 
   State& state_;
   triggers::Engine triggers_;

@@ -55,8 +55,7 @@ void EventLoop::watch(int fd, uint32_t events, Source source) const {
 
 size_t EventLoop::registered_applications() const {
   const State::Lock lock(state_.mutex);
-  return std::ranges::count_if(state_.applications,
-                               [](const auto& entry) { return entry.second.is_registered(); });
+  return state_.registered_applications();
 }
 
 void EventLoop::gather_applications() {

@@ -26,28 +26,15 @@ const Schema library_schema{"tracer_state:library",
 std::vector<StateEvent> events_of(const Application& application, bool with_process = true,
                                   size_t first_library = 0) {
   std::vector<StateEvent> events;
-  const auto add = [&](const Schema& schema) {
-    application::Encoder fields(events.emplace_back(StateEvent{&schema, {}}).fields);
-    fields.value(application.hello.vpid);
-    return fields;
-  };
+  const int32_t vpid = application.hello.vpid;
   if (with_process) {
-    add(process_schema)
-        .value(application.peer.pid)
-        .value(application.peer.uid)
-        .bytes(application.name)
-        .value('\0')
-        .bytes(application.executable)
-        .value('\0');
+    events.push_back(make_state_event(process_schema, vpid, application.peer.pid,
+                                      application.peer.uid, application.name,
+                                      application.executable));
   }
   for (const auto& library : std::span(application.libraries).subspan(first_library)) {
-    add(library_schema)
-        .value(library.base_address)
-        .value(library.size)
-        .bytes(library.build_id)
-        .value('\0')
-        .bytes(library.path)
-        .value('\0');
+    events.push_back(make_state_event(library_schema, vpid, library.base_address, library.size,
+                                      library.build_id, library.path));
   }
   return events;
 }

@@ -7,8 +7,6 @@
 
 namespace tracer::sessiond {
 
-using ApplicationMap = std::map<uint64_t, Application>;  // by number
-
 // The state events that name a session's applications and their libraries.
 class ProcessList {
  public:

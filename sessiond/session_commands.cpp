@@ -12,7 +12,7 @@
 namespace tracer::sessiond {
 namespace {
 
-constexpr ptrdiff_t most_sessions = 1000;
+constexpr size_t most_sessions = 1000;
 
 // A stop does not depend on the applications, since the rings carry the flag. It waits for them
 // only to hear of libraries that they have loaded.
@@ -61,7 +61,7 @@ SessionStatus SessionCommands::create(const command::Create& request) {
     fail("session {} already exists; choose another name, or destroy it",
          in_quotes(origin.session));
   }
-  if (std::ranges::count(state_.sessions, false, &Session::is_trigger) >= most_sessions)
+  if (state_.listed_sessions() >= most_sessions)
     fail("a daemon has at most {} sessions", most_sessions);
   if (request.for_descendants && pid_ == 0) {
     fail("the daemon runs outside this pid namespace's view; set TRACER_HOME to start another");

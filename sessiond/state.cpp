@@ -38,6 +38,15 @@ void State::add_application(Fd socket) {
   attend(number);
 }
 
+size_t State::registered_applications() const {
+  return std::ranges::count_if(applications,
+                               [](const auto& entry) { return entry.second.is_registered(); });
+}
+
+size_t State::listed_sessions() const {
+  return std::ranges::count(sessions, false, &Session::is_trigger);
+}
+
 void State::remove(Application& application) {
   for (Session& session : sessions) session.forget(application);
   epoll_ctl(poller.get(), EPOLL_CTL_DEL, application.fd(), nullptr);

@@ -38,6 +38,9 @@ class State {
   void attend(uint64_t application_number);
   void add_application(Fd socket);
 
+  [[nodiscard]] size_t registered_applications() const;
+  [[nodiscard]] size_t listed_sessions() const;  // those that serve no trigger
+
   // Calls `rotation_ended`, without the lock.
   void announce(Lock& lock, const Session& session, const command::Archive& chunk) const;
 
@@ -47,7 +50,7 @@ class State {
   Fd poller;  // an epoll; applications are in it under their numbers
   ConsumerProcess consumer;
   SchemaStore schemas;
-  std::map<uint64_t, Application> applications;
+  ApplicationMap applications;
   std::list<Session> sessions;
   std::map<uint32_t, std::string> current_session;  // by user
 

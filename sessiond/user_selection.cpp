@@ -37,7 +37,7 @@ bool follows_its_beginning(const Schema& end, const Application& application, co
          });
 }
 
-bool misfits_all_known(Rule& rule, const std::map<uint64_t, Application>& applications) {
+bool misfits_all_known(Rule& rule, const ApplicationMap& applications) {
   const filter::Filter filter(rule.spec.filter);
   const std::vector<std::string> variables = filter.variables();
   std::set<const Schema*> seen;
@@ -88,8 +88,8 @@ Selection select_event(const Schema& event, const Application& application, std:
   return selection;
 }
 
-void check_against_known_events(std::span<const RuleSpec> specs,
-                                const std::map<uint64_t, Application>& applications, Notes& notes) {
+void check_against_known_events(std::span<const RuleSpec> specs, const ApplicationMap& applications,
+                                Notes& notes) {
   std::string refusal;
   size_t hopeless = 0;
   for (const RuleSpec& spec : specs) {

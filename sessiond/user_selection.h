@@ -19,7 +19,7 @@ Selection select_event(const Schema& event, const Application& application, std:
 
 // Judges new rules' filters by the events of the applications that run. One that fits none of its
 // rule's events gives a note. It is an error if that holds for all, and no later event can match.
-void check_against_known_events(std::span<const RuleSpec> specs,
-                                const std::map<uint64_t, Application>& applications, Notes& notes);
+void check_against_known_events(std::span<const RuleSpec> specs, const ApplicationMap& applications,
+                                Notes& notes);
 
 }  // namespace tracer::sessiond

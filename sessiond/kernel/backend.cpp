@@ -1,12 +1,10 @@
 #include "sessiond/kernel/backend.h"
 
-#include <sys/stat.h>
-
 #include "lib/base/error.h"
-#include "lib/base/file.h"
 #include "sessiond/kernel/bpf/backend.h"
 #include "sessiond/kernel/kmod/backend.h"
 #include "sessiond/kernel/kmod/device.h"
+#include "sessiond/kernel/proc_task.h"
 
 namespace tracer::sessiond::kernel {
 
@@ -26,16 +24,11 @@ std::unique_ptr<Backend> choose_backend(tracer::Backend wanted, const Btf& btf, 
 }
 
 tracer_follow identify(pid_t process) {
-  const std::string status = read_file(fmt::format("/proc/{}/status", process)).value_or("");
-  struct stat pid_namespace {};
-  const size_t line = status.find("\nNSpid:");
-  if (line == std::string::npos ||
-      stat(fmt::format("/proc/{}/ns/pid", process).c_str(), &pid_namespace) != 0) {
-    fail("cannot follow process {}: it is not in /proc", process);
-  }
-  const std::string innermost = status.substr(status.rfind('\t', status.find('\n', line + 1)));
-  return {static_cast<uint32_t>(std::stoul(innermost)),
-          static_cast<uint32_t>(pid_namespace.st_ino)};
+  const std::string folder = fmt::format("/proc/{}", process);
+  const std::optional<ProcTask> task = read_task(folder);
+  const uint32_t pid_namespace = read_pid_namespaces(folder, 1).front();
+  if (!task || pid_namespace == 0) fail("cannot follow process {}: it is not in /proc", process);
+  return {static_cast<uint32_t>(task->tids.back()), pid_namespace};
 }
 
 std::vector<TrackedList> tracked_lists(const Settings& settings) {

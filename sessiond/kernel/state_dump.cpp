@@ -58,22 +58,6 @@ const Schemas& schemas() {
   return all;
 }
 
-template <typename Value>
-void append(std::string& fields, const Value& value) {
-  if constexpr (std::is_same_v<Value, std::string>) {
-    fields.append(value.c_str(), value.size() + 1);
-  } else {
-    fields.append(reinterpret_cast<const char*>(&value), sizeof value);
-  }
-}
-
-template <typename... Values>
-StateEvent make_event(const Schema& schema, const Values&... values) {
-  StateEvent event{&schema, {}};
-  (append(event.fields, values), ...);
-  return event;
-}
-
 Status status_of(const ProcTask& task) {
   if (task.state == 'R') return Status::waits_for_cpu;
   if (task.state == 'Z') return Status::zombie;
@@ -106,18 +90,19 @@ void dump_process(const std::string& folder, const ProcTask& process,
     if (!thread || thread->tids.size() != levels) continue;
     std::array<char, task_name_size> name{};
     thread->name.copy(name.data(), name.size() - 1);
-    events.push_back(make_event(schemas().process, tid, process.pids.front(), process.parent, name,
-                                int32_t{thread->is_kernel_thread ? 1 : 0}, unknown_mode, no_submode,
-                                status_of(*thread), thread->cpu, file_table));
+    events.push_back(make_state_event(schemas().process, tid, process.pids.front(), process.parent,
+                                      name, int32_t{thread->is_kernel_thread ? 1 : 0}, unknown_mode,
+                                      no_submode, status_of(*thread), thread->cpu, file_table));
     // The innermost first, as viewers expect.
     for (size_t level = levels; level-- > 0;) {
-      events.push_back(make_event(schemas().pid_namespace, tid, thread->tids[level],
-                                  thread->pids[level], parents[level], static_cast<int32_t>(level),
-                                  namespaces[level]));
+      events.push_back(make_state_event(schemas().pid_namespace, tid, thread->tids[level],
+                                        thread->pids[level], parents[level],
+                                        static_cast<int32_t>(level), namespaces[level]));
     }
   }
   for (const auto& [fd, flags, path] : read_open_files(folder)) {
-    events.push_back(make_event(schemas().file, file_table, fd, flags, access_mode(flags), path));
+    events.push_back(
+        make_state_event(schemas().file, file_table, fd, flags, access_mode(flags), path));
   }
 }
 
@@ -133,7 +118,7 @@ void dump_block_devices(std::vector<StateEvent>& events) {
                               strtoul(numbers[1].c_str(), nullptr, 10));
     std::string name = entry->path().filename();
     std::ranges::replace(name, '!', '/');  // as sysfs spells it
-    events.push_back(make_event(schemas().block_device, device, name));
+    events.push_back(make_state_event(schemas().block_device, device, name));
   }
 }
 
@@ -141,7 +126,7 @@ void dump_block_devices(std::vector<StateEvent>& events) {
 
 std::vector<StateEvent> dump_state(const std::function<bool(const ProcessIdentity&)>& follows) {
   const std::optional<std::string> cgroups = cgroup_root();
-  std::vector<StateEvent> events = {make_event(schemas().start)};
+  std::vector<StateEvent> events = {make_state_event(schemas().start)};
   for (const int32_t pid : numbered_entries("/proc")) {
     const std::string folder = fmt::format("/proc/{}", pid);
     // The process's own stat file would add up the times of all its threads.
@@ -152,7 +137,7 @@ std::vector<StateEvent> dump_state(const std::function<bool(const ProcessIdentit
     }
   }
   dump_block_devices(events);
-  events.push_back(make_event(schemas().end));
+  events.push_back(make_state_event(schemas().end));
   return events;
 }
 
