@@ -77,7 +77,6 @@ void ConsumerProcess::restart() {
       waitpid(old, &status, 0);
       log("the consumer daemon has ended with wait status {}; starting another", status);
     }
-    ++restarts_;
     sleep_ns(attempt * 20 * millisecond);
     try {
       start();

@@ -7,7 +7,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <tuple>
 
 #include "lib/base/fd.h"
@@ -46,7 +45,6 @@ class ConsumerProcess {
   // Becomes readable when the process has died; revive() then starts the next.
   [[nodiscard]] int watch_fd() const { return watch_.get(); }
   void revive();
-  [[nodiscard]] uint64_t restarts() const { return restarts_; }
 
  private:
   void start();
@@ -54,7 +52,6 @@ class ConsumerProcess {
 
   Fd watch_;
   std::atomic<pid_t> pid_ = 0;
-  std::atomic<uint64_t> restarts_ = 0;
   std::mutex mutex_;  // guards what follows, and is held while the quick connection is in use
   std::unique_ptr<Connection> quick_;
   std::shared_ptr<Connection> slow_;

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <csignal>
 
-#include "lib/base/log.h"
 #include "lib/base/time.h"
 #include "lib/base/unix_socket.h"
 #include "sessiond/doorbells.h"

@@ -9,7 +9,6 @@
 
 #include "sessiond/kernel/catalog.h"
 #include "sessiond/kernel/event_filter.h"
-#include "sessiond/kernel/task_fields.h"
 #include "sessiond/settings.h"
 
 namespace tracer::sessiond::kernel {

@@ -7,6 +7,7 @@
 #include "sessiond/kernel/probes.h"
 #include "sessiond/kernel/selection.h"
 #include "sessiond/kernel/syscall_events.h"
+#include "sessiond/kernel/task_fields.h"
 
 namespace tracer::sessiond::kernel {
 namespace {

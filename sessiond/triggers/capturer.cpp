@@ -1,7 +1,5 @@
 #include "sessiond/triggers/capturer.h"
 
-#include <algorithm>
-
 #include "lib/base/text.h"
 #include "lib/base/trace_clock.h"
 

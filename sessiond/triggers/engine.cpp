@@ -4,7 +4,6 @@
 #include <sys/eventfd.h>
 
 #include <algorithm>
-#include <array>
 
 #include "lib/base/file.h"
 #include "lib/base/trace_clock.h"

@@ -3,7 +3,6 @@
 #include <span>
 
 #include "sessiond/kernel/bpf/ring_code.h"
-#include "sessiond/kernel/task_fields.h"
 
 namespace tracer::sessiond::bpf {
 

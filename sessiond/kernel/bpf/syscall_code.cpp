@@ -1,6 +1,7 @@
 #include "sessiond/kernel/bpf/syscall_code.h"
 
 #include "sessiond/kernel/arithmetic.h"
+#include "sessiond/kernel/btf.h"
 
 namespace tracer::sessiond::bpf {
 namespace {

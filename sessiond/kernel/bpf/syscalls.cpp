@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/base/error.h"
+#include "sessiond/kernel/btf.h"
 
 namespace tracer::sessiond::bpf {
 namespace {
