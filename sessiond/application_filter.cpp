@@ -4,11 +4,10 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <atomic>
-#include <random>
 
 #include "lib/filter/application.h"
 #include "lib/protocol/application.h"
+#include "sessiond/grant_handle.h"
 
 namespace tracer::sessiond {
 namespace {
@@ -33,11 +32,6 @@ std::shared_ptr<const Fd> sealed_code(std::string_view code) {
 }
 
 }  // namespace
-
-uint64_t new_handle() {
-  static std::atomic<uint64_t> next = uint64_t{std::random_device()()} << 32U;
-  return ++next;
-}
 
 std::shared_ptr<const ApplicationFilter> ApplicationFilters::compile(
     std::span<const filter::Filter> filters, const filter::Scope& scope) {

@@ -28,7 +28,4 @@ class ApplicationFilters {
   std::map<std::string, std::weak_ptr<const ApplicationFilter>> by_program_;
 };
 
-// A forked child may still hold what an earlier daemon gave, so handles do not start at 0.
-uint64_t new_handle();
-
 }  // namespace tracer::sessiond

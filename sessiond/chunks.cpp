@@ -56,6 +56,7 @@ uint64_t Chunks::archived_bytes() const {
 }
 
 void Chunks::retain(const Folder& output, uint64_t size) {
+  // Without a limit only the list needs pruning, which is done whenever it has doubled.
   if (archived_.empty() || (size == 0 && !std::has_single_bit(archived_.size()))) return;
   const Folder place = output.open_or_make(archives);
   // Those that the user has taken away no longer count.

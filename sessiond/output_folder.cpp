@@ -18,7 +18,7 @@ OutputFolder::OutputFolder(const std::filesystem::path& path, Credentials owner,
   try {
     const ActAs acting(owner_);
     attach();
-    if (use == Use::trace) claim();
+    if (use == Use::exclusive) claim();
     // Only a try tells: root passes every permission check, even on /proc.
     const std::string probe = fmt::format(".tracer-{}", getpid());
     if (mkdirat(fd_.get(), probe.c_str(), 0) != 0 && errno != EEXIST) {

@@ -22,9 +22,10 @@ class OutputFolder {
     using Error::Error;
   };
 
-  enum class Use { trace, snapshots };
+  // Snapshots and ring files each get a new folder inside, so sessions can share the outer one.
+  enum class Use { exclusive, shared };
 
-  OutputFolder(const std::filesystem::path& path, Credentials owner, Use use = Use::trace);
+  OutputFolder(const std::filesystem::path& path, Credentials owner, Use use = Use::exclusive);
   OutputFolder(const OutputFolder&) = delete;
   OutputFolder& operator=(const OutputFolder&) = delete;
   ~OutputFolder() { remove_made(); }

@@ -24,7 +24,7 @@ Folder make_folder(const Folder& parent, const std::string& session) {
 
 RingFolder::RingFolder(const std::string& shm_path, const std::string& session,
                        const Credentials& owner)
-    : parent_(shm_path, owner, OutputFolder::Use::snapshots),
+    : parent_(shm_path, owner, OutputFolder::Use::shared),
       folder_(make_folder(parent_.open(), session)),
       description_{create(ring_folder::description_file)},
       state_{create(ring_folder::state_file)} {}

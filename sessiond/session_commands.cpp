@@ -69,7 +69,7 @@ SessionStatus SessionCommands::create(const command::Create& request) {
 
   lock.unlock();
   origin.holds_rings = request.snapshot;
-  const auto use = request.snapshot ? OutputFolder::Use::snapshots : OutputFolder::Use::trace;
+  const auto use = request.snapshot ? OutputFolder::Use::shared : OutputFolder::Use::exclusive;
   if (!request.no_output && !request.output.empty()) {
     origin.output = request.is_loaded ? first_free_folder(request.output, user_, use)
                                       : std::make_unique<OutputFolder>(request.output, user_, use);

@@ -44,8 +44,7 @@ void Session::set_snapshot_output(Lock& lock, const SnapshotOutput& output) {
   std::unique_ptr<OutputFolder> folder;
   {
     const Unlocked unlocked(lock);
-    folder =
-        std::make_unique<OutputFolder>(output.path, origin_.owner, OutputFolder::Use::snapshots);
+    folder = std::make_unique<OutputFolder>(output.path, origin_.owner, OutputFolder::Use::shared);
   }
   origin_.output = std::move(folder);
   settings_.snapshot_output = output;
@@ -58,7 +57,7 @@ command::Archive Session::write_snapshot(const command::Snapshot& request,
   if (request.output.empty()) {
     origin_.output->restore();
   } else {
-    named.emplace(request.output, requester, OutputFolder::Use::snapshots);
+    named.emplace(request.output, requester, OutputFolder::Use::shared);
   }
   const Folder output = named ? named->open() : origin_.output->open();
   const Folder folder =

@@ -9,6 +9,7 @@
 #include "lib/base/trace_clock.h"
 #include "lib/ring/ring_file.h"
 #include "sessiond/channel_options.h"
+#include "sessiond/grant_handle.h"
 #include "sessiond/host.h"
 
 namespace tracer::sessiond {

@@ -10,7 +10,7 @@
 #include "lib/base/error.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
-#include "sessiond/application_filter.h"
+#include "sessiond/grant_handle.h"
 
 namespace tracer::sessiond {
 namespace {
