@@ -83,6 +83,7 @@ std::string why_unmatched(const Channel& channel, const Rule& rule, const Eviden
   if (const auto meant = near_miss(rule.spec.pattern, sightings)) {
     return fmt::format("did you mean {}?", in_quotes(*meant));
   }
+  if (sightings.events.empty()) return "no application that registered has any usable event";
   std::set<std::string> providers;
   for (const Schema* event : sightings.events) {
     if (providers.size() < 8) providers.insert(provider_of(event->name) + ":*");
