@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <csignal>
 
-#include "lib/base/log.h"
 #include "lib/base/time.h"
 #include "lib/base/unix_socket.h"
 #include "sessiond/doorbells.h"
@@ -55,8 +54,7 @@ void EventLoop::watch(int fd, uint32_t events, Source source) const {
 
 size_t EventLoop::registered_applications() const {
   const State::Lock lock(state_.mutex);
-  return std::ranges::count_if(state_.applications,
-                               [](const auto& entry) { return entry.second.is_registered(); });
+  return state_.registered_applications();
 }
 
 void EventLoop::gather_applications() {

@@ -8,6 +8,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/base/trusted_path.h"
+#include "sessiond/file_names.h"
 
 namespace tracer::sessiond {
 
@@ -17,7 +18,7 @@ OutputFolder::OutputFolder(const std::filesystem::path& path, Credentials owner,
   try {
     const ActAs acting(owner_);
     attach();
-    if (use == Use::trace) claim();
+    if (use == Use::exclusive) claim();
     // Only a try tells: root passes every permission check, even on /proc.
     const std::string probe = fmt::format(".tracer-{}", getpid());
     if (mkdirat(fd_.get(), probe.c_str(), 0) != 0 && errno != EEXIST) {
@@ -70,6 +71,17 @@ void OutputFolder::restore() {
   const ActAs acting(owner_);
   made_.clear();
   attach();
+}
+
+std::unique_ptr<OutputFolder> first_free_folder(const std::string& path, const Credentials& user,
+                                                OutputFolder::Use use) {
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return std::make_unique<OutputFolder>(numbered(path, attempt), user, use);
+    } catch (const OutputFolder::Taken&) {
+      continue;
+    }
+  }
 }
 
 }  // namespace tracer::sessiond

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <vector>
 
 #include "lib/base/credentials.h"
@@ -21,9 +22,10 @@ class OutputFolder {
     using Error::Error;
   };
 
-  enum class Use { trace, snapshots };
+  // Snapshots and ring files each get a new folder inside, so sessions can share the outer one.
+  enum class Use { exclusive, shared };
 
-  OutputFolder(const std::filesystem::path& path, Credentials owner, Use use = Use::trace);
+  OutputFolder(const std::filesystem::path& path, Credentials owner, Use use = Use::exclusive);
   OutputFolder(const OutputFolder&) = delete;
   OutputFolder& operator=(const OutputFolder&) = delete;
   ~OutputFolder() { remove_made(); }
@@ -45,5 +47,9 @@ class OutputFolder {
   std::vector<std::filesystem::path> made_;
   Fd fd_;
 };
+
+// At `path`, or if that is taken at "path-2", and so on.
+std::unique_ptr<OutputFolder> first_free_folder(const std::string& path, const Credentials& user,
+                                                OutputFolder::Use use);
 
 }  // namespace tracer::sessiond

@@ -5,19 +5,18 @@
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
-#include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/ring/ring_file.h"
+#include "sessiond/file_names.h"
 
 namespace tracer::sessiond {
 namespace {
 
 Folder make_folder(const Folder& parent, const std::string& session) {
-  const std::string name = fmt::format("{}-{}", session, format_date("%Y%m%d-%H%M%S"));
+  const std::string name = fmt::format("{}-{}", session, date_for_name());
   for (int attempt = 1;; ++attempt) {
-    if (auto made = parent.try_make(attempt == 1 ? name : fmt::format("{}-{}", name, attempt)))
-      return std::move(*made);
+    if (auto made = parent.try_make(numbered(name, attempt))) return std::move(*made);
   }
 }
 
@@ -25,7 +24,7 @@ Folder make_folder(const Folder& parent, const std::string& session) {
 
 RingFolder::RingFolder(const std::string& shm_path, const std::string& session,
                        const Credentials& owner)
-    : parent_(shm_path, owner, OutputFolder::Use::snapshots),
+    : parent_(shm_path, owner, OutputFolder::Use::shared),
       folder_(make_folder(parent_.open(), session)),
       description_{create(ring_folder::description_file)},
       state_{create(ring_folder::state_file)} {}

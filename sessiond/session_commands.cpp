@@ -6,32 +6,18 @@
 
 #include "lib/base/text.h"
 #include "lib/base/time.h"
+#include "sessiond/file_names.h"
 #include "sessiond/kernel/selection.h"
 
 namespace tracer::sessiond {
 namespace {
 
-constexpr ptrdiff_t most_sessions = 1000;
+constexpr size_t most_sessions = 1000;
 
 // A stop does not depend on the applications, since the rings carry the flag. It waits for them
 // only to hear of libraries that they have loaded.
 constexpr uint64_t patience_for_rules = second;
 constexpr uint64_t patience_for_stop = 200 * millisecond;
-
-std::string numbered(const std::string& name, int attempt) {
-  return attempt == 1 ? name : fmt::format("{}-{}", name, attempt);
-}
-
-std::unique_ptr<OutputFolder> first_free_folder(const std::string& path, const Credentials& user,
-                                                OutputFolder::Use use) {
-  for (int attempt = 1;; ++attempt) {
-    try {
-      return std::make_unique<OutputFolder>(numbered(path, attempt), user, use);
-    } catch (const OutputFolder::Taken&) {
-      continue;
-    }
-  }
-}
 
 }  // namespace
 
@@ -58,12 +44,11 @@ Session& SessionCommands::find(const std::string& name) {
     fail("there is no current session; {}",
          known.empty() ? "make one with 'tracer create'" : "choose one with 'tracer set-session'");
   }
-  const std::string hint = suggest(name, known);
-  fail("there is no session {}{}", in_quotes(name), hint.empty() ? "; see 'tracer list'" : hint);
+  fail("there is no session {}{}", in_quotes(name), suggest(name, known, "see 'tracer list'"));
 }
 
 SessionStatus SessionCommands::create(const command::Create& request) {
-  const std::string date = format_date("%Y%m%d-%H%M%S");
+  const std::string date = date_for_name();
   TraceOrigin origin{request.name, user_, nullptr};
   State::Lock lock(state_.mutex);
   for (int attempt = 1; origin.session.empty(); ++attempt) {
@@ -76,7 +61,7 @@ SessionStatus SessionCommands::create(const command::Create& request) {
     fail("session {} already exists; choose another name, or destroy it",
          in_quotes(origin.session));
   }
-  if (std::ranges::count(state_.sessions, false, &Session::is_trigger) >= most_sessions)
+  if (state_.listed_sessions() >= most_sessions)
     fail("a daemon has at most {} sessions", most_sessions);
   if (request.for_descendants && pid_ == 0) {
     fail("the daemon runs outside this pid namespace's view; set TRACER_HOME to start another");
@@ -84,7 +69,7 @@ SessionStatus SessionCommands::create(const command::Create& request) {
 
   lock.unlock();
   origin.holds_rings = request.snapshot;
-  const auto use = request.snapshot ? OutputFolder::Use::snapshots : OutputFolder::Use::trace;
+  const auto use = request.snapshot ? OutputFolder::Use::shared : OutputFolder::Use::exclusive;
   if (!request.no_output && !request.output.empty()) {
     origin.output = request.is_loaded ? first_free_folder(request.output, user_, use)
                                       : std::make_unique<OutputFolder>(request.output, user_, use);

@@ -1,6 +1,7 @@
 // How a session takes snapshots.
 
 #include "lib/base/text.h"
+#include "sessiond/file_names.h"
 #include "sessiond/session.h"
 #include "sessiond/unlocked.h"
 
@@ -8,7 +9,7 @@ namespace tracer::sessiond {
 namespace {
 
 Folder make_snapshot_folder(const Folder& output, const std::string& name, uint64_t number) {
-  const std::string date = format_date("%Y%m%d-%H%M%S");
+  const std::string date = date_for_name();
   for (;; ++number) {
     if (auto made = output.try_make(fmt::format("{}-{}-{}", name, date, number))) {
       return std::move(*made);
@@ -43,8 +44,7 @@ void Session::set_snapshot_output(Lock& lock, const SnapshotOutput& output) {
   std::unique_ptr<OutputFolder> folder;
   {
     const Unlocked unlocked(lock);
-    folder =
-        std::make_unique<OutputFolder>(output.path, origin_.owner, OutputFolder::Use::snapshots);
+    folder = std::make_unique<OutputFolder>(output.path, origin_.owner, OutputFolder::Use::shared);
   }
   origin_.output = std::move(folder);
   settings_.snapshot_output = output;
@@ -57,7 +57,7 @@ command::Archive Session::write_snapshot(const command::Snapshot& request,
   if (request.output.empty()) {
     origin_.output->restore();
   } else {
-    named.emplace(request.output, requester, OutputFolder::Use::snapshots);
+    named.emplace(request.output, requester, OutputFolder::Use::shared);
   }
   const Folder output = named ? named->open() : origin_.output->open();
   const Folder folder =

@@ -10,6 +10,7 @@ struct StateEvent {
   std::string fields;    // as in a record: without padding, and each string ended by a NUL
 };
 
+// A value for each field: a std::string for a string, and otherwise one of the field's size.
 template <typename... Values>
 StateEvent make_state_event(const Schema& schema, const Values&... values) {
   StateEvent event{&schema, {}};
@@ -23,5 +24,11 @@ StateEvent make_state_event(const Schema& schema, const Values&... values) {
   (append(values), ...);
   return event;
 }
+
+// When a state event was true, on the trace's clock. Only snapshots take notice.
+struct Lifetime {
+  uint64_t since = 0;
+  uint64_t until = 0;  // 0: it still is
+};
 
 }  // namespace tracer::sessiond
