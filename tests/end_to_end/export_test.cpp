@@ -1,6 +1,7 @@
 #include <fstream>
 
 #include "tests/end_to_end/reading_fixture.h"
+#include "tests/support/made_trace.h"
 
 namespace tracer::test {
 namespace {
@@ -59,6 +60,18 @@ TEST_F(Export, ChromeNestsSystemCallsInSpansAndShowsTheCpus) {
   ASSERT_GE(events.count("X nested"), 1U);
   EXPECT_NE(events.find("X nested")->second["pid"], call["pid"]);
   EXPECT_EQ(count("--event *poll,nested:inner --tid " + call["tid"].dump()), 4U);
+}
+
+TEST_F(Export, ChromeTakesTheRawTracepointsOfSystemCallsForNoCalls) {
+  MadeTrace made;
+  made.at(1).switch_to(7);
+  made.at(2).add("syscall_entry_read", {{"fd", 3}}).add("sys_enter", {{"id", 0}});
+  made.at(5).add("sys_exit", {{"id", 0}}).add("syscall_exit_read", {{"ret", 9}});
+  made.write(path("trace"));
+  const auto events = chrome_events();
+  ASSERT_EQ(events.count("X read"), 1U);
+  EXPECT_EQ(events.find("X read")->second["args"], json({{"fd", 3}, {"ret", 9}}));
+  EXPECT_EQ(events.count("i sys_enter"), 1U);
 }
 
 TEST_F(Export, SqliteHasATypedTableForEachEvent) {

@@ -167,6 +167,17 @@ TEST_F(PartialTrace, ASnapshotOfOneProcessGivesNoTimeToOthers) {
   EXPECT_EQ(answer["processes"][0]["pid"], workload.pid());
 }
 
+using Profile = KernelTest;
+
+TEST_F(Profile, MissesAProgramsOwnEventsOnlyIfSpansAreAskedFor) {
+  const auto warnings = [&](const std::string& kind) {
+    std::filesystem::remove_all(path("trace"));
+    return run_ok(record_command("--profile " + kind, {"true"})).err;
+  };
+  EXPECT_THAT(warnings("critical-path"), Not(HasSubstr("matched nothing")));
+  EXPECT_THAT(warnings("spans"), HasSubstr("matched nothing"));
+}
+
 using Demo = KernelTest;
 
 TEST_F(Demo, TheReportBlamesTheShopsRestocking) {
