@@ -20,8 +20,9 @@ bool has_unshared_time() {
 void Clock::configure(uint64_t tsc_scale) {
   const uint64_t offset = read_time_namespace_offset(namespace_offset);
   if (offset != namespace_offset && !has_unshared_time()) store_relaxed(namespace_offset, offset);
-  if (scale != 0 || tsc_scale == 0) return;
-  scale = tsc_scale;
+  // A scale below 1 makes the product's upper half the time, and shifting across halves is slow.
+  if (scale != 0 || tsc_scale == 0 || tsc_scale >> 32U != 0) return;
+  scale = tsc_scale << 32U;
   store_release(anchor_life, (100 * microsecond << 32U) / tsc_scale);
 }
 

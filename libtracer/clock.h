@@ -38,11 +38,11 @@ class Clock {
  private:
 #if defined(__x86_64__)
   static uint64_t scaled(uint64_t ticks) {
-    return static_cast<uint64_t>(static_cast<__uint128_t>(ticks) * scale >> 32U);
+    return static_cast<uint64_t>(static_cast<__uint128_t>(ticks) * scale >> 64U);
   }
 #endif
 
-  static inline uint64_t scale = 0;
+  static inline uint64_t scale = 0;        // nanoseconds a tick, in units of 2^-64
   static inline uint64_t anchor_life = 0;  // in ticks; 0 while the counter is not in use
   static inline uint64_t namespace_offset = 0;
 };

@@ -18,7 +18,6 @@ class AtomicReader final : public Reader {
   bool read(std::span<char> window, Batch& batch) override;
   [[nodiscard]] bool has_full_subbuffer() const override;
   [[nodiscard]] bool awaits_writer() const override { return stuck_at_ == tail_; }
-  [[nodiscard]] uint64_t backlog() const override;
 
  private:
   enum class Found { frame, nothing, no_room };
@@ -28,6 +27,8 @@ class AtomicReader final : public Reader {
   [[nodiscard]] std::unique_ptr<Reader> make_twin(const RingView& copy,
                                                   uint64_t start) const override;
 
+  // Bytes written and not yet read.
+  [[nodiscard]] uint64_t backlog() const;
   Found copy_frame(uint64_t position, std::span<char> room, tracer_frame& frame) const;
   size_t adopt(const tracer_frame& frame, const ShapeTable& shapes, char* record, Batch& batch);
   void count_missing(uint64_t claim, Batch& batch);

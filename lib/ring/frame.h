@@ -1,9 +1,6 @@
 #pragma once
 
-// Claims and frames of the atomic ring, for its writers and its reader.
-
-#include <array>
-#include <span>
+// Claims and frames of the atomic ring, for its writers and its reader. Lean.
 
 #include "lib/ring/layout.h"
 

@@ -113,9 +113,6 @@ class Reader {
   // Whether a writer has reserved space that holds the reader up.
   [[nodiscard]] virtual bool awaits_writer() const { return false; }
 
-  // Bytes written and not yet read.
-  [[nodiscard]] virtual uint64_t backlog() const = 0;
-
   // A reader of a private copy of what the ring holds and this one has not read. Nothing is
   // consumed, and writers go on. What they overwrote is missing at the start, and is no loss.
   [[nodiscard]] std::unique_ptr<Reader> freeze();

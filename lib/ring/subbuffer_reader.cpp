@@ -12,10 +12,6 @@ bool SubbufferReader::has_full_subbuffer() const {
   return subbuffer_of(load_relaxed(ring_.control->head)) != subbuffer_of(tail_);
 }
 
-uint64_t SubbufferReader::backlog() const {
-  return std::min(load_relaxed(ring_.control->head) - tail_, ring_size(ring_.geometry));
-}
-
 void SubbufferReader::begin_pass(Reach reach) {
   const uint64_t head = load_acquire(ring_.control->head);
   const uint64_t now = read_clock();

@@ -12,7 +12,6 @@ class SubbufferReader : public Reader {
   void begin_pass(Reach reach) override;
   bool read(std::span<char> window, Batch& batch) override;
   [[nodiscard]] bool has_full_subbuffer() const override;
-  [[nodiscard]] uint64_t backlog() const override;
 
  protected:
   // How much of what lies between the tail and `wanted` is whole. In an rseq ring, all of it.

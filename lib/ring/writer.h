@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include <array>
+
 #include "lib/ring/frame.h"
 #include "lib/ring/mapping.h"
 #include "lib/ring/rseq.h"
@@ -78,9 +80,7 @@ class Writer {
       return false;
     }
     store_relaxed(control.time_floor, time);
-    // Otherwise the event that begins a page waits for its translation, which is the tail of the
-    // latency. A prefetch never faults, so it may pass the ring's end.
-    __builtin_prefetch(commit.to + prefetch_distance, 1);
+    prefetch_for_writing(commit.to + prefetch_distance);
     return true;
   }
 
@@ -106,6 +106,14 @@ class Writer {
   static constexpr size_t prefetch_distance = 512;
   using Prefix = std::array<char, sizeof(tracer_subbuffer_header) + TRACER_EXTENDED_SIZE>;
   enum class Outcome : uint8_t { written, again, full, failed };
+
+  // Otherwise an event waits for a line that the consumer's CPU holds, or for a new page's
+  // translation, which is the tail of the latency. It never faults, so it may pass the ring's end.
+  static void prefetch_for_writing([[maybe_unused]] const char* place) {
+#if defined(__x86_64__)
+    asm volatile("prefetchw (%0)" : : "r"(place));  // the builtin would only ask to read
+#endif
+  }
 
   void write_or_wait(uint32_t id, std::span<Piece> pieces, uint64_t size,
                      uint64_t& waiting_since) const {
