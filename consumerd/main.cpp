@@ -2,6 +2,7 @@
 // one drains what is left and exits.
 
 #include <malloc.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -160,6 +161,7 @@ int main(int count, char** arguments) try {
                "tracer-consumerd is started by the session daemon; run 'tracer daemon start'\n");
     return 2;
   }
+  prctl(PR_SET_NAME, "tracer-consumerd");  // it was started by a descriptor's number
   // A service manager signals both daemons. This one must outlast the other to finish the traces.
   for (const int ignored : {SIGTERM, SIGINT, SIGHUP, SIGXFSZ}) (void)signal(ignored, SIG_IGN);
   consumerd::Service service;

@@ -23,6 +23,7 @@ namespace {
 
 // A request that kills every consumer must not be repeated for ever.
 constexpr int most_attempts = 10;
+constexpr const char* program_name = "tracer-consumerd";
 
 // Returns the child's end, at a number that the child's own do not collide with.
 template <typename Pointer>
@@ -36,11 +37,21 @@ Fd make_link(Pointer& ours) {
   return Fd(fcntl(theirs.get(), F_DUPFD_CLOEXEC, consumer::slow_socket + 1));
 }
 
+Fd open_program() {
+  const std::string path = sibling_program(program_name);
+  const Fd file(open(path.c_str(), O_PATH | O_CLOEXEC));
+  if (!file) fail_errno("cannot start {}", in_quotes(path));
+  return Fd(fcntl(file.get(), F_DUPFD_CLOEXEC, consumer::slow_socket + 1));
+}
+
 [[noreturn]] void give_up() { fail("the consumer daemon keeps dying; see the daemon's log"); }
 
 }  // namespace
 
-ConsumerProcess::ConsumerProcess() : watch_(epoll_create1(EPOLL_CLOEXEC)) { start(); }
+ConsumerProcess::ConsumerProcess()
+    : program_(open_program()), watch_(epoll_create1(EPOLL_CLOEXEC)) {
+  start();
+}
 
 ConsumerProcess::~ConsumerProcess() {
   quick_.reset();
@@ -58,11 +69,11 @@ void ConsumerProcess::start() {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, quick.get(), consumer::quick_socket);
   posix_spawn_file_actions_adddup2(&actions, slow.get(), consumer::slow_socket);
-  std::string program = sibling_program("tracer-consumerd");
+  std::string program = sibling_program(program_name);
   const std::array<char*, 2> arguments{program.data(), nullptr};
   pid_t pid = 0;
-  const int error =
-      posix_spawn(&pid, program.c_str(), &actions, nullptr, arguments.data(), environ);
+  const std::string held = fmt::format("/proc/self/fd/{}", program_.get());
+  const int error = posix_spawn(&pid, held.c_str(), &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw SystemError("cannot start " + in_quotes(program), error);
   pid_ = pid;

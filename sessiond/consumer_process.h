@@ -50,6 +50,7 @@ class ConsumerProcess {
   void start();
   void restart();
 
+  Fd program_;  // held, so that a successor is of our version also after an upgrade
   Fd watch_;
   std::atomic<pid_t> pid_ = 0;
   std::mutex mutex_;  // guards what follows, and is held while the quick connection is in use

@@ -1,9 +1,6 @@
 #pragma once
 
-// What the session daemon asks of its consumer daemon.
-//
-// The two start as one version. But a consumer that dies after an upgrade is replaced by the new
-// program, which then gets the old daemon's requests and the old consumer's journals.
+// What the session daemon asks of its consumer daemon. The two are always of one version.
 //
 // The consumer inherits two sockets. Requests that wait for rings to drain go over the second,
 // so that they never hold up an application that is starting.

@@ -4,7 +4,7 @@
 
 #include "lib/protocol/application.h"
 #include "lib/protocol/rendezvous.h"
-#include "tests/end_to_end/command_fixture.h"
+#include "tests/end_to_end/capture_fixture.h"
 #include "tests/support/raw_peer.h"
 
 namespace tracer::test {
@@ -72,7 +72,19 @@ TEST_P(Release, ItsSavedSessionRecords) {
   EXPECT_EQ(trace.events.front().contexts.text("procname"), "filtered");
 }
 
-using LaterRelease = CommandTest;
+using LaterRelease = CaptureTest;
+
+TEST_F(LaterRelease, ItsConsumerIsNotStartedByADaemonThatOutlivedTheUpgrade) {
+  for (const char* name : {"tracer", "tracer-sessiond", "tracer-consumerd"})
+    std::filesystem::copy(tool(name), path(name));
+  run_ok(command({path("tracer"), "daemon", "start"}));
+  start_session();
+  std::filesystem::remove(path("tracer-consumerd"));
+  std::filesystem::copy("/bin/false", path("tracer-consumerd"));
+  replace_consumer();
+  emit("info 2");
+  EXPECT_THAT(stop_and_read().numbers(), ElementsAre(0, 1));
+}
 
 TEST_F(LaterRelease, ItsProgramIsExplainedByStatus) {
   start_session();
