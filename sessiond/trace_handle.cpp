@@ -189,11 +189,13 @@ void TraceHandle::write_state(std::span<const StateEvent> events,
   consumer_.ask(repeatable(std::move(request)));
 }
 
-std::function<void(std::span<const StateEvent>)> TraceHandle::state_writer(const Schema& event) {
-  declare_events(consumer::state_stream_class, std::array{&event});
-  return [this, id = id_of(consumer::state_stream_class, &event)](auto events) {
+std::function<void(std::span<const StateEvent>)> TraceHandle::state_writer(
+    std::span<const Schema* const> kinds) {
+  declare_events(consumer::state_stream_class, kinds);
+  return [this, ids = classes_.at(consumer::state_stream_class).ids](auto events) {
     consumer::WriteState request{number_, {}};
-    for (const StateEvent& one : events) request.records.push_back({id, one.fields, 0, 0});
+    for (const StateEvent& event : events)
+      request.records.push_back({ids.at(event.schema), event.fields, 0, 0});
     consumer_.ask(repeatable(std::move(request)));
   };
 }

@@ -41,8 +41,9 @@ class TraceHandle {
   void set_active(uint32_t stream_class, bool active);
   // In a snapshot session these replace the earlier ones. There is a lifetime for each, or none.
   void write_state(std::span<const StateEvent> events, std::span<const Lifetime> lifetimes = {});
-  // Writes events of this one kind from any thread, until the trace is closed. Not for snapshots.
-  std::function<void(std::span<const StateEvent>)> state_writer(const Schema& event);
+  // Writes events of these kinds from any thread, until the trace is closed. Not for snapshots.
+  std::function<void(std::span<const StateEvent>)> state_writer(
+      std::span<const Schema* const> kinds);
   // Keeps them beside the ring files, if there are any.
   void preserve_state(std::span<const StateEvent> events);
   // Has the eventfd signalled when the report's `chunk_bytes` has reached this.

@@ -23,6 +23,8 @@ class Tracker {
     return {domain, attribute, all_, {listed_.begin(), listed_.end()}};
   }
 
+  bool operator==(const Tracker&) const = default;
+
  private:
   bool all_ = true;
   std::set<uint64_t> listed_;

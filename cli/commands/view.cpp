@@ -100,7 +100,9 @@ void print_events(ctf::Reader& reader, EventSelection& selection, analysis::Even
 }
 
 int view(const Arguments& arguments) {
-  const std::string format = read_choice(arguments, "format", {"text", "jsonl", "csv"});
+  arguments.forbid_together("json", "format");
+  const std::string format =
+      arguments.has("json") ? "jsonl" : read_choice(arguments, "format", {"text", "jsonl", "csv"});
   const analysis::TextStyle style = read_style(arguments);
   const bool follows = arguments.has("follow");
   arguments.forbid_together("follow", "count");
@@ -148,6 +150,7 @@ Command view_command() {
       .options =
           std::vector<Option>{
               {"format", 0, "text|jsonl|csv", "How to print (default: text)"},
+              {"json", 0, "", "The same as --format jsonl"},
               {"count", 0, "", "Print only the number of events"},
               {"follow", 0, "", "Go on printing a session's events until it stops"}} +
           selection_options() + time_options() +

@@ -65,6 +65,8 @@ Words values_of(const Option& option) {
   if (option.value == "SESSION") return session_names();
   if (option.name == "userspace" || option.name == "kernel" || option.name == "syscall")
     return event_names(option.name);
+  if (option.name == "context" || (option.name == "type" && option.use == Option::Use::repeatable))
+    return context_names(Domain::user) + context_names(Domain::kernel);
   if (option.name == "profile") return choices_of(find_command("analyze")) + Words{"all"};
   return option.value.find('|') != std::string_view::npos ? split(option.value, '|') : Words();
 }

@@ -12,6 +12,7 @@ namespace tracer::sessiond::kernel {
 const Schema& CodeMapping::schema() {
   static const Schema schema{"tracer_state:mapping",
                              {{"pid", TRACER_TYPE_I32},
+                              {"since_ns", TRACER_TYPE_U64},
                               {"address", TRACER_TYPE_POINTER},
                               {"size", TRACER_TYPE_U64},
                               {"offset", TRACER_TYPE_U64},
@@ -21,8 +22,17 @@ const Schema& CodeMapping::schema() {
 }
 
 StateEvent CodeMapping::event() const {
-  return make_state_event(schema(), pid, address, size, offset, build_id, path);
+  return make_state_event(schema(), pid, since_ns, address, size, offset, build_id, path);
 }
+
+const Schema& AddressSpace::schema() {
+  static const Schema schema{
+      "tracer_state:address_space",
+      {{"pid", TRACER_TYPE_I32}, {"since_ns", TRACER_TYPE_U64}, {"parent", TRACER_TYPE_I32}}};
+  return schema;
+}
+
+StateEvent AddressSpace::event() const { return make_state_event(schema(), pid, since_ns, parent); }
 
 std::vector<CodeMapping> CodeMappingReader::of_process(int32_t pid) {
   std::vector<CodeMapping> mappings;
@@ -41,6 +51,8 @@ std::vector<CodeMapping> CodeMappingReader::of_process(int32_t pid) {
     if (rights.find('x') == std::string::npos || !std::getline(columns, mapping.path)) continue;
     mapping.size = end - mapping.address;
     mapping.build_id = build_id_of(mapping, inode);
+    constexpr std::string_view mark = " (deleted)";
+    if (mapping.path.ends_with(mark)) mapping.path.resize(mapping.path.size() - mark.size());
     mappings.push_back(std::move(mapping));
   }
   return mappings;
@@ -49,10 +61,13 @@ std::vector<CodeMapping> CodeMappingReader::of_process(int32_t pid) {
 const std::string& CodeMappingReader::build_id_of(const CodeMapping& mapping, uint64_t inode) {
   const auto [known, is_new] = build_ids_.try_emplace({inode, mapping.path});
   if (!is_new || inode == 0) return known->second;
-  // The path is the process's own, which may be in a container. The second is for one that has
-  // ended.
-  for (const std::string& root : {fmt::format("/proc/{}/root", mapping.pid), std::string()}) {
-    if (known->second.empty()) known->second = read_build_id(root + mapping.path, inode, user_);
+  // The first reaches a file that is in a container or has been replaced, but takes privilege and a
+  // process that still runs.
+  for (const std::string& path :
+       {fmt::format("/proc/{}/map_files/{:x}-{:x}", mapping.pid, mapping.address,
+                    mapping.address + mapping.size),
+        fmt::format("/proc/{}/root{}", mapping.pid, mapping.path), mapping.path}) {
+    if (known->second.empty()) known->second = read_build_id(path, inode, user_);
   }
   return known->second;
 }

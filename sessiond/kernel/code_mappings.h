@@ -12,11 +12,22 @@ namespace tracer::sessiond::kernel {
 
 struct CodeMapping {
   int32_t pid = 0;
+  uint64_t since_ns = 0;  // 0 if it was found in /proc
   uint64_t address = 0;
   uint64_t size = 0;
   uint64_t offset = 0;   // in the file
   std::string build_id;  // in hexadecimal; empty if it is unknown
   std::string path;
+
+  static const Schema& schema();
+  [[nodiscard]] StateEvent event() const;
+};
+
+// A process begins anew, with a copy of its parent's mappings or, after an exec, with none.
+struct AddressSpace {
+  int32_t pid = 0;
+  uint64_t since_ns = 0;
+  int32_t parent = 0;
 
   static const Schema& schema();
   [[nodiscard]] StateEvent event() const;

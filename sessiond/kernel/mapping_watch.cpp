@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "lib/base/error.h"
+#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/ring/ring_file.h"
@@ -15,8 +16,8 @@ namespace tracer::sessiond::kernel {
 namespace {
 
 constexpr size_t page_size = 4096;
-constexpr size_t data_size = 32 * page_size;  // about 1,000 mappings
-constexpr int batch_ms = 20;
+constexpr size_t data_size = 64 * page_size;  // about 2,000 mappings
+constexpr int batch_ms = 2;
 
 // PERF_RECORD_MMAP2, up to its path.
 struct MappingRecord {
@@ -41,6 +42,13 @@ struct MappingRecord {
   uint32_t flags;
 };
 
+// PERF_RECORD_FORK, and the first member of PERF_RECORD_COMM and PERF_RECORD_MMAP2.
+struct ProcessRecord {
+  perf_event_header header;
+  int32_t pid;
+  int32_t parent;
+};
+
 struct LossRecord {
   perf_event_header header;
   uint64_t id;
@@ -54,6 +62,10 @@ Fd open_event(pid_t command, uint32_t cpu) {
   attributes.type = PERF_TYPE_SOFTWARE;
   attributes.config = PERF_COUNT_SW_DUMMY;
   attributes.mmap = attributes.mmap2 = attributes.build_id = 1;
+  attributes.task = attributes.comm = attributes.comm_exec = 1;
+  attributes.sample_type = PERF_SAMPLE_TIME;
+  attributes.sample_id_all = attributes.use_clockid = 1;
+  attributes.clockid = CLOCK_MONOTONIC;
   attributes.inherit = command != 0 ? 1 : 0;
   attributes.watermark = 1;
   attributes.wakeup_watermark = 1;
@@ -63,12 +75,24 @@ Fd open_event(pid_t command, uint32_t cpu) {
   return event;
 }
 
-CodeMapping decode(std::string_view bytes, CodeMappingReader& files) {
+uint64_t time_of(std::string_view record) {
+  return load_unaligned<uint64_t>(&record[record.size() - sizeof(uint64_t)]);
+}
+
+std::string_view path_of(std::string_view record) {
+  record.remove_prefix(sizeof(MappingRecord));
+  return record.substr(0, record.find('\0'));
+}
+
+CodeMapping decode_mapping(std::string_view bytes, CodeMappingReader& files) {
   const auto record = load_unaligned<MappingRecord>(bytes.data());
-  bytes.remove_prefix(sizeof record);
-  CodeMapping mapping{record.pid,  record.address,
-                      record.size, record.offset,
-                      {},          std::string(bytes.substr(0, bytes.find('\0')))};
+  CodeMapping mapping{record.pid,
+                      time_of(bytes),
+                      record.address,
+                      record.size,
+                      record.offset,
+                      {},
+                      std::string(path_of(bytes))};
   // The kernel gives the build id only if the file's first page is in memory.
   if ((record.header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0) {
     const auto& id = record.build_id;
@@ -98,9 +122,12 @@ std::string MappingWatch::Buffer::take() const {
 }
 
 MappingWatch::MappingWatch(pid_t command, const Credentials& user, std::atomic<uint64_t>& missed,
-                           Deliver deliver)
-    : user_(user), missed_(missed), deliver_(std::move(deliver)), ending_(eventfd(0, EFD_CLOEXEC)) {
-  if (!ending_) fail_errno("cannot watch which files processes run");
+                           Wants wants, Deliver deliver)
+    : user_(user),
+      missed_(missed),
+      wants_(std::move(wants)),
+      deliver_(std::move(deliver)),
+      ending_(create_eventfd()) {
   for (uint32_t cpu = 0; cpu < ring::possible_cpus(); ++cpu) {
     if (Fd event = open_event(command, cpu)) buffers_.emplace_back(std::move(event));
   }
@@ -130,20 +157,36 @@ void MappingWatch::watch() {
 
 void MappingWatch::drain() {
   CodeMappingReader files(user_);
-  std::vector<CodeMapping> mappings;
+  std::map<int32_t, bool> wanted;
+  const auto wants = [&](int32_t pid) {
+    if (!wanted.contains(pid)) wanted[pid] = wants_(pid);
+    return wanted[pid];
+  };
+  std::vector<StateEvent> events;
+  const auto take = [&](std::string_view record) {
+    const auto [header, pid, parent] = load_unaligned<ProcessRecord>(record.data());
+    if (header.type == PERF_RECORD_LOST) {
+      missed_ += load_unaligned<LossRecord>(record.data()).count;
+    } else if (header.type == PERF_RECORD_MMAP2) {
+      if (path_of(record) != "//anon" && wants(pid))
+        events.push_back(decode_mapping(record, files).event());
+    } else if (header.type == PERF_RECORD_FORK) {
+      const bool is_thread = pid == parent;
+      if (!is_thread && wants(pid))
+        events.push_back(AddressSpace{pid, time_of(record), parent}.event());
+    } else if (header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0) {
+      if (wants(pid)) events.push_back(AddressSpace{pid, time_of(record), 0}.event());
+    }
+  };
   for (const Buffer& buffer : buffers_) {
     const std::string records = buffer.take();
     for (std::string_view rest = records; !rest.empty();) {
-      const auto header = load_unaligned<perf_event_header>(rest.data());
-      if (header.type == PERF_RECORD_LOST) missed_ += load_unaligned<LossRecord>(rest.data()).count;
-      if (header.type == PERF_RECORD_MMAP2) {
-        CodeMapping mapping = decode(rest.substr(0, header.size), files);
-        if (mapping.path != "//anon") mappings.push_back(std::move(mapping));
-      }
-      rest.remove_prefix(header.size);
+      const size_t size = load_unaligned<perf_event_header>(rest.data()).size;
+      take(rest.substr(0, size));
+      rest.remove_prefix(size);
     }
   }
-  if (!mappings.empty()) deliver_(std::move(mappings));
+  if (!events.empty()) deliver_(events);
 }
 
 }  // namespace tracer::sessiond::kernel

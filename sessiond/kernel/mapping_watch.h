@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 #include <list>
+#include <span>
 #include <thread>
 
 #include "lib/base/fd.h"
@@ -11,15 +12,16 @@
 
 namespace tracer::sessiond::kernel {
 
-// Learns from perf of all code that is mapped while it lives, also by a process that is gone a
-// moment later.
+// Learns from perf of each fork, exec and mapping of code while it lives, also in a process that is
+// gone a moment later.
 class MappingWatch {
  public:
-  using Deliver = std::function<void(std::vector<CodeMapping>)>;
+  using Wants = std::function<bool(int32_t pid)>;
+  using Deliver = std::function<void(std::span<const StateEvent>)>;
 
-  // Watches `command` and all that it starts, or every process if that is 0. `deliver` runs in a
+  // Watches `command` and all that it starts, or every process if that is 0. The functions run in a
   // thread of the watch's. What the kernel could not report is added to `missed`.
-  MappingWatch(pid_t command, const Credentials& user, std::atomic<uint64_t>& missed,
+  MappingWatch(pid_t command, const Credentials& user, std::atomic<uint64_t>& missed, Wants wants,
                Deliver deliver);
   MappingWatch(const MappingWatch&) = delete;
   MappingWatch& operator=(const MappingWatch&) = delete;
@@ -41,6 +43,7 @@ class MappingWatch {
 
   const Credentials& user_;
   std::atomic<uint64_t>& missed_;
+  Wants wants_;
   Deliver deliver_;
   std::list<Buffer> buffers_;  // one for each CPU
   Fd ending_;

@@ -11,20 +11,6 @@
 #include "sessiond/kernel/selection.h"
 
 namespace tracer::sessiond::kernel {
-namespace {
-
-bool records_user_addresses(const Settings& settings) {
-  const auto has_them = [](const Rule& rule) {
-    return rule.spec.kind == RuleKind::sample || rule.spec.kind == RuleKind::userspace_probe ||
-           rule.spec.kind == RuleKind::userspace_function;
-  };
-  return std::ranges::any_of(settings.channels, [&](const Channel& channel) {
-    return std::ranges::any_of(channel.rules, has_them) ||
-           std::ranges::count(channel.contexts, "callstack-user") != 0;
-  });
-}
-
-}  // namespace
 
 Recording::Recording(ConsumerProcess& consumer, const TraceOrigin& origin, pid_t command)
     : consumer_(consumer),
@@ -119,40 +105,11 @@ void Recording::update(Settings& settings, bool active, Notes& notes) {
     const auto events = channels_.find(channel.stream_class);
     if (events != channels_.end()) events->second.set_active(active && channel.enabled);
   }
-  const bool was_watching = mapping_watch_ != nullptr;
-  if (active) {
-    watch_mappings(settings, notes);
-  } else {
-    mapping_watch_.reset();
-  }
+  const bool was_active = std::exchange(active_, active);
+  if (!active) return code_.stop();
+  const bool lacks_code = code_.watch(settings, followed_by(settings), *trace_, notes);
   // After the events have begun, so that no change falls between the two.
-  const bool begins = !std::exchange(active_, active) || (mapping_watch_ && !was_watching);
-  if (begins && active && !origin_.tap) dump(settings);
-}
-
-// Anew at each change, since the trackers may differ; the old watch ends after the new one has
-// begun. A command's watch stays, since a new one would not reach the children that it already has.
-// A snapshot has only the mappings of its own state dump.
-void Recording::watch_mappings(const Settings& settings, Notes& notes) {
-  if (origin_.tap || origin_.holds_rings || !records_user_addresses(settings)) return;
-  if (mapping_watch_ && command_ != 0) return;
-  const bool takes_all = std::ranges::none_of(tracked_attributes, [&](const auto& attribute) {
-    return settings.tracker(Domain::kernel, attribute.first).restricts();
-  });
-  auto deliver = [takes_all, follows = followed_by(settings),
-                  write = trace_->state_writer(CodeMapping::schema())](const auto& mappings) {
-    std::vector<StateEvent> events;
-    for (const CodeMapping& mapping : mappings) {
-      if (takes_all || is_followed(mapping.pid, follows)) events.push_back(mapping.event());
-    }
-    if (!events.empty()) write(events);
-  };
-  try {
-    mapping_watch_ =
-        std::make_unique<MappingWatch>(command_, origin_.owner, missed_mappings_, deliver);
-  } catch (const Error& error) {
-    notes.push_back(fmt::format("{}; some addresses will have no name", error.what()));
-  }
+  if ((!was_active || lacks_code) && !origin_.tap) dump(settings);
 }
 
 Follows Recording::followed_by(const Settings& settings) const {
@@ -169,11 +126,10 @@ Follows Recording::followed_by(const Settings& settings) const {
 }
 
 void Recording::dump(const Settings& settings) {
-  CodeMappingReader code(origin_.owner);
-  // A followed command has yet to begin when its session starts: its code is still the tracer's.
-  const bool has_code = records_user_addresses(settings) && (command_ == 0 || has_dumped_);
-  trace_->write_state(dump_state(followed_by(settings), has_code ? &code : nullptr));
-  has_dumped_ = true;
+  const Follows follows = followed_by(settings);
+  std::vector<StateEvent> events = dump_state(follows);
+  std::ranges::move(code_.dump(settings, follows), std::back_inserter(events));
+  trace_->write_state(events);
 }
 
 uint64_t Recording::skipped(uint32_t stream_class) const {
@@ -193,10 +149,7 @@ std::vector<std::string> Recording::problems() const {
         fmt::format("cannot record {}{}: {}", in_quotes(*names.begin()),
                     names.size() == 1 ? "" : " and " + counted(names.size() - 1, "other"), reason));
   }
-  if (missed_mappings_ != 0) {
-    problems.push_back(fmt::format("missed {} of code, so some addresses will have no name",
-                                   counted(missed_mappings_, "mapping")));
-  }
+  if (const auto problem = code_.problem()) problems.push_back(*problem);
   return problems;
 }
 

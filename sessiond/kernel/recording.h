@@ -1,8 +1,7 @@
 #pragma once
 
 #include "sessiond/kernel/channel_events.h"
-#include "sessiond/kernel/mapping_watch.h"
-#include "sessiond/kernel/state_dump.h"
+#include "sessiond/kernel/code_recorder.h"
 
 namespace tracer::sessiond::kernel {
 
@@ -34,20 +33,17 @@ class Recording {
   void choose(const Settings& settings, Notes& notes);
   void check_new_rules(Settings& settings, Notes& notes);
   void attach(Settings& settings);
-  void watch_mappings(const Settings& settings, Notes& notes);
   [[nodiscard]] Follows followed_by(const Settings& settings) const;
 
   ConsumerProcess& consumer_;
   const TraceOrigin& origin_;
   pid_t command_;
   bool active_ = false;
-  bool has_dumped_ = false;
   std::unique_ptr<Catalog> catalog_;
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<TraceHandle> trace_;
   std::map<uint32_t, ChannelEvents> channels_;  // by stream class
-  std::atomic<uint64_t> missed_mappings_ = 0;
-  std::unique_ptr<MappingWatch> mapping_watch_;
+  CodeRecorder code_{origin_, command_};        // last, since its thread uses the others
 };
 
 }  // namespace tracer::sessiond::kernel

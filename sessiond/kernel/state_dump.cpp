@@ -140,15 +140,12 @@ bool is_followed(int32_t pid, const Follows& follows) {
   return read_followed(pid, follows, cgroup_root()).has_value();
 }
 
-std::vector<StateEvent> dump_state(const Follows& follows, CodeMappingReader* code) {
+std::vector<StateEvent> dump_state(const Follows& follows) {
   const std::optional<std::string> cgroups = cgroup_root();
   std::vector<StateEvent> events = {make_state_event(schemas().start)};
   for (const int32_t pid : numbered_entries("/proc")) {
     const std::optional<ProcTask> process = read_followed(pid, follows, cgroups);
-    if (!process) continue;
-    dump_process(fmt::format("/proc/{}", pid), *process, events);
-    if (code == nullptr) continue;
-    for (const CodeMapping& mapping : code->of_process(pid)) events.push_back(mapping.event());
+    if (process) dump_process(fmt::format("/proc/{}", pid), *process, events);
   }
   dump_block_devices(events);
   events.push_back(make_state_event(schemas().end));

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "sessiond/kernel/code_mappings.h"
+#include "sessiond/state_event.h"
 
 namespace tracer::sessiond::kernel {
 
@@ -21,7 +21,7 @@ using Follows = std::function<bool(const ProcessIdentity&)>;
 bool is_followed(int32_t pid, const Follows& follows);
 
 // LTTng's state dump: the processes that `follows` accepts, with their threads and open files,
-// and the block devices. With `code`, also where those processes have their code.
-std::vector<StateEvent> dump_state(const Follows& follows, CodeMappingReader* code);
+// and the block devices.
+std::vector<StateEvent> dump_state(const Follows& follows);
 
 }  // namespace tracer::sessiond::kernel

@@ -25,6 +25,10 @@ const Need lives{.tracepoints = "sched_process_fork,sched_process_exec,sched_pro
 const Need switches{.tracepoints = "sched_switch",
                     .is_met = has_all<Role::context_switch>,
                     .without = "what threads did is unknown"};
+const Need switches_or_samples{.tracepoints = switches.tracepoints,
+                               .is_met = [](const Enabled& enabled) {
+                                 return switches.is_met(enabled) || enabled.has(Role::sample);
+                               }};
 // A context serves as well, and a profile has that.
 const Need threads{.tracepoints = "sched_switch or the context tid",
                    .is_met =
@@ -137,8 +141,8 @@ const std::vector<Kind>& all_kinds() {
        "time by thread, process and CPU; interrupts; hottest stacks",
        make_cpu_analysis,
        part::causes | part::samples,
-       {&switches},
-       {&lives, &interrupts, &samples},
+       {&switches_or_samples},
+       {&lives, &switches, &interrupts, &samples},
        "the time of others is unknown"},
       {"sched",
        "latency from wake-up to running, and who held the CPU meanwhile",

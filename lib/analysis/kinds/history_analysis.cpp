@@ -98,7 +98,8 @@ std::string HistoryAnalysis::main_cause(const PathSummary& path, ThreadId own) c
                   describe(example.state));
   if (example.call != 0) cause += " in " + world.names[example.call];
   if (example.source != 0) cause += " on " + world.names[example.source];
-  if (example.state == State::preempted) cause += "; over all such waits on the path, the CPU " + main_holder(path.preemptors);
+  if (example.state == State::preempted)
+    cause += "; over all such waits on the path, the CPU " + main_holder(path.preemptors);
   return cause;
 }
 

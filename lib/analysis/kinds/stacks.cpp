@@ -29,9 +29,7 @@ Name Stacks::name_of(const Thread& thread, const ctf::Value& address, const ctf:
                      const ctf::Contents& contents) {
   Names& names = study_.model.world().names;
   if (const Symbol* symbol = symbols_.resolve(address, record, contents))
-    return names.of(symbol->function.empty()
-                        ? bracketed_name(symbol->object)
-                        : symbol->function.substr(0, symbol->function.find('@')));
+    return names.of(symbol->function.empty() ? bracketed_name(symbol->object) : symbol->function);
   if (address.integer() < 0) return names.of("[kernel]");
   const auto mapping = study_.model.files().mapping_at(thread, address.bits);
   return names.of(mapping ? bracketed_name(names[mapping->file]) : "[unknown]");
@@ -41,7 +39,8 @@ void Stacks::add(const Thread& thread, const ctf::Record& record, const ctf::Con
                  const Fields& fields) {
   const World& world = study_.model.world();
   const Name thread_name = world.identities[thread.id].name;
-  uint64_t hash = pair_of(thread_name, world.pid_of(thread.id));
+  const int64_t pid = contents.fields.integer("pid").value_or(0);
+  uint64_t hash = pair_of(thread_name, pid) * 0x9e3779b97f4a7c15 + symbols_.era(pid, record);
   const auto for_each_frame = [&](auto visit) {
     bool has_frames = false;
     for (const ctf::Value* stack : {fields[1], fields[2]}) {

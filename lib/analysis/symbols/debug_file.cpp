@@ -13,12 +13,12 @@ namespace {
 const Dwfl_Callbacks callbacks{dwfl_build_id_find_elf, dwfl_standard_find_debuginfo,
                                dwfl_offline_section_address, nullptr};
 
-std::string demangled(const char* name) {
+std::string plain_name(std::string_view versioned) {
+  const std::string name(versioned.substr(0, versioned.find('@')));
   int status = 0;
   const std::unique_ptr<char, void (*)(void*)> plain(
-      std::string_view(name).starts_with("_Z")
-          ? abi::__cxa_demangle(name, nullptr, nullptr, &status)
-          : nullptr,
+      name.starts_with("_Z") ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, &status)
+                             : nullptr,
       std::free);
   return plain ? plain.get() : name;
 }
@@ -58,7 +58,10 @@ void step_out_of_tracing_macros(Dwfl_Module* module, uint64_t address, Symbol& s
 
 }  // namespace
 
-DebugFile::DebugFile() : session_(dwfl_begin(&callbacks)) {}
+DebugFile::DebugFile() : session_(dwfl_begin(&callbacks)) {
+  // Some distributions set it, and libdw would then send build ids to that server and wait for it.
+  unsetenv("DEBUGINFOD_URLS");
+}
 
 DebugFile::~DebugFile() { dwfl_end(session_); }
 
@@ -97,7 +100,7 @@ std::optional<uint64_t> DebugFile::address_at(uint64_t offset) const {
 
 Symbol DebugFile::look_up(uint64_t address) const {
   Symbol symbol;
-  if (const char* name = dwfl_module_addrname(module_, address)) symbol.function = demangled(name);
+  if (const char* name = dwfl_module_addrname(module_, address)) symbol.function = plain_name(name);
   if (Dwfl_Line* line = dwfl_module_getsrc(module_, address)) {
     if (const char* file = dwfl_lineinfo(line, nullptr, &symbol.line, nullptr, nullptr, nullptr))
       symbol.file = file;

@@ -39,33 +39,51 @@ void Symbols::load_layout() {
     return;  // the trace is another tracer's
   }
   while (const ctf::Record* record = reader->next()) {
-    if (record->type == nullptr) continue;
-    const bool is_library = record->type->name == "tracer_state:library";
-    if (!is_library && record->type->name != "tracer_state:mapping") continue;
-    const ctf::Siblings fields = reader->contents().fields;
-    const auto number = [&](const char* name) {
-      return static_cast<uint64_t>(fields.integer(name).value_or(0));
-    };
-    (is_library ? layout_->libraries : layout_->mappings)
-        .add({number(is_library ? "base_address" : "address"), number("size"), number("offset"),
-              object_of(fields, !is_library),
-              fields.integer(is_library ? "vpid" : "pid").value_or(0), record->wall_ns});
+    if (record->type != nullptr && record->type->name.starts_with("tracer_state:"))
+      add_to_layout(*record, reader->contents().fields);
+  }
+  layout_->history.sort();
+}
+
+void Symbols::add_to_layout(const ctf::Record& record, const ctf::Siblings& fields) {
+  const auto number = [&](const char* name) { return fields.integer(name).value_or(0); };
+  const auto bits = [&](const char* name) { return static_cast<uint64_t>(number(name)); };
+  const std::string& name = record.type->name;
+  const uint64_t since = bits("since_ns");
+  const auto wall_ns =
+      static_cast<int64_t>(record.wall_ns - (since == 0 ? 0 : record.time_ns - since));
+  if (name == "tracer_state:library") {
+    layout_->libraries.add(
+        {bits("base_address"), bits("size"), 0, object_of(fields, false), number("vpid"), wall_ns});
+  } else if (name == "tracer_state:address_space") {
+    layout_->history.add_space(number("pid"), number("parent"), wall_ns);
+  } else if (name == "tracer_state:mapping") {
+    const AddressMap::Mapping mapping{bits("address"),         bits("size"),  bits("offset"),
+                                      object_of(fields, true), number("pid"), wall_ns};
+    layout_->mappings.add(mapping);
+    if (since == 0) return layout_->history.add_listed(mapping);
+    layout_->history.add_mapped(mapping);
   }
 }
 
-// A forked child, or an event without a pid, has only what the other processes agree on.
 const AddressMap::Mapping* Symbols::find_mapping(uint64_t address, const ctf::Record& record,
                                                  const ctf::Contents& contents) const {
   std::optional<int64_t> pid = contents.contexts.integer("pid");
-  if (!pid && contents.fields.find("callstack_user") != nullptr)
-    pid = contents.fields.integer("pid");
+  const bool is_sample = contents.fields.find("callstack_user") != nullptr;
+  if (!pid && is_sample) pid = contents.fields.integer("pid");
+  if (pid) {
+    if (const auto* mapping = layout_->history.find(address, *pid, record.wall_ns)) return mapping;
+  }
   const std::optional<int64_t> vpid = contents.contexts.integer("vpid");
   const auto library = layout_->libraries.find(address, vpid ? vpid : pid, record.wall_ns);
-  const auto mapping = layout_->mappings.find(address, pid ? pid : vpid, record.wall_ns);
-  for (const auto* found : {library.own, mapping.own, mapping.agreed, library.agreed}) {
-    if (found != nullptr) return found;
-  }
-  return nullptr;
+  if (pid || library.own != nullptr) return library.own;
+  const auto* agreed = layout_->mappings.find(address, std::nullopt, record.wall_ns).agreed;
+  return agreed != nullptr ? agreed : library.agreed;
+}
+
+size_t Symbols::era(int64_t pid, const ctf::Record& record) {
+  if (!layout_) load_layout();
+  return layout_->history.era(pid, record.wall_ns);
 }
 
 // The kernel lies elsewhere after each boot, and the clock's UUID names the boot.

@@ -8,6 +8,7 @@
 
 #include "lib/analysis/symbols/address_map.h"
 #include "lib/analysis/symbols/debug_file.h"
+#include "lib/analysis/symbols/mapping_history.h"
 #include "lib/ctf/record.h"
 
 namespace tracer::analysis {
@@ -25,6 +26,9 @@ class Symbols {
   const Symbol* resolve(const ctf::Value& value, const ctf::Record& record,
                         const ctf::Contents& contents);
 
+  // Equal for two events of a process in which equal addresses mean the same.
+  size_t era(int64_t pid, const ctf::Record& record);
+
   // For a trace that has grown.
   void look_again() { layout_.reset(); }
 
@@ -37,11 +41,13 @@ class Symbols {
     std::unordered_map<uint64_t, Symbol> symbols = {};
   };
   struct Layout {
-    AddressMap libraries;  // from libtracer, by vpid
-    AddressMap mappings;   // from the kernel, by pid
+    AddressMap libraries;    // from libtracer, by vpid
+    AddressMap mappings;     // from the kernel, for events without a pid
+    MappingHistory history;  // the same, for those with one
   };
 
   void load_layout();
+  void add_to_layout(const ctf::Record& record, const ctf::Siblings& fields);
   size_t object_of(const ctf::Siblings& fields, bool is_by_file_offset);
   [[nodiscard]] const AddressMap::Mapping* find_mapping(uint64_t address, const ctf::Record& record,
                                                         const ctf::Contents& contents) const;
