@@ -129,6 +129,8 @@ TEST_F(Symbols, AreKnownInAForkedChildAndInAProcessThatWasTrackedLate) {
   std::filesystem::remove_all(path("trace"));
   record("--sample=200", {"bash", "-c", "(while ((SECONDS < 2)); do :; done); true"});
   EXPECT_THAT(functions_of("trace"), HasSubstr("bash]"));
+  EXPECT_THAT(ok("analyze cpu trace").out,
+              AllOf(HasSubstr("without sched_switch"), HasSubstr("%  process ")));
 }
 
 TEST_F(Symbols, AreNotTakenFromAFileThatHasChanged) {

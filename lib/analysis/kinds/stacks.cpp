@@ -64,7 +64,10 @@ void Stacks::add(const Thread& thread, const ctf::Record& record, const ctf::Con
       if (frames.empty() || frames.back() != name || !world.names[name].starts_with('['))
         frames.push_back(name);
     });
-    stack->second = child(0, thread_name);
+    // Samples alone do not name threads.
+    stack->second =
+        child(0, thread_name != 0 ? thread_name
+                                  : study_.model.world().names.of(fmt::format("process {}", pid)));
     std::ranges::reverse(frames);
     for (const Name frame : frames) stack->second = child(stack->second, frame);
   }
