@@ -118,7 +118,7 @@ int view(const Arguments& arguments) {
   }
 
   static_cast<void>(signal(SIGPIPE, SIG_IGN));
-  analysis::Symbols symbols(folder);
+  analysis::Symbols symbols(folder, analysis::Detail::line);
   analysis::OutputStream out(STDOUT_FILENO, "standard output");
   const std::unique_ptr<analysis::EventPrinter> printer =
       format == "text"    ? make_text_printer(symbols, style)

@@ -133,6 +133,11 @@ TEST_F(Symbols, AreKnownInAForkedChildAndInAProcessThatWasTrackedLate) {
               AllOf(HasSubstr("without sched_switch"), HasSubstr("%  process ")));
 }
 
+TEST_F(Symbols, AreKnownInTheKernel) {
+  record("--syscall exit_group --context callstack-kernel", {"true"});
+  EXPECT_THAT(ok("view trace").out, HasSubstr("<do_syscall_64"));
+}
+
 TEST_F(Symbols, AreNotTakenFromAFileThatHasChanged) {
   std::filesystem::copy(program("probed"), path("copy"));
   record("--sample=200", {path("copy"), "spin", "500"});

@@ -8,7 +8,7 @@ namespace tracer::analysis {
 // Sampled call stacks, as a tree whose first level is the threads' names.
 class Stacks {
  public:
-  explicit Stacks(const Study& study) : study_(study), symbols_(study.folder) {}
+  explicit Stacks(const Study& study) : study_(study), symbols_(study.folder, Detail::function) {}
 
   void add(const Thread& thread, const ctf::Record& record, const ctf::Contents& contents,
            const Fields& fields);

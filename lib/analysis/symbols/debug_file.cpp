@@ -98,9 +98,10 @@ std::optional<uint64_t> DebugFile::address_at(uint64_t offset) const {
   return std::nullopt;
 }
 
-Symbol DebugFile::look_up(uint64_t address) const {
+Symbol DebugFile::look_up(uint64_t address, Detail detail) const {
   Symbol symbol;
   if (const char* name = dwfl_module_addrname(module_, address)) symbol.function = plain_name(name);
+  if (detail == Detail::function) return symbol;
   if (Dwfl_Line* line = dwfl_module_getsrc(module_, address)) {
     if (const char* file = dwfl_lineinfo(line, nullptr, &symbol.line, nullptr, nullptr, nullptr))
       symbol.file = file;

@@ -18,6 +18,9 @@ struct Symbol {
   std::string object = {};  // the executable or library, or "kernel"
 };
 
+// Lines cost the unpacking of debug information, which takes long for a large library.
+enum class Detail : uint8_t { function, line };
+
 // The symbols and lines of one executable or library.
 class DebugFile {
  public:
@@ -31,7 +34,7 @@ class DebugFile {
   // The address that this place in the file was linked for.
   [[nodiscard]] std::optional<uint64_t> address_at(uint64_t offset) const;
   // `address` is as the file has it.
-  [[nodiscard]] Symbol look_up(uint64_t address) const;
+  [[nodiscard]] Symbol look_up(uint64_t address, Detail detail) const;
 
  private:
   Dwfl* session_;

@@ -5,7 +5,6 @@
 #include <fstream>
 
 #include "lib/base/error.h"
-#include "lib/base/units.h"
 #include "lib/ctf/reader.h"
 
 namespace tracer::analysis {
@@ -90,18 +89,10 @@ size_t Symbols::era(int64_t pid, const ctf::Record& record) {
 const Symbol* Symbols::in_kernel(uint64_t address, const ctf::Clock& clock) {
   if (boot_id_.empty()) std::ifstream("/proc/sys/kernel/random/boot_id") >> boot_id_;
   if (clock.uuid != boot_id_) return nullptr;
-  if (!kernel_) {
-    kernel_.emplace();
-    std::ifstream table("/proc/kallsyms");
-    uint64_t start = 0;
-    char kind = 0;
-    for (std::string name; table >> std::hex >> start >> kind >> name; table.ignore(4096, '\n')) {
-      if (start != 0 && (kind == 't' || kind == 'T')) kernel_->emplace(start, name);
-    }
-  }
-  const auto after = kernel_->upper_bound(address);
-  if (after == kernel_->begin() || address - std::prev(after)->first > mebibyte) return nullptr;
-  kernel_symbol_ = {.function = std::prev(after)->second, .object = "kernel"};
+  if (!kernel_) kernel_.emplace();
+  const std::string_view function = kernel_->function_at(address);
+  if (function.empty()) return nullptr;
+  kernel_symbol_ = {.function = std::string(function), .object = "kernel"};
   return &kernel_symbol_;
 }
 
@@ -127,7 +118,7 @@ const Symbol* Symbols::resolve(const ctf::Value& value, const ctf::Record& recor
     if (const DebugFile* file = object.file->get()) {
       const std::optional<uint64_t> linked =
           object.is_by_file_offset ? file->address_at(place) : place;
-      if (linked) symbol->second = file->look_up(*linked);
+      if (linked) symbol->second = file->look_up(*linked, detail_);
     }
     symbol->second.object = object.path;
   }

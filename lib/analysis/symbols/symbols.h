@@ -8,6 +8,7 @@
 
 #include "lib/analysis/symbols/address_map.h"
 #include "lib/analysis/symbols/debug_file.h"
+#include "lib/analysis/symbols/kernel_symbols.h"
 #include "lib/analysis/symbols/mapping_history.h"
 #include "lib/ctf/record.h"
 
@@ -17,7 +18,7 @@ namespace tracer::analysis {
 // for.
 class Symbols {
  public:
-  explicit Symbols(std::string folder) : folder_(std::move(folder)) {}
+  Symbols(std::string folder, Detail detail) : folder_(std::move(folder)), detail_(detail) {}
 
   static bool holds_addresses(const ctf::Node& field);
 
@@ -54,10 +55,11 @@ class Symbols {
   const Symbol* in_kernel(uint64_t address, const ctf::Clock& clock);
 
   std::string folder_;
+  Detail detail_;
   std::vector<Object> objects_;
   std::map<std::tuple<std::string, std::string, bool>, size_t> object_numbers_;
   std::optional<Layout> layout_;
-  std::optional<std::map<uint64_t, std::string>> kernel_;
+  std::optional<KernelSymbols> kernel_;
   std::string boot_id_;
   Symbol kernel_symbol_;
 };
