@@ -1,6 +1,5 @@
 #include "sessiond/kernel/mapping_watch.h"
 
-#include <fmt/format.h>
 #include <linux/perf_event.h>
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -27,17 +26,9 @@ struct MappingRecord {
   uint64_t address;
   uint64_t size;
   uint64_t offset;
-  union {
-    struct {
-      uint64_t device;
-      uint64_t inode;
-    } file;
-    struct {
-      uint8_t size;
-      std::array<uint8_t, 3> unused;
-      std::array<uint8_t, 20> bytes;
-    } build_id;
-  };
+  uint64_t device;
+  uint64_t inode;
+  uint64_t generation;
   uint32_t rights;
   uint32_t flags;
 };
@@ -61,7 +52,8 @@ Fd open_event(pid_t command, uint32_t cpu) {
   attributes.size = sizeof attributes;
   attributes.type = PERF_TYPE_SOFTWARE;
   attributes.config = PERF_COUNT_SW_DUMMY;
-  attributes.mmap = attributes.mmap2 = attributes.build_id = 1;
+  // Not `build_id`: the kernel would then mark other tools' records, perf's too, as having one.
+  attributes.mmap = attributes.mmap2 = 1;
   attributes.task = attributes.comm = attributes.comm_exec = 1;
   attributes.sample_type = PERF_SAMPLE_TIME;
   attributes.sample_id_all = attributes.use_clockid = 1;
@@ -93,13 +85,7 @@ CodeMapping decode_mapping(std::string_view bytes, CodeMappingReader& files) {
                       record.offset,
                       {},
                       std::string(path_of(bytes))};
-  // The kernel gives the build id only if the file's first page is in memory.
-  if ((record.header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0) {
-    const auto& id = record.build_id;
-    mapping.build_id = fmt::format("{:02x}", fmt::join(std::span(id.bytes).first(id.size), ""));
-  } else {
-    mapping.build_id = files.build_id_of(mapping, record.file.inode);
-  }
+  mapping.build_id = files.build_id_of(mapping, record.inode);
   return mapping;
 }
 
