@@ -5,6 +5,7 @@
 #include <elfutils/libdwfl.h>
 #include <fmt/format.h>
 #include <filesystem>
+#include <map>
 #include <optional>
 
 namespace tracer::analysis {
@@ -39,11 +40,8 @@ std::optional<Dwarf_Die> find_inlined_macro(Dwarf_Die scope, uint64_t address,
 }
 
 // Users want the line that emitted the event, and not the one that declared it.
-void step_out_of_tracing_macros(Dwfl_Module* module, uint64_t address, Symbol& symbol) {
-  Dwarf_Addr bias = 0;
-  Dwarf_Die* unit = dwfl_module_addrdie(module, address, &bias);
-  std::optional<Dwarf_Die> macro =
-      unit != nullptr ? find_inlined_macro(*unit, address - bias) : std::nullopt;
+void step_out_of_tracing_macros(Dwarf_Die* unit, uint64_t address, Symbol& symbol) {
+  std::optional<Dwarf_Die> macro = find_inlined_macro(*unit, address);
   Dwarf_Files* files = nullptr;
   Dwarf_Attribute attribute;
   Dwarf_Word file = 0;
@@ -57,6 +55,35 @@ void step_out_of_tracing_macros(Dwfl_Module* module, uint64_t address, Symbol& s
 }
 
 }  // namespace
+
+// libdw finds a compilation unit only through .debug_aranges, which Clang does not write.
+struct DebugFile::Units {
+  struct Range {
+    uint64_t begin;
+    Dwarf_Die* unit;
+  };
+
+  explicit Units(Dwfl_Module* module) {
+    for (Dwarf_Die* unit = dwfl_module_nextcu(module, nullptr, &bias); unit != nullptr;
+         unit = dwfl_module_nextcu(module, unit, &bias)) {
+      Dwarf_Addr base = 0;
+      Dwarf_Addr begin = 0;
+      Dwarf_Addr end = 0;
+      for (ptrdiff_t next = 0; (next = dwarf_ranges(unit, next, &base, &begin, &end)) > 0;) {
+        // Code that the linker dropped is left at address 0.
+        if (begin != 0 && begin < end) by_end.try_emplace(end, Range{begin, unit});
+      }
+    }
+  }
+
+  [[nodiscard]] Dwarf_Die* find(uint64_t address) const {
+    const auto found = by_end.upper_bound(address);
+    return found != by_end.end() && found->second.begin <= address ? found->second.unit : nullptr;
+  }
+
+  Dwarf_Addr bias = 0;
+  std::map<uint64_t, Range> by_end;
+};
 
 DebugFile::DebugFile() : session_(dwfl_begin(&callbacks)) {
   // Some distributions set it, and libdw would then send build ids to that server and wait for it.
@@ -102,10 +129,13 @@ Symbol DebugFile::look_up(uint64_t address, Detail detail) const {
   Symbol symbol;
   if (const char* name = dwfl_module_addrname(module_, address)) symbol.function = plain_name(name);
   if (detail == Detail::function) return symbol;
-  if (Dwfl_Line* line = dwfl_module_getsrc(module_, address)) {
-    if (const char* file = dwfl_lineinfo(line, nullptr, &symbol.line, nullptr, nullptr, nullptr))
-      symbol.file = file;
-    step_out_of_tracing_macros(module_, address, symbol);
+  if (!units_) units_ = std::make_unique<Units>(module_);
+  address -= units_->bias;
+  Dwarf_Die* unit = units_->find(address);
+  if (Dwarf_Line* line = unit != nullptr ? dwarf_getsrc_die(unit, address) : nullptr) {
+    if (const char* file = dwarf_linesrc(line, nullptr, nullptr)) symbol.file = file;
+    dwarf_lineno(line, &symbol.line);
+    step_out_of_tracing_macros(unit, address, symbol);
   }
   return symbol;
 }

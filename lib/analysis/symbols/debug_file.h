@@ -37,8 +37,11 @@ class DebugFile {
   [[nodiscard]] Symbol look_up(uint64_t address, Detail detail) const;
 
  private:
+  struct Units;
+
   Dwfl* session_;
   Dwfl_Module* module_ = nullptr;
+  mutable std::unique_ptr<Units> units_;  // listed when a line is first asked for
 };
 
 }  // namespace tracer::analysis
