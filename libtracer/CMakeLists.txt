@@ -5,15 +5,19 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(tracer_objects OBJECT ${sources})
 target_include_directories(tracer_objects PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(tracer_objects PRIVATE PkgConfig::URCU_BP)
-set_target_properties(tracer_objects PROPERTIES
+set_target_properties(tracer_objects PROPERTIES UNITY_BUILD OFF
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 # No C++ run time, and thread-local storage that needs neither a call nor an allocation.
 target_compile_options(tracer_objects PRIVATE
   -fno-exceptions -fno-rtti -ftls-model=initial-exec -fno-plt
   -U_GLIBCXX_ASSERTIONS)
+# The declarations in the public headers say nothrow for the definitions too.
+target_compile_options(tracer_objects PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-missing-exception-spec>)
 if(TRACER_SANITIZE)
   # liburcu 0.13 places its reader records below their declared alignment, and its code is inlined.
   target_compile_options(tracer_objects PRIVATE -fno-sanitize=vptr,alignment)
+  # This check needs the C++ run time.
+  target_compile_options(tracer_objects PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
   target_compile_definitions(tracer_objects PRIVATE TRACER_CHECKS_ITSELF)
 endif()
 # Many Intel cores cannot cache decoded jumps that cross a 32-byte boundary.

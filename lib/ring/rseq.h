@@ -108,9 +108,11 @@ failed:
   return false;
 }
 
-// `pieces` is not empty.
+// `pieces` is not empty. ASan would move the locals off the stack, and no register is left to
+// address them.
 template <int Delay>
-inline bool commit_pieces(const Commit& commit, std::span<const Piece> pieces) {
+[[gnu::no_sanitize_address]] inline bool commit_pieces(const Commit& commit,
+                                                       std::span<const Piece> pieces) {
   static_assert(sizeof(Piece) == 24 && offsetof(Piece, is_text) == 16);
   const Piece* const first = pieces.data();
   const Piece* const end = first + pieces.size();
