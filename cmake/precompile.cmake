@@ -2,7 +2,7 @@
 # about two files' worth, so it pays only in targets that have many.
 function(precompile target)
   if(TARGET ${target})
-    target_precompile_headers(${target} PRIVATE ${ARGN}
+    target_precompile_headers(${target} PRIVATE
       <algorithm> <filesystem> <functional> <map> <memory> <optional> <thread> <fmt/core.h>)
     # ccache needs this to see which precompiled header a file used.
     target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
@@ -13,6 +13,3 @@ precompile(tracer_analysis)
 precompile(tracer_cli)
 precompile(tracer-sessiond)
 precompile(tracer_bench)
-precompile(unit_tests <gmock/gmock.h> <gtest/gtest.h>)
-precompile(end_to_end_tests <gmock/gmock.h> <gtest/gtest.h>)
-precompile(kernel_tests <gmock/gmock.h> <gtest/gtest.h>)

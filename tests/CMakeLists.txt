@@ -17,6 +17,13 @@ foreach(source IN LISTS programs)
     BUILD_RPATH_USE_ORIGIN ON)
   add_dependencies(test_programs test_program_${name})
 endforeach()
+# Clang blames the program for the extensions in <sys/sdt.h>.
+target_compile_options(test_program_probed PRIVATE $<$<C_COMPILER_ID:Clang>:-Wno-pedantic>)
+
+# GoogleTest's headers and templates are most of what a file costs, and a batch pays for them once.
+if(TRACER_PRECOMPILE)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
@@ -25,6 +32,7 @@ target_compile_definitions(test_support PUBLIC
   TRACER_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
   TRACER_BUILD_FOLDER="${PROJECT_BINARY_DIR}"
   TRACER_INSTALL_LIBDIR="${CMAKE_INSTALL_LIBDIR}"
+  TRACER_C_COMPILER="${CMAKE_C_COMPILER}"
   TRACER_CMAKE="${CMAKE_COMMAND}"
   TRACER_CMAKE_GENERATOR="${CMAKE_GENERATOR}"
   TRACER_SANITIZE="${TRACER_SANITIZE}")
@@ -81,8 +89,8 @@ if(NOT TRACER_SANITIZE)
       LABELS guest SKIP_RETURN_CODE 77 TIMEOUT 1800)
   endforeach()
   add_test(NAME Guest.Analyses
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/run --timeout 1500 6.12 $<TARGET_FILE:kernel_tests>
-            --gtest_filter=*/Planted.*/system:*/PlantedOnDisk.*)
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/run --timeout 1500 --slow-disk 6.12
+            $<TARGET_FILE:kernel_tests> --gtest_filter=*/Planted.*/system:*/PlantedOnDisk.*)
   add_test(NAME Guest.Guides
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/manuals/run ${PROJECT_BINARY_DIR} guides)
   add_test(NAME Guest.LttngExamples

@@ -10,8 +10,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
     libdw-dev libsqlite3-dev libjs-chart.js)
   test_packages=(babeltrace2 sqlite3 spin systemtap-sdt-dev libgtest-dev libgmock-dev clang ccache
     gdb valgrind kmod xz-utils zstd make sparse chromium git groff-base dpkg-dev file
-    abigail-tools g++-aarch64-linux-gnu qemu-user python3 procps)
-  fuzz_packages=(libclang-rt-dev)
+    abigail-tools g++-aarch64-linux-gnu qemu-user python3 procps libclang-rt-dev)
   lint_packages=(clang-format clang-tidy shellcheck jq git)
   bench_packages=(babeltrace2 lttng-tools liblttng-ust-dev linux-perf kmod xz-utils zstd make sparse
     chromium)
@@ -56,6 +55,14 @@ configure() {
   fi
   [[ -z ${TRACER_WERROR:-} ]] || options+=("-DTRACER_WERROR=$TRACER_WERROR")
   cmake -S . -B "$folder" --log-level=WARNING "${options[@]}"
+}
+
+# configure_sanitized FOLDER SANITIZERS FLAGS. Clang instruments twice as fast as GCC, and a batch of
+# files pays once for the templates that they share.
+configure_sanitized() {
+  configure "$1" -DTRACER_BUILD_TESTS=ON "-DTRACER_SANITIZE=$2" -DCMAKE_BUILD_TYPE=Debug \
+    -DCMAKE_{C,CXX}_FLAGS_DEBUG="$3" -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ \
+    -DCMAKE_UNITY_BUILD=ON -DTRACER_PRECOMPILE=OFF
 }
 
 # build FOLDER [TARGET...]

@@ -267,7 +267,7 @@ TEST_F(Users, ASetUidProgramIgnoresTheEnvironment) {
   // The loader ignores the environment too, so this one needs the library's absolute path.
   const std::string libraries = fs::path(tool("tracer")).parent_path().parent_path() / "lib";
   const std::string source = TRACER_SOURCE_FOLDER;
-  Arguments compiler{"cc", "-o", "/run/emitter", "-I" + source + "/include"};
+  Arguments compiler{TRACER_C_COMPILER, "-o", "/run/emitter", "-I" + source + "/include"};
   compiler.insert(compiler.end(), {source + "/tests/programs/emitter.c", "-L" + libraries,
                                    "-Wl,-rpath," + libraries, "-ltracer"});
   if (is_sanitized_build) compiler.emplace_back("-fsanitize=" TRACER_SANITIZE);

@@ -199,13 +199,14 @@ TEST_F(View, FollowsASessionThroughRotationsUntilItStops) {
   expect_refusal("view trace --follow", 1, "nothing to follow");
 }
 
+// The sanitized build is Clang's and the other GCC's, so this meets the debug information of both.
 TEST_F(View, ResolvesAddressesOnlyWithTheRecordedBuild) {
   std::ofstream(path("site.c"))
       << "#include <tracer/tracepoint.h>\nTRACER_EVENT(site, hit, (u32, n));\n"
          "__attribute__((noinline)) void strike(int n) {\n  TRACER_EMIT(site, hit, n);\n}\nint "
          "main(int n, char** v) { strike(n + !v); }\n";
   const auto build = [&](const char* level) {
-    Arguments words{"gcc",
+    Arguments words{TRACER_C_COMPILER,
                     "-g",
                     level,
                     "-Wl,--build-id",

@@ -70,7 +70,7 @@ struct stat status_of(const std::string& path) {
 }
 
 template <typename Base>
-class Planted : public Base {
+class WithWorkload : public Base {
  protected:
   // Records subsystem_workload, and gives the number that it prints.
   int64_t plant(std::string_view options, Arguments arguments) {
@@ -83,7 +83,7 @@ class Planted : public Base {
   Trace trace;
 };
 
-class FastPaths : public Planted<KernelTest> {
+class FastPaths : public WithWorkload<KernelTest> {
  protected:
   [[nodiscard]] bool scratch_is_on_ext4() const {
     struct statfs status {};
@@ -91,8 +91,8 @@ class FastPaths : public Planted<KernelTest> {
   }
 };
 
-using SystemFastPaths = Planted<GuestTest>;
-using GenericEvents = Planted<KernelTest>;
+using SystemFastPaths = WithWorkload<GuestTest>;
+using GenericEvents = WithWorkload<KernelTest>;
 using GenericGuestEvents = GuestTest;
 
 TEST_F(FastPaths, EachAttachesToItsRawTracepoint) {

@@ -1,10 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(module_tests ${sources} ../kernel/fixture.cpp)
 target_link_libraries(module_tests PRIVATE test_support tracer_ebpf GTest::gtest_main)
-# Compiled as one file, the suite reads its headers once.
-set_target_properties(module_tests PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests
-  UNITY_BUILD ${TRACER_PRECOMPILE} UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(module_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_dependencies(module_tests test_programs tracer_cli tracer-sessiond tracer-consumerd)
 
 set(guest ${PROJECT_SOURCE_DIR}/tests/guest/run)

@@ -9,13 +9,13 @@
 namespace tracer::test {
 namespace {
 
-using Harness = RingHarness<SlowClock>;
+using RaceHarness = RingHarness<SlowClock>;
 
 constexpr uint64_t writer_count = 4;
 constexpr uint64_t events_each = 60000;
 constexpr std::string_view alphabet = "abcdefghijklmnopqrstuvwxyz0123456789";
 
-const Harness* harness_for_handler = nullptr;
+const RaceHarness* harness_for_handler = nullptr;
 std::atomic<uint64_t> next_handler_number;
 
 // The text follows from the number, so a torn record shows.
@@ -29,7 +29,7 @@ void write_from_handler(int /*signal*/) {
 class RingRace : public RingTest {
  protected:
   // Returns how many events were written. They are numbered from 0 without gaps.
-  uint64_t storm(Harness& harness) {
+  uint64_t storm(RaceHarness& harness) {
     harness_for_handler = &harness;
     next_handler_number = writer_count * events_each;
     const auto previous = signal(SIGUSR1, write_from_handler);
@@ -57,7 +57,7 @@ class RingRace : public RingTest {
     return next_handler_number;
   }
 
-  static void expect_sound(const Harness& harness, uint64_t written, uint64_t began) {
+  static void expect_sound(const RaceHarness& harness, uint64_t written, uint64_t began) {
     std::vector<bool> seen(written);
     for (const auto& [index, stream] : harness.streams) {
       EXPECT_TRUE(std::ranges::is_sorted(stream, {}, &Record::time));
@@ -76,7 +76,7 @@ class RingRace : public RingTest {
 
 TEST_P(RingRace, NothingIsTornDoubledOrUncounted) {
   const uint64_t began = trace_time();
-  Harness harness(GetParam(), 16384, 8);
+  RaceHarness harness(GetParam(), 16384, 8);
   const uint64_t written = storm(harness);
   expect_sound(harness, written, began);
   EXPECT_EQ(harness.records().size() + harness.lost, written);
@@ -84,7 +84,7 @@ TEST_P(RingRace, NothingIsTornDoubledOrUncounted) {
 
 TEST_P(RingRace, OverwritingNeverShowsATornRecord) {
   const uint64_t began = trace_time();
-  Harness harness(GetParam(), 4096, 2, true);
+  RaceHarness harness(GetParam(), 4096, 2, true);
   expect_sound(harness, storm(harness), began);
   EXPECT_GT(harness.lost_packets, 0);
   EXPECT_FALSE(harness.records().empty());

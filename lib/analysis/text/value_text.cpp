@@ -6,7 +6,6 @@
 namespace tracer::analysis {
 namespace {
 
-using ctf::Kind;
 using ctf::Value;
 
 enum class Style { bare, quoted, json };
@@ -112,8 +111,8 @@ void append_utf8(TextBuffer& out, std::string_view text) {
 
 void append_readable(TextBuffer& out, const Value& value) {
   const ctf::Node& node = *value.node;
-  if (node.kind == Kind::integer) return append_integer(out, value);
-  if (node.kind == Kind::real) return append_real(out, value);
+  if (node.kind == ctf::Kind::integer) return append_integer(out, value);
+  if (node.kind == ctf::Kind::real) return append_real(out, value);
   if (node.is_text) {
     append_text<Style::quoted>(out << '"', value.text());
     out << '"';
@@ -149,13 +148,13 @@ void append_json_members(TextBuffer& out, ctf::Siblings members) {
 
 void append_json(TextBuffer& out, const Value& value) {
   const ctf::Node& node = *value.node;
-  if (node.kind == Kind::integer) return append_decimal(out, value);
+  if (node.kind == ctf::Kind::integer) return append_decimal(out, value);
   if (node.is_text) return append_json_string(out, value.text());
-  if (node.kind == Kind::variant) return append_json(out, *value.children().first);
-  if (node.kind == Kind::real) {
+  if (node.kind == ctf::Kind::variant) return append_json(out, *value.children().first);
+  if (node.kind == ctf::Kind::real) {
     if (std::isfinite(value.real())) return append_real(out, value);
     out << (std::isnan(value.real()) ? R"("nan")" : value.real() < 0 ? R"("-inf")" : R"("inf")");
-  } else if (node.kind == Kind::structure) {
+  } else if (node.kind == ctf::Kind::structure) {
     append_json_members(out << '{', value.children());
     out << '}';
   } else {
