@@ -48,15 +48,15 @@ function(test_suite folder)
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 
-# Tells ctest of the suite's tests. Further arguments are their properties.
-function(register_tests folder)
+# Tells ctest of the suite's tests that match the filter. Further arguments are their properties.
+function(register_tests folder filter)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-    NO_PRETTY_VALUES PROPERTIES LABELS ${folder} ${ARGN})
+    TEST_FILTER ${filter} NO_PRETTY_VALUES PROPERTIES LABELS ${folder} ${ARGN})
 endfunction()
 
 get_directory_property(libraries DIRECTORY ${PROJECT_SOURCE_DIR}/lib BUILDSYSTEM_TARGETS)
 test_suite(unit ${libraries})
-register_tests(unit TIMEOUT 120)
+register_tests(unit * TIMEOUT 120)
 
 add_subdirectory(fuzz)
 add_subdirectory(models)
@@ -64,13 +64,15 @@ add_subdirectory(models)
 test_suite(end_to_end)
 add_dependencies(end_to_end_tests test_programs job_queue shop tracer_static manual_page
                  tracer-sessiond tracer-consumerd)
-register_tests(end_to_end TIMEOUT 300)
+set(traces_the_kernel Export.ChromeNestsSystemCalls*)
+register_tests(end_to_end -${traces_the_kernel} TIMEOUT 300)
+register_tests(end_to_end ${traces_the_kernel} TIMEOUT 300 RESOURCE_LOCK this_kernel)
 
 test_suite(kernel tracer_ebpf)
 add_dependencies(kernel_tests test_programs shop tracer_cli tracer-sessiond tracer-consumerd)
 # One at a time, since detaching hundreds of events holds up all other attaching. They begin first, so
 # that other tests keep the remaining cores busy.
-register_tests(kernel TIMEOUT 600 RESOURCE_LOCK this_kernel COST 1000)
+register_tests(kernel * TIMEOUT 600 RESOURCE_LOCK this_kernel COST 1000)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   # Without the project's flags, which would ask for 32-bit libraries.
