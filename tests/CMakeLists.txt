@@ -72,7 +72,8 @@ test_suite(kernel tracer_ebpf)
 add_dependencies(kernel_tests test_programs shop tracer_cli tracer-sessiond tracer-consumerd)
 # One at a time, since detaching hundreds of events holds up all other attaching. They begin first, so
 # that other tests keep the remaining cores busy.
-register_tests(kernel * TIMEOUT 600 RESOURCE_LOCK this_kernel COST 1000)
+register_tests(kernel -ManyEvents.* TIMEOUT 300 RESOURCE_LOCK this_kernel COST 1000)
+register_tests(kernel ManyEvents.* TIMEOUT 600 RESOURCE_LOCK this_kernel COST 1000)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   # Without the project's flags, which would ask for 32-bit libraries.

@@ -74,10 +74,10 @@ TEST_P(Planted, SpansShowTheWaitForAnotherThread) {
 
 TEST_P(Planted, CpuFindsTheHogAndItsFunction) {
   const uint64_t measured = plant("cpu", {"hog"});
-  // Not by rank: in a slow guest, the victim's start-up alone can outweigh the hog.
-  const Json answer = analyze("cpu", "--comm hog");
-  expect_between(row_with(answer["threads"], "comm", "hog")["cpu_ns"], 195 * millisecond, measured);
-  EXPECT_GT(row_with(answer["functions"], "function", "burn")["share"], 0.5);
+  const Json answer = analyze("cpu", "--comm hog,victim");
+  EXPECT_EQ(answer["threads"][0]["comm"], "hog");
+  expect_between(answer["threads"][0]["cpu_ns"], 195 * millisecond, measured);
+  EXPECT_GT(row_with(analyze("cpu", "--comm hog")["functions"], "function", "burn")["share"], 0.5);
 }
 
 TEST_P(Planted, SchedFindsWhoKeptTheCpu) {

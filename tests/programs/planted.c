@@ -108,7 +108,8 @@ static void* hog_cpu(void* unused) {
   return unused;
 }
 
-static void suffer_hog(void) {
+/* A thread of its own, since in a slow guest the start-up of main() can outweigh the hog. */
+static void* suffer_hog(void* unused) {
   stay_on_this_cpu();
   become("victim", 10);
   const long begin = read_clock(CLOCK_MONOTONIC);
@@ -116,6 +117,7 @@ static void suffer_hog(void) {
   sem_wait(&first_turn);
   printf("%ld\n", read_clock(CLOCK_MONOTONIC) - begin);
   pthread_join(hog, NULL);
+  return unused;
 }
 
 static void* hold_lock(void* unused) {
@@ -205,7 +207,7 @@ int main(int count, char** words) {
   if (strcmp(name, "mutex") == 0) {
     wait_for_sleeper();
   } else if (strcmp(name, "hog") == 0) {
-    suffer_hog();
+    pthread_join(start(suffer_hog), NULL);
   } else if (strcmp(name, "inversion") == 0) {
     run_jobs();
   } else if (count == 3 && strcmp(name, "files") == 0) {
