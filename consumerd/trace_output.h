@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "consumerd/output_file.h"
-#include "lib/ctf/packet_format.h"
+#include "lib/ctf/model/packet_format.h"
 
 namespace tracer::consumerd {
 

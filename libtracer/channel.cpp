@@ -1,6 +1,6 @@
 #include "libtracer/channel.h"
 
-#include "lib/protocol/contexts.h"
+#include "lib/schema/contexts.h"
 #include "libtracer/vector.h"
 
 namespace tracer::library {

@@ -1,6 +1,6 @@
 #include "libtracer/event_type.h"
 
-#include "lib/protocol/field_types.h"
+#include "lib/schema/field_types.h"
 #include "libtracer/emit.h"
 #include "libtracer/rcu.h"
 

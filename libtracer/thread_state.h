@@ -9,7 +9,7 @@ struct urcu_bp_reader;
 
 namespace tracer::library {
 
-// In the order, and with the sizes, of lib/protocol/contexts.h.
+// In the order, and with the sizes, of lib/schema/contexts.h.
 struct ContextValues {
   int32_t vpid;
   int32_t vtid;

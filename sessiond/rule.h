@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lib/filter/filter.h"
-#include "lib/protocol/schema.h"
+#include "lib/schema/schema.h"
 
 namespace tracer::sessiond {
 

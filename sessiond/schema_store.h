@@ -4,7 +4,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "lib/protocol/schema.h"
+#include "lib/schema/schema.h"
 
 namespace tracer::sessiond {
 

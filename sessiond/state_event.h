@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/protocol/schema.h"
+#include "lib/schema/schema.h"
 
 namespace tracer::sessiond {
 

@@ -6,7 +6,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/trace_clock.h"
-#include "lib/ctf/metadata_writer.h"
+#include "lib/ctf/write/metadata_writer.h"
 #include "lib/protocol/connection.h"
 #include "lib/protocol/consumer.h"
 #include "sessiond/trace_identity.h"

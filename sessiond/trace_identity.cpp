@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "lib/ctf/metadata_writer.h"
+#include "lib/ctf/write/metadata_writer.h"
 #include "sessiond/host.h"
 
 namespace tracer::sessiond {

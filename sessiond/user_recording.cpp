@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lib/protocol/contexts.h"
+#include "lib/schema/contexts.h"
 #include "sessiond/host.h"
 
 namespace tracer::sessiond {

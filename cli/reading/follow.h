@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "lib/ctf/reader.h"
+#include "lib/ctf/read/reader.h"
 #include "lib/protocol/model.h"
 
 namespace tracer::cli {

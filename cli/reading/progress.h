@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "lib/ctf/reader.h"
+#include "lib/ctf/read/reader.h"
 
 namespace tracer::cli {
 

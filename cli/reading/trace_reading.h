@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cli/arguments.h"
-#include "lib/ctf/record.h"
+#include "lib/ctf/read/record.h"
 #include "lib/protocol/model.h"
 
 namespace tracer::cli {

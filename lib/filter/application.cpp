@@ -1,6 +1,6 @@
 #include "lib/filter/application.h"
 
-#include "lib/protocol/contexts.h"
+#include "lib/schema/contexts.h"
 
 namespace tracer::filter {
 namespace {

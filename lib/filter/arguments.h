@@ -9,12 +9,12 @@
 
 #include "lib/base/memory.h"
 #include "lib/filter/texts.h"
-#include "lib/protocol/field_types.h"
+#include "lib/schema/field_types.h"
 
 namespace tracer::filter {
 
 // `arguments` is the block of <tracer/abi/event.h>. `contexts` has every one of
-// lib/protocol/contexts.h, in that order, and then the CPU's number in 64 bits.
+// lib/schema/contexts.h, in that order, and then the CPU's number in 64 bits.
 using NativeFilter = bool (*)(const char* arguments, const char* contexts,
                               const int64_t* variables);
 

@@ -10,7 +10,7 @@
 
 #include "lib/base/error.h"
 #include "lib/filter/instruction.h"
-#include "lib/protocol/schema.h"
+#include "lib/schema/schema.h"
 
 namespace tracer::filter {
 

@@ -9,7 +9,7 @@
 
 #include <deque>
 
-#include "lib/protocol/field_types.h"
+#include "lib/schema/field_types.h"
 
 namespace tracer::filter {
 namespace {

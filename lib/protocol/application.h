@@ -71,7 +71,7 @@ struct Attach {
   uint64_t handle;
   tracer_ring_geometry geometry;
   uint64_t tsc_scale;  // nanoseconds a tick, times 2^32; 0 if the counter is not to be used
-  uint32_t contexts;   // bits of lib/protocol/contexts.h
+  uint32_t contexts;   // bits of lib/schema/contexts.h
   uint16_t wakes_consumer;
   uint16_t inherited;  // whether a forked child may write before the daemon has seen it
   uint64_t blocking_timeout_ns = 0;  // that a writer may wait for room; UINT64_MAX is for ever

@@ -1,6 +1,6 @@
 #include "lib/protocol/model.h"
 
-#include "lib/protocol/contexts.h"
+#include "lib/schema/contexts.h"
 
 namespace tracer {
 

@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "lib/protocol/schema.h"
+#include "lib/schema/schema.h"
 
 namespace tracer::sessiond::kernel {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "lib/protocol/schema.h"
+#include "lib/schema/schema.h"
 
 namespace tracer::sessiond::triggers {
 

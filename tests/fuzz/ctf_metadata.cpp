@@ -1,7 +1,7 @@
 // Any metadata file is refused with an error, or compiles.
 
 #include "lib/base/error.h"
-#include "lib/ctf/trace_class.h"
+#include "lib/ctf/read/trace_class.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   try {

@@ -2,7 +2,7 @@
 
 #include "lib/analysis/text/value_text.h"
 #include "lib/base/error.h"
-#include "lib/ctf/file_cursor.h"
+#include "lib/ctf/read/file_cursor.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   namespace ctf = tracer::ctf;

@@ -10,7 +10,7 @@
 #include <set>
 
 #include "lib/base/text.h"
-#include "lib/ctf/metadata_writer.h"
+#include "lib/ctf/write/metadata_writer.h"
 
 namespace tracer::test {
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "lib/base/fd.h"
-#include "lib/protocol/schema.h"
+#include "lib/schema/schema.h"
 
 namespace tracer::test {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "lib/base/text.h"
-#include "lib/ctf/reader.h"
+#include "lib/ctf/read/reader.h"
 #include "tests/support/trace.h"
 
 namespace tracer::test {

@@ -5,7 +5,7 @@
 #include "lib/protocol/application.h"
 #include "lib/protocol/connection.h"
 #include "lib/protocol/rendezvous.h"
-#include "lib/protocol/schema.h"
+#include "lib/schema/schema.h"
 
 namespace tracer {
 namespace {

@@ -8,8 +8,8 @@
 #include "lib/analysis/text/value_text.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
-#include "lib/ctf/file_cursor.h"
-#include "lib/ctf/metadata_writer.h"
+#include "lib/ctf/read/file_cursor.h"
+#include "lib/ctf/write/metadata_writer.h"
 #include "lib/ring/layout.h"
 
 namespace tracer::test {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "lib/ctf/reader.h"
+#include "lib/ctf/read/reader.h"
 
 namespace tracer::analysis {
 

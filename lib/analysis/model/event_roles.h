@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "lib/ctf/record.h"
+#include "lib/ctf/read/record.h"
 
 namespace tracer::analysis {
 

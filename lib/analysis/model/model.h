@@ -6,7 +6,7 @@
 #include "lib/analysis/model/enabled.h"
 #include "lib/analysis/model/open_files.h"
 #include "lib/analysis/model/scheduler.h"
-#include "lib/ctf/reader.h"
+#include "lib/ctf/read/reader.h"
 
 namespace tracer::analysis {
 

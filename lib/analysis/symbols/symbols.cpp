@@ -5,7 +5,7 @@
 #include <fstream>
 
 #include "lib/base/error.h"
-#include "lib/ctf/reader.h"
+#include "lib/ctf/read/reader.h"
 
 namespace tracer::analysis {
 

@@ -10,7 +10,7 @@
 #include "lib/analysis/symbols/debug_file.h"
 #include "lib/analysis/symbols/kernel_symbols.h"
 #include "lib/analysis/symbols/mapping_history.h"
-#include "lib/ctf/record.h"
+#include "lib/ctf/read/record.h"
 
 namespace tracer::analysis {
 

@@ -4,7 +4,7 @@
 // without control characters.
 
 #include "lib/analysis/text/text_buffer.h"
-#include "lib/ctf/value.h"
+#include "lib/ctf/read/value.h"
 
 namespace tracer::analysis {
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "lib/ctf/reader.h"
+#include "lib/ctf/read/reader.h"
 #include "lib/filter/filter.h"
 
 namespace tracer::analysis {

@@ -4,7 +4,7 @@
 #include <set>
 #include <vector>
 
-#include "lib/ctf/trace_files.h"
+#include "lib/ctf/read/trace_files.h"
 
 namespace tracer::analysis {
 

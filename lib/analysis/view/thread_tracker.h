@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "lib/analysis/model/event_roles.h"
-#include "lib/ctf/reader.h"
+#include "lib/ctf/read/reader.h"
 
 namespace tracer::analysis {
 

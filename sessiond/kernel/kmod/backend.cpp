@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "lib/base/error.h"
-#include "lib/ctf/metadata_writer.h"
+#include "lib/ctf/write/metadata_writer.h"
 #include "sessiond/channel_options.h"
 #include "sessiond/kernel/bpf/lone_filter.h"
 #include "sessiond/kernel/kmod/recipe.h"

@@ -1,4 +1,4 @@
-#include "lib/ctf/metadata.h"
+#include "lib/ctf/tsdl/metadata.h"
 
 #include <charconv>
 
@@ -6,7 +6,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
-#include "lib/ctf/tsdl_types.h"
+#include "lib/ctf/tsdl/tsdl_types.h"
 
 namespace tracer::ctf {
 namespace {

@@ -1,4 +1,4 @@
-#include "lib/ctf/tsdl_scanner.h"
+#include "lib/ctf/tsdl/tsdl_scanner.h"
 
 #include <algorithm>
 #include <charconv>

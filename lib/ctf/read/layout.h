@@ -6,7 +6,7 @@
 #include <array>
 #include <vector>
 
-#include "lib/ctf/metadata.h"
+#include "lib/ctf/tsdl/metadata.h"
 
 namespace tracer::ctf {
 

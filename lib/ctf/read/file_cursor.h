@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "lib/ctf/packet.h"
-#include "lib/ctf/record.h"
+#include "lib/ctf/read/packet.h"
+#include "lib/ctf/read/record.h"
 
 namespace tracer::ctf {
 

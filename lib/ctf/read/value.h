@@ -3,7 +3,7 @@
 #include <bit>
 #include <optional>
 
-#include "lib/ctf/layout.h"
+#include "lib/ctf/read/layout.h"
 
 namespace tracer::ctf {
 

@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "lib/ctf/mapped_file.h"
-#include "lib/ctf/record.h"
+#include "lib/ctf/read/mapped_file.h"
+#include "lib/ctf/read/record.h"
 
 namespace tracer::ctf {
 

@@ -1,4 +1,4 @@
-#include "lib/ctf/decoder.h"
+#include "lib/ctf/read/decoder.h"
 
 #include <bit>
 #include <cmath>

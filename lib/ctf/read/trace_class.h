@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-#include "lib/ctf/layout.h"
+#include "lib/ctf/read/layout.h"
 
 namespace tracer::ctf {
 

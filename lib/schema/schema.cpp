@@ -1,12 +1,12 @@
-#include "lib/protocol/schema.h"
+#include "lib/schema/schema.h"
 
 #include <set>
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/protocol/application.h"
-#include "lib/protocol/contexts.h"
-#include "lib/protocol/field_types.h"
+#include "lib/schema/contexts.h"
+#include "lib/schema/field_types.h"
 
 namespace tracer {
 namespace {

@@ -1,4 +1,4 @@
-#include "lib/ctf/trace_class.h"
+#include "lib/ctf/read/trace_class.h"
 
 #include <atomic>
 #include <charconv>

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "lib/ctf/file_cursor.h"
-#include "lib/ctf/trace_files.h"
+#include "lib/ctf/read/file_cursor.h"
+#include "lib/ctf/read/trace_files.h"
 
 namespace tracer::ctf {
 

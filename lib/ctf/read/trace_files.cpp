@@ -1,4 +1,4 @@
-#include "lib/ctf/trace_files.h"
+#include "lib/ctf/read/trace_files.h"
 
 #include <unistd.h>
 
@@ -12,7 +12,7 @@
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/base/time.h"
-#include "lib/ctf/packet.h"
+#include "lib/ctf/read/packet.h"
 
 namespace tracer::ctf {
 namespace {

@@ -51,7 +51,7 @@ struct Schema {
   [[nodiscard]] EventInfo info() const;
 };
 
-// Every one of lib/protocol/contexts.h.
+// Every one of lib/schema/contexts.h.
 const std::vector<Field>& user_context_fields();
 
 }  // namespace tracer

@@ -1,4 +1,4 @@
-#include "lib/ctf/layout.h"
+#include "lib/ctf/read/layout.h"
 
 #include <algorithm>
 #include <map>

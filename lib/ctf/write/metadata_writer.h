@@ -6,9 +6,9 @@
 #include <variant>
 #include <vector>
 
-#include "lib/ctf/packet_format.h"
-#include "lib/protocol/schema.h"
+#include "lib/ctf/model/packet_format.h"
 #include "lib/ring/record_shapes.h"
+#include "lib/schema/schema.h"
 
 namespace tracer::ctf {
 

@@ -1,4 +1,4 @@
-#include "lib/ctf/reader.h"
+#include "lib/ctf/read/reader.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "lib/ctf/mapped_file.h"
+#include "lib/ctf/read/mapped_file.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "lib/ctf/value.h"
+#include "lib/ctf/read/value.h"
 
 namespace tracer::ctf {
 

@@ -1,4 +1,4 @@
-#include "lib/ctf/tsdl_types.h"
+#include "lib/ctf/tsdl/tsdl_types.h"
 
 #include <fmt/core.h>
 

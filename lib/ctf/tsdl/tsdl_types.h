@@ -3,8 +3,8 @@
 #include <map>
 #include <vector>
 
-#include "lib/ctf/metadata.h"
-#include "lib/ctf/tsdl_scanner.h"
+#include "lib/ctf/tsdl/metadata.h"
+#include "lib/ctf/tsdl/tsdl_scanner.h"
 
 namespace tracer::ctf {
 

@@ -3,8 +3,8 @@
 #include <array>
 #include <optional>
 
-#include "lib/ctf/decoder.h"
-#include "lib/ctf/trace_class.h"
+#include "lib/ctf/read/decoder.h"
+#include "lib/ctf/read/trace_class.h"
 
 namespace tracer::ctf {
 

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "lib/ctf/trace_class.h"
-#include "lib/ctf/value.h"
+#include "lib/ctf/read/trace_class.h"
+#include "lib/ctf/read/value.h"
 
 namespace tracer::ctf {
 

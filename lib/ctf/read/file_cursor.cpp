@@ -1,4 +1,4 @@
-#include "lib/ctf/file_cursor.h"
+#include "lib/ctf/read/file_cursor.h"
 
 #include <fmt/core.h>
 

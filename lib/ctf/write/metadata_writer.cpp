@@ -1,4 +1,4 @@
-#include "lib/ctf/metadata_writer.h"
+#include "lib/ctf/write/metadata_writer.h"
 
 #include <fmt/format.h>
 

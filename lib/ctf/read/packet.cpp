@@ -1,4 +1,4 @@
-#include "lib/ctf/packet.h"
+#include "lib/ctf/read/packet.h"
 
 #include <endian.h>
 
@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "lib/base/memory.h"
-#include "lib/ctf/packet_format.h"
+#include "lib/ctf/model/packet_format.h"
 
 namespace tracer::ctf {
 namespace {
