@@ -54,12 +54,21 @@ function(register_tests folder filter)
     TEST_FILTER ${filter} NO_PRETTY_VALUES PROPERTIES LABELS ${folder} ${ARGN})
 endfunction()
 
+# A test that is a command, which exits with 77 to skip. scripts/test leaves those labelled slow to
+# --all. A guest keeps two CPUs busy.
+function(script_test name labels)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS "${labels}" SKIP_RETURN_CODE 77 TIMEOUT 1800)
+  if("guest" IN_LIST labels)
+    set_tests_properties(${name} PROPERTIES PROCESSORS 2)
+  endif()
+endfunction()
+
 get_directory_property(libraries DIRECTORY ${PROJECT_SOURCE_DIR}/lib BUILDSYSTEM_TARGETS)
 test_suite(unit ${libraries})
 register_tests(unit * TIMEOUT 120)
 
 add_subdirectory(fuzz)
-add_subdirectory(models)
 
 test_suite(end_to_end)
 add_dependencies(end_to_end_tests test_programs job_queue shop tracer_static manual_page
@@ -84,37 +93,38 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_dependencies(test_programs test_program_calls_i386)
 endif()
 
-# Sanitized programs are too slow under emulation.
-if(NOT TRACER_SANITIZE)
-  foreach(kernel IN ITEMS 6.1 6.12)
-    add_test(NAME Guest.${kernel}
-      COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/run --timeout 1500 ${kernel}
-              ${CMAKE_CURRENT_SOURCE_DIR}/kernel/in-guest $<TARGET_FILE:kernel_tests>)
-    set_tests_properties(Guest.${kernel} PROPERTIES
-      LABELS guest SKIP_RETURN_CODE 77 TIMEOUT 1800)
-  endforeach()
-  add_test(NAME Guest.Analyses
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/run --timeout 1500 --slow-disk 6.12
-            $<TARGET_FILE:kernel_tests> --gtest_filter=*/Planted.*/system:*/PlantedOnDisk.*)
-  add_test(NAME Guest.Guides
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/manuals/run ${PROJECT_BINARY_DIR} guides)
-  add_test(NAME Guest.LttngExamples
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/manuals/run ${PROJECT_BINARY_DIR} lttng-examples)
-  add_test(NAME Guest.Packages
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packages/run ${PROJECT_BINARY_DIR})
-  add_test(NAME Guest.Harness COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/test-run)
-  set_tests_properties(Guest.Analyses Guest.Guides Guest.LttngExamples Guest.Packages Guest.Harness
-    PROPERTIES LABELS guest SKIP_RETURN_CODE 77 TIMEOUT 1800)
+# Sanitized programs are too slow under emulation, and the library's tests make builds of their own.
+if(TRACER_SANITIZE)
+  return()
 endif()
 
-# These make builds of their own.
-if(NOT TRACER_SANITIZE)
-  add_test(NAME Library.KeepsItsAbi COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/library/check-abi)
-  add_test(NAME Library.RunsOnAarch64 COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/library/cross-build)
-  set_tests_properties(Library.KeepsItsAbi Library.RunsOnAarch64 PROPERTIES
-    LABELS library SKIP_RETURN_CODE 77 TIMEOUT 900)
-endif()
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+set(guest ${here}/guest/run --timeout 1500)
+set(kernel_tests $<TARGET_FILE:kernel_tests>)
 
-if(NOT TRACER_SANITIZE AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+# What only a guest can show, and a sample of the rest for the oldest verifier.
+string(JOIN : quick_kernel_tests
+  System*.* GenericGuestEvents.* Nesting.* Tracking.ByCgroup TinyRing.* Probes.AK*
+  FastPaths.EachAttaches* Syscalls.EachCall* Syscalls.Paths* Contexts.* Durations.TheExit*
+  Filters.AnEventIsKept* KernelCapture.EachChunk* KernelTriggers.AProbe*)
+script_test(Guest.Quick guest ${guest} 6.1 ${here}/kernel/in-guest ${kernel_tests}
+  ${quick_kernel_tests})
+set_tests_properties(Guest.Quick PROPERTIES COST 2000)
+
+foreach(kernel IN ITEMS 6.1 6.12)
+  script_test(Guest.${kernel} "guest;slow" ${guest} ${kernel} ${here}/kernel/in-guest ${kernel_tests})
+endforeach()
+script_test(Guest.Analyses "guest;slow" ${guest} --slow-disk 6.12 ${kernel_tests}
+  --gtest_filter=*/Planted.*/system:*/PlantedOnDisk.*)
+script_test(Guest.Guides "guest;slow" ${here}/manuals/run ${PROJECT_BINARY_DIR} guides)
+script_test(Guest.LttngExamples "guest;slow" ${here}/manuals/run ${PROJECT_BINARY_DIR} lttng-examples)
+script_test(Guest.Packages "guest;slow" ${here}/packages/run ${PROJECT_BINARY_DIR})
+script_test(Guest.Harness "guest;slow" ${here}/guest/test-run)
+
+script_test(Library.KeepsItsAbi library ${here}/library/check-abi)
+script_test(Library.RunsOnAarch64 "library;slow" ${here}/library/cross-build)
+
+add_subdirectory(models)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_subdirectory(module)
 endif()

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "tests/end_to_end/analysis_fixture.h"
+#include "tests/support/shared_traces.h"
 
 namespace tracer::test {
 namespace {
@@ -245,13 +246,10 @@ TEST_F(Analyze, SpansNeedNoKernelEvents) {
 
 class KnownAnswers : public CommandTest {
  protected:
-  void SetUp() override {
-    if (getenv("TRACER_SHARED_TRACES") == nullptr)
-      GTEST_SKIP() << "TRACER_SHARED_TRACES is not set";
-  }
+  void SetUp() override { require_shared_traces(); }
 
   Json analyze(const std::string& kind, const std::string& trace, const Arguments& options = {}) {
-    Arguments words{"analyze", kind, getenv("TRACER_SHARED_TRACES") + ("/" + trace), "--json"};
+    Arguments words{"analyze", kind, shared_trace(trace), "--json"};
     words.insert(words.end(), options.begin(), options.end());
     return Json::parse(tracer_ok(words).out);
   }

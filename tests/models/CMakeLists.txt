@@ -1,7 +1,6 @@
 # Spin models of the rings. docs/ring.md says what they cover.
 function(add_model_test name)
-  add_test(NAME Model.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check ${ARGN})
-  set_tests_properties(Model.${name} PROPERTIES LABELS model SKIP_RETURN_CODE 77 TIMEOUT 300)
+  script_test(Model.${name} "model;slow" ${CMAKE_CURRENT_SOURCE_DIR}/check ${ARGN})
 endfunction()
 
 function(add_flaw model flaw scenario property)

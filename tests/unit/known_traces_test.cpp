@@ -10,6 +10,7 @@
 
 #include "lib/base/text.h"
 #include "lib/ctf/read/reader.h"
+#include "tests/support/shared_traces.h"
 #include "tests/support/trace.h"
 
 namespace tracer::test {
@@ -53,13 +54,7 @@ std::string as_babeltrace(const ctf::Value& value) {
 
 class KnownTraces : public testing::TestWithParam<std::string> {
  protected:
-  void SetUp() override {
-    if (getenv("TRACER_SHARED_TRACES") == nullptr)
-      GTEST_SKIP() << "TRACER_SHARED_TRACES is not set";
-  }
-  static std::string folder(const std::string& name) {
-    return fmt::format("{}/{}", getenv("TRACER_SHARED_TRACES"), name);
-  }
+  void SetUp() override { require_shared_traces(); }
 };
 
 struct Shown {
@@ -84,7 +79,7 @@ std::vector<Shown> shown_by_babeltrace(const Trace& trace) {
 
 TEST_P(KnownTraces, ReadAsInBabeltraceFieldByField) {
   std::vector<Shown> ours;
-  ctf::Reader reader(folder(GetParam()), {.warn = [](const ctf::Warning& warning) {
+  ctf::Reader reader(shared_trace(GetParam()), {.warn = [](const ctf::Warning& warning) {
                        ADD_FAILURE() << warning.file << ": " << warning.text;
                      }});
   uint64_t lost = 0;
@@ -99,7 +94,7 @@ TEST_P(KnownTraces, ReadAsInBabeltraceFieldByField) {
         shown.fields.emplace_back(value.name(), as_babeltrace(value));
     }
   }
-  const Trace trace = read_trace(folder(GetParam()));
+  const Trace trace = read_trace(shared_trace(GetParam()));
   std::vector<Shown> theirs = shown_by_babeltrace(trace);
   EXPECT_EQ(lost, trace.discarded_events);
   ASSERT_EQ(ours.size(), theirs.size());
@@ -143,7 +138,7 @@ TEST_F(KnownCounts, AreThoseThatWerePublished) {
                                              {"known-workload", 32767, 0}}) {
     std::array<int, 2> counts{};
     std::string warnings;
-    ctf::Reader reader(folder(name),
+    ctf::Reader reader(shared_trace(name),
                        {.warn = [&](const ctf::Warning& warning) { warnings += warning.text; }});
     while (const ctf::Record* record = reader.next()) ++counts.at(record->type == nullptr ? 1 : 0);
     EXPECT_THAT(counts, testing::ElementsAre(events, losses)) << name;
