@@ -1,18 +1,46 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 pkg_check_modules(KERNEL_LIBRARIES REQUIRED IMPORTED_TARGET libbpf libelf libtraceevent)
 
-# A library, so that tests can run filters as eBPF without a daemon.
-set(ebpf_sources ${sources})
-list(FILTER ebpf_sources INCLUDE REGEX
-     "/kernel/bpf/(assembler|generator|loader|maps|filter_code|text_code)\\.cpp$")
-list(REMOVE_ITEM sources ${ebpf_sources})
-add_library(tracer_ebpf STATIC ${ebpf_sources})
-target_link_libraries(tracer_ebpf PUBLIC tracer_ctf tracer_filter PkgConfig::KERNEL_LIBRARIES)
+# One static library a folder. Each uses only folders that are listed before it.
+function(sessiond_library folder)
+  string(REPLACE / _ name sessiond_${folder})
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
+  if(sources MATCHES "\\.cpp(;|$)")
+    add_library(${name} STATIC ${sources})
+    target_link_libraries(${name} PUBLIC ${ARGN})
+  else()
+    add_library(${name} INTERFACE ${sources})
+    target_link_libraries(${name} INTERFACE ${ARGN})
+  endif()
+endfunction()
 
-add_executable(tracer-sessiond ${sources})
-target_link_libraries(tracer-sessiond PRIVATE tracer_ebpf)
+sessiond_library(common tracer_base)
+sessiond_library(config sessiond_common tracer_protocol tracer_filter tracer_ring
+                 PkgConfig::KERNEL_LIBRARIES)
+sessiond_library(output sessiond_config tracer_ctf)
+sessiond_library(apps sessiond_output)
+
+sessiond_library(kernel/model tracer_filter)
+sessiond_library(kernel/system sessiond_kernel_model tracer_protocol PkgConfig::KERNEL_LIBRARIES)
+sessiond_library(kernel/probes sessiond_kernel_system)
+sessiond_library(kernel/catalog sessiond_kernel_system)
+sessiond_library(kernel/backend sessiond_kernel_catalog sessiond_config)
+sessiond_library(kernel/bpf sessiond_kernel_backend)
+sessiond_library(kernel/kmod sessiond_kernel_bpf)
+sessiond_library(kernel/rules sessiond_kernel_bpf)
+sessiond_library(kernel/state sessiond_kernel_system sessiond_output)
+sessiond_library(kernel/recording sessiond_kernel_kmod sessiond_kernel_probes sessiond_kernel_rules
+                 sessiond_kernel_state)
+add_library(tracer_ebpf ALIAS sessiond_kernel_bpf)
+
+sessiond_library(session sessiond_apps sessiond_kernel_recording)
+sessiond_library(triggers sessiond_session)
+sessiond_library(server sessiond_triggers)
+
 include(${PROJECT_SOURCE_DIR}/cmake/syscall_names.cmake)
 generate_syscall_names(${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_include_directories(tracer-sessiond PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_include_directories(sessiond_kernel_catalog PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
+add_executable(tracer-sessiond main.cpp)
+target_link_libraries(tracer-sessiond PRIVATE sessiond_server)
 add_dependencies(tracer-sessiond tracer-consumerd)
 install(TARGETS tracer-sessiond)

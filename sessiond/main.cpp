@@ -9,10 +9,10 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/protocol/instance.h"
-#include "sessiond/automatic_sessions.h"
-#include "sessiond/doorbells.h"
-#include "sessiond/event_loop.h"
-#include "sessiond/host.h"
+#include "sessiond/apps/doorbells.h"
+#include "sessiond/common/host.h"
+#include "sessiond/server/automatic_sessions.h"
+#include "sessiond/server/event_loop.h"
 
 namespace tracer::sessiond {
 namespace {

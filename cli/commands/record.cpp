@@ -74,7 +74,8 @@ class Recording {
   SessionStatus session_;
 };
 
-// The daemon's warnings are sentences, so this depends on the words of sessiond/diagnosis.cpp.
+// The daemon's warnings are sentences, so this depends on the words of
+// sessiond/session/diagnosis.cpp.
 void drop_warnings_of_absence(const std::vector<std::string>& patterns, SessionStatus& session) {
   for (const std::string& pattern : patterns) {
     std::erase_if(session.warnings, [&](const std::string& warning) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "lib/base/units.h"
+#include "lib/schema/schema.h"
 
 namespace tracer {
 
@@ -156,17 +157,6 @@ struct SessionStatus {
   Totals totals;
   // One finished sentence each: a rule that matched nothing and why, loss and what to do about it.
   std::vector<std::string> warnings;
-};
-
-struct FieldInfo {
-  std::string name;
-  std::string type;
-};
-
-struct EventInfo {
-  std::string name;
-  int level = 0;
-  std::vector<FieldInfo> fields;
 };
 
 struct ApplicationInfo {

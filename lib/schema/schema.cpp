@@ -1,10 +1,13 @@
 #include "lib/schema/schema.h"
 
+#include <tracer/abi/record.h>
+
 #include <set>
 
+#include "lib/base/binary_codec.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
-#include "lib/protocol/application.h"
+#include "lib/base/units.h"
 #include "lib/schema/contexts.h"
 #include "lib/schema/field_types.h"
 
@@ -13,7 +16,7 @@ namespace {
 
 constexpr size_t longest_name = 255;
 
-std::string decode_name(application::Decoder& in, std::string_view what) {
+std::string decode_name(binary::Decoder& in, std::string_view what) {
   const std::string_view name = in.text();
   if (name.empty() || name.size() > longest_name || printable(name) != name) {
     fail("{} must be 1 to {} printable bytes", what, longest_name);
@@ -21,7 +24,7 @@ std::string decode_name(application::Decoder& in, std::string_view what) {
   return std::string(name);
 }
 
-Field decode_field(application::Decoder& in) {
+Field decode_field(binary::Decoder& in) {
   Field field{decode_name(in, "a field's name")};
   const auto type = in.value<uint8_t>();
   const auto shape = in.value<uint8_t>();
@@ -79,7 +82,7 @@ const std::vector<Field>& user_context_fields() {
 uint32_t Field::element_size() const { return field_types[type].size; }
 
 Schema Schema::decode(std::string_view bytes) {
-  application::Decoder in(bytes);
+  binary::Decoder in(bytes);
   Schema schema{decode_name(in, "an event's name"), {}};
   try {
     schema.level = in.value<uint8_t>();

@@ -7,8 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "lib/protocol/model.h"
-
 namespace tracer {
 
 struct Label {
@@ -34,6 +32,18 @@ struct Field {
   [[nodiscard]] uint32_t element_size() const;
   [[nodiscard]] bool is_signed() const { return type <= TRACER_TYPE_I64; }
   [[nodiscard]] bool is_float() const { return type == TRACER_TYPE_F32 || type == TRACER_TYPE_F64; }
+};
+
+// An event type as `tracer list` shows it.
+struct FieldInfo {
+  std::string name;
+  std::string type;
+};
+
+struct EventInfo {
+  std::string name;
+  int level = 0;
+  std::vector<FieldInfo> fields;
 };
 
 // An event type.

@@ -4,7 +4,7 @@
 
 #include "lib/protocol/tap.h"
 #include "lib/protocol/triggers.h"
-#include "sessiond/trace_handle.h"
+#include "sessiond/output/trace_handle.h"
 #include "sessiond/triggers/match.h"
 #include "sessiond/triggers/record_reader.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sessiond/state.h"
+#include "sessiond/session/state.h"
 #include "sessiond/triggers/capturer.h"
 
 namespace tracer::sessiond::triggers {

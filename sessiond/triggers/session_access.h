@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "sessiond/session_commands.h"
+#include "sessiond/session/session_commands.h"
 #include "sessiond/triggers/trigger.h"
 
 namespace tracer::sessiond::triggers {

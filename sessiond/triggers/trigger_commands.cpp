@@ -7,7 +7,7 @@
 #include <climits>
 
 #include "lib/base/text.h"
-#include "sessiond/file_names.h"
+#include "sessiond/common/file_names.h"
 
 namespace tracer::sessiond::triggers {
 namespace {

@@ -1,6 +1,6 @@
 # A libFuzzer target a file, which starts from the inputs in seeds/NAME. scripts/fuzz runs them.
 # Instrumented code is slow to compile, so a target gets no more libraries than it needs.
-set(libraries_of_application tracer_ctf)
+set(libraries_of_application tracer_ctf tracer_protocol)
 set(libraries_of_command tracer_protocol)
 set(libraries_of_filter tracer_filter)
 set(libraries_of_schema tracer_ctf)
@@ -20,7 +20,7 @@ foreach(source IN LISTS sources)
 endforeach()
 
 target_sources(fuzz_application PRIVATE
-  ${PROJECT_SOURCE_DIR}/sessiond/application.cpp ${PROJECT_SOURCE_DIR}/sessiond/schema_store.cpp)
+  ${PROJECT_SOURCE_DIR}/sessiond/apps/application.cpp ${PROJECT_SOURCE_DIR}/sessiond/apps/schema_store.cpp)
 # The JSON library casts a float to an integer member unchecked. That gives some integer, which the
 # sender could as well have sent.
 target_compile_options(fuzz_command PRIVATE -fno-sanitize=float-cast-overflow)

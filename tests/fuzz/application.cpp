@@ -1,7 +1,7 @@
 // What the session daemon makes of an application's bytes does not depend on how they are cut, and
 // is safe to write into a trace.
 
-#include "sessiond/application.h"
+#include "sessiond/apps/application.h"
 
 #include <array>
 

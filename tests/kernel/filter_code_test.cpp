@@ -7,9 +7,9 @@
 
 #include "lib/filter/arguments.h"
 #include "lib/filter/interpreter.h"
-#include "sessiond/kernel/arithmetic.h"
 #include "sessiond/kernel/bpf/loader.h"
 #include "sessiond/kernel/bpf/maps.h"
+#include "sessiond/kernel/model/arithmetic.h"
 #include "tests/kernel/fixture.h"
 #include "tests/support/random_filter.h"
 

@@ -1,7 +1,7 @@
 #include "sessiond/kernel/bpf/backend.h"
 
 #include "sessiond/kernel/bpf/channel.h"
-#include "sessiond/kernel/btf.h"
+#include "sessiond/kernel/system/btf.h"
 
 namespace tracer::sessiond::bpf {
 namespace {

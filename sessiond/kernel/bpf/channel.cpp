@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "lib/base/error.h"
-#include "sessiond/channel_options.h"
+#include "sessiond/config/channel_options.h"
+#include "sessiond/kernel/backend/syscall_rows.h"
 #include "sessiond/kernel/bpf/filter_code.h"
-#include "sessiond/kernel/syscall_rows.h"
 
 namespace tracer::sessiond::bpf {
 namespace {

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "lib/base/error.h"
-#include "sessiond/kernel/arithmetic.h"
+#include "sessiond/kernel/model/arithmetic.h"
 
 namespace tracer::sessiond::bpf {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "sessiond/kernel/bpf/text_code.h"
-#include "sessiond/kernel/event_filter.h"
+#include "sessiond/kernel/model/event_filter.h"
 
 namespace tracer::sessiond::bpf {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "sessiond/kernel/bpf/assembler.h"
-#include "sessiond/kernel/event.h"
+#include "sessiond/kernel/model/event.h"
 
 namespace tracer::sessiond::bpf {
 

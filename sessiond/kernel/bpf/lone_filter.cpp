@@ -1,7 +1,7 @@
 #include "sessiond/kernel/bpf/lone_filter.h"
 
-#include "sessiond/kernel/arithmetic.h"
 #include "sessiond/kernel/bpf/loader.h"
+#include "sessiond/kernel/model/arithmetic.h"
 
 namespace tracer::sessiond::bpf {
 namespace {

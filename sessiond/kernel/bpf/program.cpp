@@ -7,8 +7,8 @@
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/ring/ring_file.h"
+#include "sessiond/kernel/backend/perf_attributes.h"
 #include "sessiond/kernel/bpf/maps.h"
-#include "sessiond/kernel/perf_attributes.h"
 
 namespace tracer::sessiond::bpf {
 namespace {

@@ -3,7 +3,7 @@
 #include <bpf/bpf.h>
 
 #include "lib/base/error.h"
-#include "sessiond/kernel/task_fields.h"
+#include "sessiond/kernel/system/task_fields.h"
 
 namespace tracer::sessiond::bpf {
 namespace {

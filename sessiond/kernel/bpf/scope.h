@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "sessiond/kernel/backend.h"
+#include "sessiond/kernel/backend/backend.h"
 #include "sessiond/kernel/bpf/maps.h"
 #include "sessiond/kernel/bpf/program.h"
 

@@ -1,7 +1,7 @@
 #include "sessiond/kernel/bpf/syscall_code.h"
 
-#include "sessiond/kernel/arithmetic.h"
-#include "sessiond/kernel/btf.h"
+#include "sessiond/kernel/model/arithmetic.h"
+#include "sessiond/kernel/system/btf.h"
 
 namespace tracer::sessiond::bpf {
 namespace {

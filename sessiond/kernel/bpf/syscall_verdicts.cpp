@@ -4,7 +4,7 @@
 #include <set>
 
 #include "lib/base/file.h"
-#include "sessiond/kernel/syscall_rows.h"
+#include "sessiond/kernel/backend/syscall_rows.h"
 
 namespace tracer::sessiond::bpf {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sessiond/kernel/backend.h"
+#include "sessiond/kernel/backend/backend.h"
 #include "sessiond/kernel/bpf/filter_code.h"
 #include "sessiond/kernel/bpf/maps.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "lib/base/error.h"
-#include "sessiond/kernel/btf.h"
+#include "sessiond/kernel/system/btf.h"
 
 namespace tracer::sessiond::bpf {
 namespace {

@@ -6,11 +6,11 @@
 
 #include "lib/base/error.h"
 #include "lib/ctf/write/metadata_writer.h"
-#include "sessiond/channel_options.h"
+#include "sessiond/config/channel_options.h"
+#include "sessiond/kernel/backend/perf_attributes.h"
+#include "sessiond/kernel/backend/syscall_rows.h"
 #include "sessiond/kernel/bpf/lone_filter.h"
 #include "sessiond/kernel/kmod/recipe.h"
-#include "sessiond/kernel/perf_attributes.h"
-#include "sessiond/kernel/syscall_rows.h"
 
 namespace tracer::sessiond::kmod {
 namespace {

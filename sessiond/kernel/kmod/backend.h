@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lib/base/fd.h"
-#include "sessiond/kernel/backend.h"
+#include "sessiond/kernel/backend/backend.h"
 
 namespace tracer::sessiond::kmod {
 

@@ -2,7 +2,7 @@
 
 #include <tracer/abi/module.h>
 
-#include "sessiond/kernel/event.h"
+#include "sessiond/kernel/model/event.h"
 
 namespace tracer::sessiond::kmod {
 

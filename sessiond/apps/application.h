@@ -1,0 +1,121 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <set>
+
+#include "lib/base/fd.h"
+#include "lib/protocol/application.h"
+#include "sessiond/apps/application_filter.h"
+#include "sessiond/apps/schema_store.h"
+#include "sessiond/config/variables.h"
+
+namespace tracer::sessiond {
+
+struct LoadedLibrary {
+  uint64_t base_address = 0;
+  uint64_t size = 0;
+  std::string build_id;
+  std::string path;
+
+  bool operator==(const LoadedLibrary&) const = default;
+};
+
+// What an application should be recording.
+struct Plan {
+  struct Rings {
+    application::Attach attach;
+    std::shared_ptr<const Fd> file;
+  };
+
+  uint64_t share(const Variables::Access& page) {
+    return (variable_pages[page.handle] = page).handle;
+  }
+
+  // By handle.
+  std::map<uint64_t, Rings> rings;
+  std::map<uint64_t, std::shared_ptr<const ApplicationFilter>> filters;
+  std::map<uint64_t, Variables::Access> variable_pages;
+
+  std::map<uint32_t, std::vector<application::Binding>> bindings;  // by event number
+};
+
+// A connected, instrumented process. Nothing here blocks, whatever the process does.
+class Application {
+ public:
+  Application(Fd socket, uint64_t new_number);
+
+  // Handles what has arrived. False once the connection is over.
+  bool receive(SchemaStore& schemas);
+
+  // Queues the messages that take the process from the previous plan to this one.
+  void follow(Plan plan);
+  void answer_sync();
+  void send_barrier();
+  void ask_for_state_dump();
+
+  // Call once a second. True when it has been in the middle of something for too long.
+  bool has_stalled();
+
+  // Sends what the socket takes. The rest goes when the socket next reports room.
+  void flush();
+
+  [[nodiscard]] int fd() const { return socket_.get(); }
+  [[nodiscard]] bool is_registered() const { return registered_; }
+  [[nodiscard]] bool wants_sync() const { return sync_.has_value(); }
+  [[nodiscard]] bool has_unsent() const { return !output_.empty(); }
+  [[nodiscard]] uint64_t unanswered_barriers() const { return barriers_sent_ - barriers_reached_; }
+  [[nodiscard]] bool is_in_mid_message() const { return !registered_ || !input_.empty(); }
+  [[nodiscard]] uint64_t unanswered_dumps() const {
+    return has_state_dump_ ? dumps_asked_ - dumps_done_ : 0;
+  }
+  [[nodiscard]] std::string label() const;  // "shop (pid 12)"
+
+  const uint64_t number;  // never reused, unlike the pid
+  const ucred peer;
+  application::Hello hello{};
+  std::string name;
+  std::string executable;
+  std::vector<const Schema*> events;          // by number; null if it was refused, or is a variable
+  std::map<std::string, uint32_t> variables;  // those that it sets, with their numbers
+  std::set<std::string> filter_engines;
+  std::vector<LoadedLibrary> libraries;
+  bool has_been_served = false;
+  std::set<std::string> problems;  // sentences for the user
+
+ private:
+  struct Outgoing {
+    std::string bytes;
+    std::shared_ptr<const Fd> file;
+  };
+
+  bool handle(application::Kind kind, application::Decoder& body, SchemaStore& schemas);
+  bool greet(application::Decoder& body);
+  bool declare(application::Decoder& body, SchemaStore& schemas);
+  void add_library(application::Decoder& body);
+  void add_problem(const std::string& problem);
+  application::Message<std::string> queue(application::Kind kind,
+                                          std::shared_ptr<const Fd> file = nullptr);
+
+  Fd socket_;
+  std::string input_;
+  std::deque<Outgoing> output_;
+  Plan plan_;
+  std::optional<uint64_t> sync_;
+  bool greeted_ = false;
+  bool compatible_ = false;
+  bool registered_ = false;
+  uint64_t barriers_sent_ = 0;
+  uint64_t barriers_reached_ = 0;
+  bool has_state_dump_ = false;
+  uint64_t dumps_asked_ = 0;
+  uint64_t dumps_done_ = 0;
+  int stalled_seconds_ = 0;
+};
+
+using ApplicationMap = std::map<uint64_t, Application>;  // by number
+
+}  // namespace tracer::sessiond

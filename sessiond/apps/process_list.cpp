@@ -1,0 +1,101 @@
+#include "sessiond/apps/process_list.h"
+
+#include <utility>
+
+#include "lib/base/trace_clock.h"
+
+namespace tracer::sessiond {
+namespace {
+
+constexpr size_t most_departed_bytes = mebibyte;
+
+const Schema process_schema{"tracer_state:process",
+                            {{"vpid", TRACER_TYPE_I32},
+                             {"pid", TRACER_TYPE_I32},
+                             {"uid", TRACER_TYPE_U32},
+                             Field::string("procname"),
+                             Field::string("executable")}};
+
+const Schema library_schema{"tracer_state:library",
+                            {{"vpid", TRACER_TYPE_I32},
+                             {"base_address", TRACER_TYPE_POINTER},
+                             {"size", TRACER_TYPE_U64},
+                             Field::string("build_id"),
+                             Field::string("path")}};
+
+std::vector<StateEvent> events_of(const Application& application, bool with_process = true,
+                                  size_t first_library = 0) {
+  std::vector<StateEvent> events;
+  const int32_t vpid = application.hello.vpid;
+  if (with_process) {
+    events.push_back(make_state_event(process_schema, vpid, application.peer.pid,
+                                      application.peer.uid, application.name,
+                                      application.executable));
+  }
+  for (const auto& library : std::span(application.libraries).subspan(first_library)) {
+    events.push_back(make_state_event(library_schema, vpid, library.base_address, library.size,
+                                      library.build_id, library.path));
+  }
+  return events;
+}
+
+}  // namespace
+
+void ProcessList::describe(const Application& application) {
+  Listed& listed = listed_.try_emplace(application.number, Listed{trace_time()}).first->second;
+  const bool is_new = !std::exchange(listed.described, true);
+  const size_t first_library =
+      std::exchange(listed.libraries_described, application.libraries.size());
+  const std::vector<StateEvent> events = events_of(application, is_new, first_library);
+  if (!for_snapshots_) trace_.write_state(events);
+  trace_.preserve_state(events);
+}
+
+bool ProcessList::has_described(const Application& application) const {
+  const auto found = listed_.find(application.number);
+  return found != listed_.end() && found->second.described;
+}
+
+// A snapshot is often taken because a process has died, and its addresses need its libraries.
+void ProcessList::forget(const Application& application) {
+  const auto listed = listed_.extract(application.number);
+  if (!listed || !(for_snapshots_ || expects_new_chunk_)) return;
+  Departed departed{events_of(application), {listed.mapped().since, trace_time()}};
+  for (const StateEvent& event : departed.events) departed.bytes += event.fields.size();
+  departed_bytes_ += departed.bytes;
+  departed_.push_back(std::move(departed));
+  for (; departed_bytes_ > most_departed_bytes; departed_.pop_front()) {
+    departed_bytes_ -= departed_.front().bytes;
+  }
+}
+
+void ProcessList::start_over() {
+  for (auto& [number, listed] : listed_) listed = {listed.since};
+}
+
+void ProcessList::forget_departed() {
+  expects_new_chunk_ = false;
+  departed_.clear();
+  departed_bytes_ = 0;
+}
+
+void ProcessList::write_all(const ApplicationMap& applications) {
+  std::vector<StateEvent> events;
+  std::vector<Lifetime> lifetimes;
+  const auto add = [&](const std::vector<StateEvent>& more, Lifetime lifetime) {
+    events.insert(events.end(), more.begin(), more.end());
+    lifetimes.resize(events.size(), lifetime);
+  };
+  for (const Departed& departed : departed_) add(departed.events, departed.lifetime);
+  for (auto& [number, listed] : listed_) {
+    const auto found = applications.find(number);
+    // A snapshot may reach back to before the session was last started.
+    if (found == applications.end() || !(listed.described || for_snapshots_)) continue;
+    add(events_of(found->second), {listed.since, 0});
+    if (listed.described) listed.libraries_described = found->second.libraries.size();
+  }
+  if (!for_snapshots_) forget_departed();
+  trace_.write_state(events, lifetimes);
+}
+
+}  // namespace tracer::sessiond

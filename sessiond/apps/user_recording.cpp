@@ -1,0 +1,171 @@
+#include "sessiond/apps/user_recording.h"
+
+#include <algorithm>
+
+#include "lib/schema/contexts.h"
+#include "sessiond/common/host.h"
+
+namespace tracer::sessiond {
+
+UserRecording::UserRecording(ConsumerProcess& consumer, const TraceOrigin& origin, pid_t ancestor)
+    : trace_(consumer, origin, Domain::user),
+      processes_(trace_, origin.holds_rings),
+      variables_(origin.variables),
+      rings_(trace_, origin),
+      ancestor_(ancestor) {}
+
+void UserRecording::update(Settings& settings, bool active) {
+  if (active && !active_) processes_.start_over();
+  active_ = active;
+  selections_.clear();
+  filters_.drop_unused();
+  for (Channel& channel : settings.channels) {
+    if (channel.spec.domain != Domain::user) continue;
+    const bool has_rule = std::ranges::any_of(channel.rules, &Rule::enabled);
+    // A channel that is made while the session runs takes contexts until its first rule.
+    if (active && has_rule && !channel.has_started) {
+      std::vector<Field> fields;
+      uint32_t contexts = 0;
+      for (size_t index = 0; index < user_contexts.size(); ++index) {
+        const Field& context = user_context_fields()[index];
+        if (std::ranges::count(channel.contexts, context.name) == 0) continue;
+        contexts |= 1U << index;
+        fields.push_back(context);
+      }
+      trace_.declare_channel(channel, std::move(fields));
+      rings_.begin(channel, contexts);
+      channel.has_started = true;
+    }
+    trace_.set_active(channel.stream_class, active && channel.enabled);
+  }
+}
+
+UserRecording::Known& UserRecording::know(const Application& application) {
+  const auto [known, is_new] = known_.try_emplace(application.number);
+  if (is_new) {
+    known->second.in_scope = ancestor_ == 0 || is_descendant(application.peer.pid, ancestor_);
+  }
+  return known->second;
+}
+
+bool UserRecording::admits(const Application& application, const Settings& settings) {
+  const auto& [pid, uid, gid] = application.peer;
+  return know(application).in_scope &&
+         settings.tracker(Domain::user, "vpid").allows(application.hello.vpid, pid) &&
+         settings.tracker(Domain::user, "vuid").allows(application.hello.vuid, uid) &&
+         settings.tracker(Domain::user, "vgid").allows(application.hello.vgid, gid);
+}
+
+void UserRecording::note_sighting(const Application& application, bool admitted) {
+  Known& known = know(application);
+  if (admitted && !std::exchange(known.counted, true)) ++sightings_.applications;
+  for (const Schema* event :
+       std::span(application.events).subspan(admitted ? known.events_seen : 0)) {
+    if (event != nullptr) (admitted ? sightings_.events : sightings_.events_left_out).insert(event);
+  }
+  if (admitted) known.events_seen = application.events.size();
+}
+
+std::vector<uint32_t> UserRecording::wanted_events(const Application& application,
+                                                   Channel& channel) {
+  auto& selections = selections_[channel.stream_class];
+  std::vector<uint32_t> numbers;
+  for (uint32_t number = 0; number < application.events.size(); ++number) {
+    const Schema* event = application.events[number];
+    if (event == nullptr) continue;
+    const auto [selection, is_new] = selections.try_emplace(event);
+    if (is_new) {
+      selection->second = select_event(*event, application, channel.rules, variables_->names(),
+                                       filters_, sightings_.problems);
+    }
+    if (selection->second.is_wanted) numbers.push_back(number);
+  }
+  return numbers;
+}
+
+application::Binding UserRecording::bind_filter(const Application& application,
+                                                uint32_t stream_class, const Schema* event,
+                                                Plan& plan) {
+  const Selection& selection = selections_[stream_class].at(event);
+  application::Binding binding;
+  if (!selection.filter) return binding;
+  for (const size_t rule : selection.filtering_rules)
+    know(application).filtering_rules.emplace(stream_class, rule);
+  binding.filter = selection.filter->handle;
+  plan.filters[binding.filter] = selection.filter;
+  if (selection.filter->reads_variables) binding.variables = plan.share(variables_->for_filters());
+  return binding;
+}
+
+void UserRecording::note_filter_engines(const Application& application, Settings& settings) {
+  const auto known = known_.find(application.number);
+  if (known == known_.end()) return;
+  for (const auto& [stream_class, place] : known->second.filtering_rules) {
+    const auto channel = std::ranges::find(settings.channels, stream_class, &Channel::stream_class);
+    if (channel == settings.channels.end() || place >= channel->rules.size()) continue;
+    std::string& shown = channel->rules[place].filter_engine;
+    for (const std::string& engine : application.filter_engines) {
+      shown = shown.empty() || shown == engine ? engine : "native and interpreted";
+    }
+  }
+}
+
+void UserRecording::extend_plan(const Application& application, Settings& settings, Plan& plan) {
+  const bool admitted = admits(application, settings);
+  if (active_) note_sighting(application, admitted);
+  if (!admitted) return;
+
+  std::set<uint32_t>& attached = know(application).attached;
+  for (Channel& channel : settings.channels) {
+    if (channel.spec.domain != Domain::user || !channel.has_started) continue;
+    const std::vector<uint32_t> numbers =
+        active_ && channel.enabled ? wanted_events(application, channel) : std::vector<uint32_t>();
+    // Rings stay mapped while their events are off, so that the next start finds them warm.
+    if (numbers.empty() && !attached.contains(channel.stream_class)) continue;
+    try {
+      std::vector<const Schema*> events;
+      events.reserve(numbers.size());
+      for (const uint32_t number : numbers) events.push_back(application.events[number]);
+      trace_.declare_events(channel.stream_class, events);
+      Plan::Rings rings = rings_.rings_for(channel, application);
+      rings.attach.inherited = settings.tracker(Domain::user, "vpid").admits_strangers() ? 1 : 0;
+      for (const uint32_t number : numbers) {
+        const Schema* event = application.events[number];
+        application::Binding binding = bind_filter(application, channel.stream_class, event, plan);
+        binding.ring = rings.attach.handle;
+        binding.id = trace_.id_of(channel.stream_class, event);
+        plan.bindings[number].push_back(binding);
+      }
+      plan.rings[rings.attach.handle] = rings;
+      attached.insert(channel.stream_class);
+    } catch (const Error& error) {
+      sightings_.problems.insert(error.what());
+    }
+  }
+}
+
+void UserRecording::describe(const Application& application, const Settings& settings) {
+  constexpr size_t most_problems = 20;
+  if (!admits(application, settings)) return;
+  // Once it is stopped, a session still takes the libraries that were loaded while it ran.
+  if (!active_ && !processes_.has_described(application)) return;
+  for (const std::string& problem : application.problems) {
+    if (sightings_.problems.size() < most_problems) {
+      sightings_.problems.insert(fmt::format("{}: {}", application.label(), problem));
+    }
+  }
+  processes_.describe(application);
+}
+
+void UserRecording::forget(const Application& application) {
+  known_.erase(application.number);
+  processes_.forget(application);
+  rings_.forget(application);
+}
+
+bool UserRecording::records(const Application& application) const {
+  const auto known = known_.find(application.number);
+  return active_ && known != known_.end() && !known->second.attached.empty();
+}
+
+}  // namespace tracer::sessiond

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "sessiond/apps/application.h"
+#include "sessiond/apps/process_list.h"
+#include "sessiond/apps/user_rings.h"
+#include "sessiond/apps/user_selection.h"
+#include "sessiond/output/trace_handle.h"
+
+namespace tracer::sessiond {
+
+// What a session has met while it ran, to explain a rule that matched nothing.
+struct Sightings {
+  std::set<const Schema*> events;
+  std::set<const Schema*> events_left_out;  // of applications that the session may not record
+  std::set<std::string> problems;
+  uint64_t applications = 0;
+};
+
+// The application side of a session that has started: its trace, rings and state stream.
+class UserRecording {
+ public:
+  UserRecording(ConsumerProcess& consumer, const TraceOrigin& origin, pid_t ancestor);
+
+  // Brings the channels in line with the settings. Applications follow through extend_plan.
+  void update(Settings& settings, bool active);
+
+  void extend_plan(const Application& application, Settings& settings, Plan& plan);
+
+  // Records the process, and those of its libraries that the trace lacks.
+  void describe(const Application& application, const Settings& settings);
+
+  // Notes with each rule how this application runs its filter.
+  void note_filter_engines(const Application& application, Settings& settings);
+
+  void forget(const Application& application);
+  [[nodiscard]] bool records(const Application& application) const;
+  // See UserRings::tick.
+  bool tick() { return rings_.tick(); }
+
+  [[nodiscard]] const TraceHandle& trace() const { return trace_; }
+  [[nodiscard]] ProcessList& processes() { return processes_; }
+  [[nodiscard]] const Sightings& sightings() const { return sightings_; }
+
+ private:
+  struct Known {
+    bool in_scope = false;
+    bool counted = false;
+    size_t events_seen = 0;
+    std::set<uint32_t> attached;                            // stream classes
+    std::set<std::pair<uint32_t, size_t>> filtering_rules;  // by stream class and place
+  };
+
+  Known& know(const Application& application);
+  bool admits(const Application& application, const Settings& settings);
+  void note_sighting(const Application& application, bool admitted);
+  std::vector<uint32_t> wanted_events(const Application& application, Channel& channel);
+  application::Binding bind_filter(const Application& application, uint32_t stream_class,
+                                   const Schema* event, Plan& plan);
+
+  TraceHandle trace_;
+  ProcessList processes_;
+  std::shared_ptr<const Variables> variables_;
+  ApplicationFilters filters_;
+  UserRings rings_;
+  pid_t ancestor_;  // if not 0, only its descendants are recorded
+  bool active_ = false;
+  std::map<uint32_t, std::map<const Schema*, Selection>> selections_;  // by stream class
+  std::map<uint64_t, Known> known_;                                    // by application number
+  Sightings sightings_;
+};
+
+}  // namespace tracer::sessiond

@@ -1,0 +1,90 @@
+#include "sessiond/common/host.h"
+
+#include <fmt/core.h>
+
+#include "lib/base/file.h"
+#include "lib/base/trace_clock.h"
+
+namespace tracer::sessiond {
+namespace {
+
+constexpr int tries = 20;
+
+#if defined(__x86_64__)
+TscSample first_sample;
+
+TscSample best_sample() {
+  TscSample best = sample_tsc();
+  for (int attempt = 0; attempt < tries; ++attempt) {
+    const TscSample sample = sample_tsc();
+    if (sample.spread < best.spread) best = sample;
+  }
+  return best;
+}
+#endif
+
+}  // namespace
+
+#if defined(__x86_64__)
+void begin_tsc_calibration() { first_sample = best_sample(); }
+
+uint64_t tsc_scale() {
+  if (read_file("/sys/devices/system/clocksource/clocksource0/current_clocksource") != "tsc\n") {
+    return 0;
+  }
+  // Measured once, before a suspend can come between the samples. Over 2 ms it is good to about
+  // 1 ns in an anchor's life.
+  static const uint64_t scale = [] {
+    const uint64_t ready = first_sample.ns + 2 * millisecond;
+    while (monotonic_ns() < ready) sleep_ns(100 * microsecond);
+    const TscSample last = best_sample();
+    return static_cast<uint64_t>((static_cast<__uint128_t>(last.ns - first_sample.ns) << 32U) /
+                                 (last.ticks - first_sample.ticks));
+  }();
+  return scale;
+}
+#else
+void begin_tsc_calibration() {}
+uint64_t tsc_scale() { return 0; }
+#endif
+
+int64_t measure_clock_offset() {
+  uint64_t best_spread = UINT64_MAX;
+  uint64_t offset = 0;
+  for (int attempt = 0; attempt < tries; ++attempt) {
+    const uint64_t before = trace_time();
+    const uint64_t wall = read_clock(CLOCK_REALTIME);
+    const uint64_t spread = trace_time() - before;
+    if (spread < best_spread) {
+      best_spread = spread;
+      offset = wall - (before + spread / 2);
+    }
+  }
+  return static_cast<int64_t>(offset);
+}
+
+std::string boot_id() {
+  const std::string none = "00000000-0000-0000-0000-000000000000";
+  return read_file("/proc/sys/kernel/random/boot_id").value_or(none).substr(0, none.size());
+}
+
+uint64_t physical_memory() {
+  return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+}
+
+bool is_descendant(pid_t process, pid_t ancestor) {
+  // A parent that exits during the walk breaks the chain, and its children get a new one.
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    for (pid_t at = process;;) {
+      const std::string status = read_file(fmt::format("/proc/{}/stat", at)).value_or("");
+      const size_t name_end = status.rfind(") ");  // then the state, then the parent
+      if (name_end == std::string::npos) break;
+      at = std::stoi(status.substr(name_end + 4));
+      if (at == ancestor) return true;
+      if (at <= 1) return false;
+    }
+  }
+  return false;
+}
+
+}  // namespace tracer::sessiond

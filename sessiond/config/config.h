@@ -1,0 +1,50 @@
+#pragma once
+
+// What the user has asked of a session. It is plain data: a command changes a copy, and the copy
+// replaces the original only if all of the command was good.
+
+#include <map>
+
+#include "lib/protocol/commands.h"
+#include "sessiond/common/notes.h"
+#include "sessiond/config/rule.h"
+#include "sessiond/config/tracker.h"
+
+namespace tracer::sessiond {
+
+struct Channel {
+  ChannelSpec spec;
+  uint32_t stream_class = 0;
+  bool enabled = true;
+  bool has_started = false;  // its contexts are then in the metadata
+  std::vector<std::string> contexts;
+  std::vector<Rule> rules;
+};
+
+struct Settings {
+  void apply(const command::EnableChannel& request, Notes& notes);
+  void apply(const command::DisableChannel& request, Notes& notes);
+  void apply(const command::EnableRules& request, Notes& notes);
+  void apply(const command::DisableRules& request, Notes& notes);
+  void apply(const command::AddContext& request, Notes& notes);
+  void apply(const command::Track& request, Notes& notes);
+  void apply(const command::ScheduleRotation& request);
+
+  [[nodiscard]] bool uses(Domain domain) const;
+  [[nodiscard]] const Tracker& tracker(Domain domain, const std::string& attribute) const;
+
+  Backend backend = Backend::automatic;
+  bool snapshot_mode = false;  // fixed at creation
+  SnapshotOutput snapshot_output;
+  RotationSchedule rotation;
+  std::vector<Channel> channels;
+  std::map<std::pair<Domain, std::string>, Tracker> trackers;
+
+ private:
+  Channel* find(Domain domain, const std::string& name);
+  Channel& require(Domain domain, const std::string& name);
+  Channel& named_or_default(Domain domain, const std::string& name);
+  Channel& add(const ChannelSpec& spec);
+};
+
+}  // namespace tracer::sessiond

@@ -1,0 +1,94 @@
+#include "sessiond/config/variables.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "lib/base/error.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
+#include "sessiond/common/grant_handle.h"
+
+namespace tracer::sessiond {
+namespace {
+
+constexpr size_t longest_name = 64;
+
+void check_variable_name(const std::string& name) {
+  if (name.size() > longest_name || !is_identifier(name)) {
+    fail_usage("{} cannot name a variable: use 1 to {} letters, digits and '_', and no digit first",
+               in_quotes(name), longest_name);
+  }
+}
+
+Fd create_kernel_page() {
+  bpf_map_create_opts options{};
+  options.sz = sizeof options;
+  options.map_flags = BPF_F_MMAPABLE;
+  return Fd(std::max(-1, bpf_map_create(BPF_MAP_TYPE_ARRAY, "tracer_vars", sizeof(uint32_t),
+                                        Variables::page_size, 1, &options)));
+}
+
+// Its mode keeps other users from opening it anew, through /proc, for writing.
+Fd create_plain_page() {
+  Fd page(memfd_create("tracer-variables", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!page || ftruncate(page.get(), Variables::page_size) != 0 || fchmod(page.get(), 0600) != 0 ||
+      fcntl(page.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+    fail_errno("cannot create the session's variables");
+  }
+  return page;
+}
+
+}  // namespace
+
+void Variables::make_pages() {
+  Fd plain = create_plain_page();
+  Fd readable(open(fmt::format("/proc/self/fd/{}", plain.get()).c_str(), O_RDONLY | O_CLOEXEC));
+  if (!readable) fail_errno("cannot open the session's variables for reading");
+  readable_ = {new_handle(), std::make_shared<Fd>(std::move(readable))};
+  Fd map = create_kernel_page();
+  for (Fd* page : {&plain, &map}) {
+    if (!*page) continue;
+    pages_.emplace_back(page->get(), page_size);
+    writable_.push_back({new_handle(), std::make_shared<Fd>(std::move(*page)), true});
+  }
+}
+
+void Variables::store(size_t word, int64_t value) const {
+  for (const SharedMapping& page : pages_)
+    store_relaxed(page.at<int64_t>(word * sizeof value), value);
+}
+
+bool Variables::add(const std::string& name) {
+  if (std::ranges::count(names_, name) != 0) return false;
+  check_variable_name(name);
+  if (names_.size() == most) fail("a session has at most {} variables", most);
+  if (pages_.empty()) make_pages();
+  store(names_.size(), 0);
+  names_.push_back(name);
+  return true;
+}
+
+void Variables::set(const std::string& name, int64_t value) {
+  add(name);
+  store(std::ranges::find(names_, name) - names_.begin(), value);
+}
+
+std::vector<VariableStatus> Variables::status() const {
+  std::vector<VariableStatus> all;
+  all.reserve(names_.size());
+  for (const std::string& name : names_)
+    all.push_back({name, load_relaxed(pages_[0].at<int64_t>(all.size() * sizeof(int64_t)))});
+  return all;
+}
+
+int Variables::kernel_map() const {
+  if (writable_.size() < 2)
+    fail("kernel filters cannot read variables: this daemon may not use eBPF");
+  return writable_[1].file->get();
+}
+
+}  // namespace tracer::sessiond

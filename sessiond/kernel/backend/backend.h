@@ -1,0 +1,112 @@
+#pragma once
+
+// What the eBPF programs, or any other way of recording the kernel, must offer a session.
+
+#include <tracer/abi/module.h>
+
+#include <array>
+#include <memory>
+
+#include "sessiond/config/config.h"
+#include "sessiond/kernel/catalog/catalog.h"
+#include "sessiond/kernel/model/event_filter.h"
+
+namespace tracer::sessiond::kernel {
+
+// An event that is hooked into the kernel. It records nothing before enable(), and nothing once it
+// is destroyed.
+class Attachment {
+ public:
+  virtual ~Attachment() = default;
+  virtual void enable() = 0;
+
+  // Each event meets either the old filter or the new one. Null accepts all.
+  virtual void set_filter(const EventFilter* filter) = 0;
+};
+
+// What becomes of one system call's events.
+struct SyscallPlan {
+  // A verdict is one of these, or the number of a filter in the selection plus `first_filter`.
+  enum Verdict : uint16_t { never, always, first_filter };
+  enum Clock : uint16_t { untimed, by_thread, by_task };  // an exec may change the thread's id
+
+  uint32_t entry_id = 0;
+  uint32_t exit_id = 0;
+  uint32_t timed_id = 0;  // of the exit event that has the arguments and the duration
+  uint16_t entry = never;
+  uint16_t exit = never;  // asked only if the timed event is not written
+  uint16_t timed = never;
+  uint16_t clock = untimed;
+
+  [[nodiscard]] bool is_off() const { return entry == never && exit == never && clock == untimed; }
+  [[nodiscard]] bool is_plain() const {
+    return entry == always && exit == always && clock == untimed;
+  }
+};
+
+struct SyscallSelection {
+  // A filter's fields are numbered alike for every call, so that calls can share it: the six
+  // arguments, and then these.
+  static constexpr uint32_t number_field = TRACER_SYSCALL_ARGUMENTS;
+  static constexpr uint32_t result_field = number_field + 1;
+
+  struct Call {
+    const Syscall* syscall;
+    bool compat = false;
+    SyscallPlan plan;
+  };
+  std::vector<Call> calls;  // every one that has a name, and unnamed_syscall() for the rest
+  std::vector<EventFilter> filters;
+  uint32_t path_id = 0;  // of syscall_path
+};
+
+class BackendChannel {
+ public:
+  virtual ~BackendChannel() = default;
+
+  // What the consumer needs to map the rings and to be woken.
+  [[nodiscard]] virtual std::vector<int> descriptors() const = 0;
+
+  // Throws if the kernel refuses.
+  virtual std::unique_ptr<Attachment> attach(const Event& event, uint32_t id,
+                                             const EventFilter* filter) = 0;
+  virtual void select_syscalls(const Btf& btf, const SyscallSelection& selection) = 0;
+
+  // Adds to the rings' loss the events for which the kernel has run no probe since the last call,
+  // unless they are to be forgotten. Returns their number.
+  virtual uint64_t settle_skipped(bool forget) = 0;
+};
+
+// One for each session.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual std::string name() const = 0;
+  virtual std::unique_ptr<BackendChannel> open_channel(const ChannelSpec& spec,
+                                                       std::vector<FieldAndSource> contexts) = 0;
+  virtual void set_trackers(const Settings& settings) = 0;
+
+  // Whether a session of one command's descendants follows this thread.
+  [[nodiscard]] virtual bool follows(uint64_t tid) const = 0;
+
+  // Lets go of what destroyed attachments held, without waiting for the kernel.
+  virtual void release_detached() = 0;
+};
+
+// The ids that a process has for itself, which mean the same to the kernel from any pid namespace.
+tracer_follow identify(pid_t process);
+
+struct TrackedList {
+  tracer_track_mode mode;
+  std::vector<uint64_t> values;  // in rising order
+};
+
+// One for each of tracked_attributes.
+std::vector<TrackedList> tracked_lists(const Settings& settings);
+
+// The attributes that kernel events can be tracked by, with their names in task_attribute().
+constexpr std::array<std::pair<const char*, const char*>, 5> tracked_attributes{
+    {{"pid", "pid"}, {"vpid", "vpid"}, {"uid", "uid"}, {"gid", "gid"}, {"cgroup", "cgroup_id"}}};
+
+}  // namespace tracer::sessiond::kernel

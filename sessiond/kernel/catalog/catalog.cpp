@@ -1,0 +1,67 @@
+#include "sessiond/kernel/catalog/catalog.h"
+
+#include <set>
+
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "sessiond/kernel/catalog/fast_path.h"
+#include "sessiond/kernel/catalog/record_fields.h"
+#include "sessiond/kernel/catalog/syscall_table.h"
+#include "sessiond/kernel/system/module_device.h"
+#include "sessiond/kernel/system/requirements.h"
+
+namespace tracer::sessiond::kernel {
+
+Catalog::Catalog() {
+  check_requirements();
+  btf_ = std::make_unique<Btf>();
+  tracefs_ = std::make_unique<Tracefs>();
+}
+
+Catalog::~Catalog() = default;
+
+const std::vector<TracepointName>& Catalog::tracepoint_names() const {
+  if (!tracepoints_.empty()) return tracepoints_;
+  std::vector<TracepointName> names;
+  std::set<std::string> taken;
+  for (const Tracefs::Entry& entry : tracefs_->tracepoints()) {
+    if (entry.system == "ftrace" || entry.system == "syscalls") continue;
+    const FastPath* fast_path = find_fast_path(entry.name);
+    std::string name = fast_path != nullptr ? fast_path->name : entry.name;
+    if (!taken.insert(name).second) name = fmt::format("{}_{}", entry.system, entry.name);
+    names.push_back({name, name == entry.name ? "" : entry.name, entry.system});
+  }
+  for (const Event& event : kmod::declared_events()) {
+    if (taken.insert(event.schema.name).second) names.push_back({event.schema.name, "", ""});
+  }
+  return tracepoints_ = std::move(names);
+}
+
+std::vector<Event> Catalog::describe_tracepoint(const TracepointName& name) const {
+  if (name.system.empty()) {
+    for (const Event& event : kmod::declared_events()) {
+      if (event.schema.name == name.name) return {event};
+    }
+  }
+  const Tracefs::Entry entry{name.system, name.alias.empty() ? name.name : name.alias};
+  const std::optional<Format> format = tracefs_->format(entry);
+  if (!format) fail("this kernel has no tracepoint {}", in_quotes(name.name));
+  std::vector<Event> ways;
+  std::optional<Event> recorded;
+  if (const FastPath* fast_path = find_fast_path(entry.name);
+      fast_path != nullptr && fast_path->name == name.name) {
+    if (auto raw = fast_path->from_parameters(*btf_)) ways.push_back(std::move(*raw));
+    recorded = fast_path->from_record(*btf_, *format);
+  }
+  ways.push_back(recorded ? std::move(*recorded)
+                          : describe_record(*btf_, name.name, {entry.name, format->id}, *format));
+  return ways;
+}
+
+const std::vector<Syscall>& Catalog::syscalls(bool compat) const {
+  std::vector<Syscall>& calls = syscalls_[compat ? 1 : 0];
+  if (calls.empty()) calls = describe_syscalls(*btf_, *tracefs_, compat);
+  return calls;
+}
+
+}  // namespace tracer::sessiond::kernel

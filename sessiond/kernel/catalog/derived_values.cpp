@@ -1,0 +1,143 @@
+#include "sessiond/kernel/catalog/derived_values.h"
+
+#include <array>
+#include <cerrno>
+
+#include "sessiond/kernel/model/arithmetic.h"
+#include "sessiond/kernel/system/task_fields.h"
+
+namespace tracer::sessiond::kernel {
+namespace {
+
+constexpr int64_t realtime_priorities = 100;
+constexpr int64_t sector_shift = 9;
+constexpr int64_t operation_mask = 0xff;
+
+// The kernel's own values, which are macros and so not in BTF.
+namespace task_state {
+constexpr int64_t uninterruptible = 0x2;
+constexpr int64_t dead = 0x10;
+constexpr int64_t zombie = 0x20;
+constexpr int64_t reported = 0x7f;
+constexpr int64_t idle = 0x402;
+constexpr int64_t locked_or_frozen = 0x9000;
+constexpr int64_t reported_idle = 0x80;
+constexpr int64_t reported_preempted = 0x100;
+}  // namespace task_state
+
+namespace rwbs {
+constexpr int64_t write = 1 << 0;
+constexpr int64_t discard = 1 << 1;
+constexpr int64_t read = 1 << 2;
+constexpr int64_t read_ahead = 1 << 3;
+constexpr int64_t sync = 1 << 5;
+constexpr int64_t metadata = 1 << 6;
+constexpr int64_t secure = 1 << 7;
+constexpr int64_t flush = 1 << 8;
+constexpr int64_t force_unit_access = 1 << 9;
+constexpr int64_t preflush = 1 << 10;
+}  // namespace rwbs
+
+using NamedBits = std::initializer_list<std::pair<const char*, int64_t>>;
+
+// A command for the driver, which has no place on the disk.
+Expression is_passthrough(const Scope& scope) {
+  const int64_t first = scope.btf().enumerator("req_op", "REQ_OP_DRV_IN");
+  return is_below(first - 1, scope("request->cmd_flags") & operation_mask);
+}
+
+}  // namespace
+
+Origin priority(std::string path) {
+  return [path = std::move(path)](const Scope& scope) {
+    return Source{scope(path) - realtime_priorities};
+  };
+}
+
+Origin pid_namespace(std::string task) {
+  return [task = std::move(task)](const Scope& scope) {
+    return Source{task_attribute(scope.btf(), scope(task), "pid_ns")};
+  };
+}
+
+Origin thread_ids(std::string task) {
+  return [task = std::move(task)](const Scope& scope) {
+    return nested_thread_ids(scope.btf(), scope(task));
+  };
+}
+
+Source switched_out_state(const Scope& scope) {
+  using namespace task_state;
+  const Expression state = scope("prev_state");
+  const Expression exit_state = scope("prev->exit_state");
+  const Expression living =
+      choose(is_equal(state & idle, idle), reported_idle,
+             choose(state & locked_or_frozen, uninterruptible, state & reported));
+  return {choose(scope("preempt"), reported_preempted,
+                 choose(exit_state, choose(exit_state & zombie, zombie, dead), living))};
+}
+
+Source inherited_priority(const Scope& scope) {
+  const Expression own = scope("task->normal_prio");
+  const Expression donated = scope("donor->prio");
+  // The comparison is unsigned, and a deadline task's priority is -1.
+  const Expression better = choose(is_below(donated + 1, own + 1), donated, own);
+  return {choose(scope("donor"), better, own) - realtime_priorities};
+}
+
+Origin sectors(std::string bytes) {
+  return [bytes = std::move(bytes)](const Scope& scope) {
+    return Source{scope(bytes) >> sector_shift};
+  };
+}
+
+Origin block_operation(std::string flags) {
+  return [path = std::move(flags)](const Scope& scope) {
+    const Expression value = scope(path);
+    Expression mask = Expression::constant(0);
+    for (const auto& [name, bits] : NamedBits{{"REQ_OP_SECURE_ERASE", rwbs::discard | rwbs::secure},
+                                              {"REQ_OP_DISCARD", rwbs::discard},
+                                              {"REQ_OP_FLUSH", rwbs::flush},
+                                              {"REQ_OP_WRITE", rwbs::write},
+                                              {"REQ_OP_READ", rwbs::read}}) {
+      const int64_t operation = scope.btf().enumerator("req_op", name);
+      mask = choose(is_equal(value & operation_mask, operation), bits, mask);
+    }
+    for (const auto& [name, bit] : NamedBits{{"__REQ_RAHEAD", rwbs::read_ahead},
+                                             {"__REQ_SYNC", rwbs::sync},
+                                             {"__REQ_META", rwbs::metadata},
+                                             {"__REQ_PREFLUSH", rwbs::preflush},
+                                             {"__REQ_FUA", rwbs::force_unit_access}}) {
+      mask = mask | (((value >> scope.btf().enumerator("req_flag_bits", name)) & 1) * bit);
+    }
+    return Source{mask};
+  };
+}
+
+Source request_sector(const Scope& scope) {
+  const Expression sector = scope("request->__sector");
+  return {choose(is_passthrough(scope) | is_equal(sector, -1), 0, sector)};
+}
+
+Source request_sectors(const Scope& scope) {
+  return {choose(is_passthrough(scope), 0, scope("request->__data_len") >> sector_shift)};
+}
+
+Source block_error(const Scope& scope) {
+  // By blk_status_t. The meaning of higher ones differs between kernels.
+  constexpr std::array errors{0,       EOPNOTSUPP, ETIMEDOUT, ENOSPC, ENOLINK, EREMOTEIO, EBADE,
+                              ENODATA, EILSEQ,     ENOMEM,    EIO,    EREMCHG, EAGAIN,    EBUSY};
+  Expression error = Expression::constant(-EIO);
+  for (int status = errors.size() - 1; status >= 0; --status) {
+    error = choose(is_equal(scope("status"), status), -errors[status], error);
+  }
+  return {error};
+}
+
+Source folio_order(const Scope& scope) {
+  const Expression flags = scope("folio->flags.f|folio->flags");
+  const Expression is_large = (flags >> scope.btf().enumerator("pageflags", "PG_head")) & 1;
+  return {choose(is_large, scope("folio->_folio_order|folio->_flags_1") & 0xff, 0)};
+}
+
+}  // namespace tracer::sessiond::kernel

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "lib/base/credentials.h"
+#include "lib/protocol/model.h"
+#include "sessiond/kernel/system/btf.h"
+
+namespace tracer::sessiond::kernel {
+
+// The events of a rule that places probes or samples: one, or an entry and a return. Files are
+// read with the rights of `user`. Throws if the location is wrong or the kernel lacks the means.
+std::vector<Event> describe_probe(const Btf& btf, const RuleSpec& rule, const Credentials& user);
+
+}  // namespace tracer::sessiond::kernel

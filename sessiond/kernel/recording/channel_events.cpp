@@ -1,0 +1,210 @@
+#include "sessiond/kernel/recording/channel_events.h"
+
+#include <algorithm>
+
+#include "lib/base/text.h"
+#include "sessiond/config/channel_options.h"
+#include "sessiond/kernel/catalog/selection.h"
+#include "sessiond/kernel/probes/probes.h"
+#include "sessiond/kernel/rules/syscall_events.h"
+#include "sessiond/kernel/system/task_fields.h"
+
+namespace tracer::sessiond::kernel {
+namespace {
+
+std::vector<RuleSpec> enabled_rules(const Channel& channel) {
+  std::vector<RuleSpec> specs;
+  for (const Rule& rule : channel.rules) {
+    if (rule.enabled) specs.push_back(rule.spec);
+  }
+  return specs;
+}
+
+// The rules that want the event. They are marked.
+template <typename Selects>
+std::vector<Rule*> claim(Channel& channel, Selects selects) {
+  std::vector<Rule*> rules;
+  for (Rule& rule : channel.rules) {
+    if (!rule.enabled || !selects(rule.spec)) continue;
+    rule.matched = true;
+    rules.push_back(&rule);
+  }
+  return rules;
+}
+
+// Rules that differ only in their filters place one probe.
+RuleSpec without_filter(RuleSpec spec) {
+  spec.filter.clear();
+  return spec;
+}
+
+}  // namespace
+
+ChannelEvents::ChannelEvents(Backend& backend, const Btf& btf, TraceHandle& trace,
+                             const Channel& channel, const Variables& variables)
+    : trace_(trace), stream_class_(channel.stream_class), filters_(btf, variables) {
+  std::vector<FieldAndSource> contexts;
+  std::vector<Field> fields;
+  for (const std::string& name : channel.contexts) {
+    fields.push_back(contexts.emplace_back(describe_context(btf, name)).field);
+  }
+  backend_ = backend.open_channel(channel.spec, std::move(contexts));
+  trace_.declare_channel(channel, std::move(fields));
+  trace_.add_rings(channel, channel.spec.name, geometry_of(channel.spec), backend_->descriptors());
+}
+
+bool ChannelEvents::is_in_line(const Channel& channel) const {
+  return applied_ == enabled_rules(channel);
+}
+
+const Schema* ChannelEvents::intern(const std::string& key, const Schema& schema) {
+  return &schemas_.try_emplace(key, schema).first->second;
+}
+
+// An event is declared only once the kernel has taken it, so the metadata holds no failed attempt.
+std::unique_ptr<Attachment> ChannelEvents::attach(const std::string& key, const Event& event,
+                                                  const EventFilter* filter) {
+  // A module that is loaded again, or a program that is rebuilt, may have other fields.
+  std::string whole_key = key + " " + event.schema.name;
+  for (const FieldInfo& field : event.schema.info().fields)
+    whole_key += " " + field.name + " " + field.type;
+  const Schema* schema = intern(whole_key, event.schema);
+  auto attachment = backend_->attach(event, trace_.id_of(stream_class_, schema), filter);
+  trace_.declare_events(stream_class_, {&schema, 1});
+  attachment->enable();
+  return attachment;
+}
+
+void ChannelEvents::update(const std::string& key, Hooked& hooked, const Rules& rules) {
+  for (Event& way : hooked.ways) {
+    Demand demand = filters_.demand(rules, {way.schema});
+    if (demand == hooked.demand) return;
+    const std::unique_ptr<EventFilter> filter = filters_.compile(demand, {way.schema});
+    if (!demand.is_wanted()) {
+      hooked.attachment.reset();
+    } else if (hooked.attachment) {
+      hooked.attachment->set_filter(filter.get());
+    } else {
+      try {
+        hooked.attachment = attach(key, way, filter.get());
+      } catch (const Error&) {
+        if (&way == &hooked.ways.back()) throw;
+        continue;
+      }
+      hooked.ways = {std::move(way)};
+    }
+    hooked.demand = std::move(demand);
+    return;
+  }
+}
+
+void ChannelEvents::record_thread_ids(const Btf& btf) {
+  thread_ids_ = attach("state", describe_thread_ids(btf), nullptr);
+}
+
+void ChannelEvents::apply(const Catalog& catalog, Channel& channel, const Credentials& user) {
+  applied_ = {{}};  // matches no channel, should this throw
+  apply_probes(catalog, channel, user);
+  apply_tracepoints(catalog, channel);
+  apply_syscalls(catalog, channel);
+  applied_ = enabled_rules(channel);
+}
+
+void ChannelEvents::apply_probes(const Catalog& catalog, Channel& channel,
+                                 const Credentials& user) {
+  std::set<size_t> wanted;
+  for (size_t index = 0; index < channel.rules.size(); ++index) {
+    if (!places_probe(channel.rules[index].spec)) continue;
+    const RuleSpec probe = without_filter(channel.rules[index].spec);
+    const auto is_same = [&](const RuleSpec& rule) { return without_filter(rule) == probe; };
+    if (std::ranges::any_of(std::span(channel.rules).first(index), is_same, &Rule::spec)) continue;
+    const Rules rules = claim(channel, is_same);
+    if (rules.empty()) continue;
+    wanted.insert(index);
+    try {
+      std::vector<Hooked>& events = probes_[index];
+      if (events.empty()) {
+        for (Event& event : describe_probe(catalog.btf(), probe, user))
+          events.push_back({{std::move(event)}});
+      }
+      for (Hooked& event : events) update(fmt::format("rule {}", index), event, rules);
+    } catch (const Error& error) {
+      if (std::ranges::none_of(probes_[index], [](auto& event) { return bool(event.attachment); }))
+        probes_.erase(index);  // the file may be another by the next attempt
+      fail("cannot record {}: {}", in_quotes(probe.pattern), error.what());
+    }
+  }
+  std::erase_if(probes_, [&](const auto& entry) { return !wanted.contains(entry.first); });
+}
+
+void ChannelEvents::apply_tracepoints(const Catalog& catalog, Channel& channel) {
+  std::set<std::string> wanted;
+  for (const TracepointName& name : catalog.tracepoint_names()) {
+    const Rules rules = claim(channel, [&](const RuleSpec& rule) { return selects(rule, name); });
+    if (rules.empty()) continue;
+    wanted.insert(name.name);
+    const auto [entry, is_new] = tracepoints_.try_emplace(name.name);
+    Hooked& hooked = entry->second;
+    try {
+      if (is_new) hooked.ways = catalog.describe_tracepoint(name);
+      update("tracepoint", hooked, rules);
+      if (hooked.attachment) problems_.erase(name.name);
+    } catch (const Error& error) {
+      if (hooked.attachment) fail("cannot filter {}: {}", in_quotes(name.name), error.what());
+      problems_[name.name] = error.what();
+      // It is tried again only if the rules come to ask something else.
+      if (!hooked.ways.empty()) hooked.demand = filters_.demand(rules, {hooked.ways[0].schema});
+    }
+  }
+  std::erase_if(tracepoints_, [&](const auto& entry) { return !wanted.contains(entry.first); });
+}
+
+void ChannelEvents::apply_syscalls(const Catalog& catalog, Channel& channel) {
+  SyscallPlanner planner(filters_, timed_calls_);
+  const auto plan = [&](const Syscall& call, bool compat) {
+    planner.add(call, compat,
+                claim(channel, [&](const RuleSpec& rule) { return selects(rule, call); }));
+  };
+  if (std::ranges::count(enabled_rules(channel), RuleKind::syscall, &RuleSpec::kind) != 0) {
+    for (const bool compat : {false, true}) {
+      for (const Syscall& call : catalog.syscalls(compat)) plan(call, compat);
+    }
+    for (const bool compat : {false, true}) plan(unnamed_syscall(), compat);
+  }
+  SyscallSelection selection = planner.finish();
+  if (!selection.calls.empty()) declare(selection);
+  backend_->select_syscalls(catalog.btf(), selection);
+}
+
+// A call's entry and plain exit are declared even if unwanted, since its row is written only once.
+void ChannelEvents::declare(SyscallSelection& selection) {
+  std::vector<const Schema*> schemas;
+  std::vector<uint32_t*> ids;
+  const auto add = [&](const std::string& key, const Schema& schema, uint32_t& id) {
+    schemas.push_back(intern(key + schema.name, schema));
+    ids.push_back(&id);
+  };
+  for (auto& [call, compat, plan] : selection.calls) {
+    if (plan.is_off()) continue;
+    add("", syscall_schema(*call, compat, SyscallForm::entry), plan.entry_id);
+    add("", syscall_schema(*call, compat, SyscallForm::exit), plan.exit_id);
+    if (plan.timed != SyscallPlan::never)
+      add("timed ", syscall_schema(*call, compat, SyscallForm::timed), plan.timed_id);
+  }
+  add("", {"syscall_path", {{"argument", TRACER_TYPE_U8}, Field::string("path")}},
+      selection.path_id);
+  trace_.declare_events(stream_class_, schemas);
+  for (size_t index = 0; index < ids.size(); ++index)
+    *ids[index] = trace_.id_of(stream_class_, schemas[index]);
+}
+
+// The kernel counts the runs that it skips also while nothing is being recorded.
+void ChannelEvents::set_active(bool active) {
+  if (active == active_) return;
+  if (active) backend_->settle_skipped(true);
+  trace_.set_active(stream_class_, active);
+  if (!active) skipped_ += backend_->settle_skipped(false);
+  active_ = active;
+}
+
+}  // namespace tracer::sessiond::kernel

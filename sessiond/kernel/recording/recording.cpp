@@ -1,0 +1,180 @@
+#include "sessiond/kernel/recording/recording.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+
+#include "lib/base/text.h"
+#include "lib/filter/problems.h"
+#include "sessiond/kernel/bpf/backend.h"
+#include "sessiond/kernel/catalog/selection.h"
+#include "sessiond/kernel/kmod/backend.h"
+#include "sessiond/kernel/probes/probes.h"
+#include "sessiond/kernel/rules/filter_check.h"
+#include "sessiond/kernel/system/module_device.h"
+
+namespace tracer::sessiond::kernel {
+
+namespace {
+
+// The module if it is loaded or loadable, and otherwise eBPF, unless one is requested. If `command`
+// is not 0, the session follows that process from its next exec, and its descendants.
+std::unique_ptr<Backend> choose_backend(tracer::Backend wanted, const Btf& btf, pid_t command,
+                                        Notes& notes) {
+  if (wanted == tracer::Backend::bpf) return bpf::make_backend(btf, command);
+  try {
+    auto backend = kmod::make_backend(kmod::load_and_open(), command);
+    if (wanted == tracer::Backend::automatic)
+      notes.emplace_back("recording the kernel with the tracer module");
+    return backend;
+  } catch (const Error& error) {
+    if (wanted == tracer::Backend::kmod) fail("{}; --backend bpf needs no module", error.what());
+    notes.push_back(fmt::format("recording the kernel with eBPF, since {}", error.what()));
+    return bpf::make_backend(btf, command);
+  }
+}
+
+}  // namespace
+
+Recording::Recording(ConsumerProcess& consumer, const TraceOrigin& origin, pid_t command)
+    : consumer_(consumer),
+      origin_(origin),
+      command_(command),
+      catalog_(std::make_unique<Catalog>()) {}
+
+Recording::~Recording() { drop_catalog(); }
+
+const Catalog& Recording::catalog() {
+  if (!catalog_) catalog_ = std::make_unique<Catalog>();
+  return *catalog_;
+}
+
+void Recording::drop_catalog() {
+  if (!catalog_) return;
+  catalog_.reset();
+  malloc_trim(0);
+}
+
+// With the first rule, which is the one that can name a back end.
+void Recording::choose(const Settings& settings, Notes& notes) {
+  if (!backend_ && std::ranges::any_of(settings.channels, [](const Channel& channel) {
+        return channel.spec.domain == Domain::kernel && !channel.rules.empty();
+      })) {
+    backend_ = choose_backend(settings.backend, catalog().btf(), command_, notes);
+  }
+  if (backend_ && settings.backend != tracer::Backend::automatic &&
+      (settings.backend == tracer::Backend::kmod) != (backend_->name() == "kmod")) {
+    fail("the session already records the kernel with the back end {}; use a new session",
+         backend_->name());
+  }
+}
+
+// Of the rules of one command, as of the events of one pattern, one that takes the filter is
+// enough.
+void Recording::check_new_rules(Settings& settings, Notes& notes) {
+  std::string problem;
+  bool any_fits = false;
+  for (Channel& channel : settings.channels) {
+    for (Rule& rule : channel.rules) {
+      if (rule.spec.domain != Domain::kernel || rule.is_checked) continue;
+      std::vector<Event> probed;
+      if (places_probe(rule.spec)) {
+        probed = describe_probe(catalog().btf(), rule.spec, origin_.owner);
+      } else if (const auto reason = why_empty(catalog(), rule.spec)) {
+        rule.why_empty = *reason;
+        notes.push_back(
+            fmt::format("{} matches nothing: {}", in_quotes(rule.spec.pattern), *reason));
+      }
+      rule.is_checked = true;
+      try {
+        if (rule.filter) check_filter(catalog(), *origin_.variables, rule, probed, notes);
+        any_fits |= rule.filter_fits;
+      } catch (const UsageError& error) {
+        filter::keep_most_helpful(problem, error.what());
+        notes.push_back(rule.describe_filter_problem(error.what()));
+      }
+    }
+  }
+  if (!any_fits && !problem.empty()) throw UsageError(problem);
+}
+
+void Recording::attach(Settings& settings) {
+  if (!trace_) trace_ = std::make_unique<TraceHandle>(consumer_, origin_, Domain::kernel);
+  backend_->set_trackers(settings);
+  for (Channel& channel : settings.channels) {
+    if (channel.spec.domain != Domain::kernel) continue;
+    if (!channels_.contains(channel.stream_class)) {
+      if (std::ranges::none_of(channel.rules, &Rule::enabled)) continue;
+      ChannelEvents& events = channels_
+                                  .try_emplace(channel.stream_class, *backend_, catalog().btf(),
+                                               *trace_, channel, *origin_.variables)
+                                  .first->second;
+      if (channels_.size() == 1 && !origin_.tap) events.record_thread_ids(catalog().btf());
+    }
+    channel.has_started = true;
+    ChannelEvents& events = channels_.at(channel.stream_class);
+    if (!events.is_in_line(channel)) events.apply(catalog(), channel, origin_.owner);
+  }
+  backend_->release_detached();
+  drop_catalog();
+}
+
+void Recording::update(Settings& settings, bool active, Notes& notes) {
+  if (catalog_) catalog_->forget_tracepoints();
+  choose(settings, notes);
+  check_new_rules(settings, notes);
+  if (!backend_) return;
+  if (active) attach(settings);
+  for (const Channel& channel : settings.channels) {
+    const auto events = channels_.find(channel.stream_class);
+    if (events != channels_.end()) events->second.set_active(active && channel.enabled);
+  }
+  const bool was_active = std::exchange(active_, active);
+  if (!active) return code_.stop();
+  const bool lacks_code = code_.watch(settings, followed_by(settings), *trace_, notes);
+  // After the events have begun, so that no change falls between the two.
+  if ((!was_active || lacks_code) && !origin_.tap) dump(settings);
+}
+
+Follows Recording::followed_by(const Settings& settings) const {
+  Settings tracking;  // without the rules, which another thread may be writing to
+  tracking.trackers = settings.trackers;
+  return [this, tracking](const ProcessIdentity& process) {
+    const auto allows = [&](const char* attribute, uint64_t value) {
+      return tracking.tracker(Domain::kernel, attribute).allows(value, value);
+    };
+    return backend_->follows(process.pid) && allows("pid", process.pid) &&
+           allows("vpid", process.vpid) && allows("uid", process.uid) &&
+           allows("gid", process.gid) && allows("cgroup", process.cgroup_id);
+  };
+}
+
+void Recording::dump(const Settings& settings) {
+  const Follows follows = followed_by(settings);
+  std::vector<StateEvent> events = dump_state(follows);
+  std::ranges::move(code_.dump(settings, follows), std::back_inserter(events));
+  trace_->write_state(events);
+}
+
+uint64_t Recording::skipped(uint32_t stream_class) const {
+  const auto events = channels_.find(stream_class);
+  return events == channels_.end() ? 0 : events->second.skipped();
+}
+
+std::vector<std::string> Recording::problems() const {
+  std::map<std::string, std::set<std::string>> by_reason;
+  for (const auto& [stream_class, events] : channels_) {
+    for (const auto& [name, reason] : events.problems()) by_reason[reason].insert(name);
+  }
+  std::vector<std::string> problems;
+  problems.reserve(by_reason.size());
+  for (const auto& [reason, names] : by_reason) {
+    problems.push_back(
+        fmt::format("cannot record {}{}: {}", in_quotes(*names.begin()),
+                    names.size() == 1 ? "" : " and " + counted(names.size() - 1, "other"), reason));
+  }
+  if (const auto problem = code_.problem()) problems.push_back(*problem);
+  return problems;
+}
+
+}  // namespace tracer::sessiond::kernel

@@ -1,0 +1,70 @@
+#include "sessiond/kernel/rules/rule_filters.h"
+
+#include <algorithm>
+
+#include "sessiond/kernel/system/task_fields.h"
+
+namespace tracer::sessiond::kernel {
+
+bool Demand::operator==(const Demand& other) const {
+  return is_unfiltered == other.is_unfiltered &&
+         std::ranges::equal(filters, other.filters, {}, &filter::Filter::text,
+                            &filter::Filter::text);
+}
+
+RuleFilters::RuleFilters(const Btf& btf, const Variables& variables) : variables_(variables) {
+  for (const std::string& name : context_names(Domain::kernel)) {
+    try {
+      auto [field, source] = describe_context(btf, name);
+      if (field.shape == TRACER_SHAPE_SEQUENCE) continue;
+      context_fields_.push_back(std::move(field));
+      context_sources_.push_back(std::move(source));
+    } catch (const Error&) {
+      continue;  // a kernel without it, such as one without cgroups, still has the others
+    }
+  }
+}
+
+filter::Scope RuleFilters::scope_of(const Subject& event) const {
+  return {&event.schema, context_fields_, variables_.names(), event.has_duration, true};
+}
+
+void RuleFilters::fit(Rule& rule, const Subject& event) const {
+  try {
+    filter::check(*rule.filter, scope_of(event));
+    rule.filter_fits = true;
+    rule.filter_engine = "eBPF";
+  } catch (const filter::FilterError& error) {
+    rule.note_filter_problem(error.what());
+    throw;
+  }
+}
+
+Demand RuleFilters::demand(std::span<Rule* const> rules, const Subject& event) const {
+  Demand demand;
+  for (Rule* rule : rules) {
+    demand.is_unfiltered |= !rule->filter;
+    if (!rule->filter) continue;
+    try {
+      fit(*rule, event);
+    } catch (const filter::FilterError&) {
+      continue;
+    }
+    if (std::ranges::count(demand.filters, rule->filter->text(), &filter::Filter::text) == 0)
+      demand.filters.push_back(*rule->filter);
+  }
+  if (demand.is_unfiltered) demand.filters.clear();
+  return demand;
+}
+
+std::unique_ptr<EventFilter> RuleFilters::compile(const Demand& demand,
+                                                  const Subject& event) const {
+  if (demand.filters.empty()) return nullptr;
+  filter::Program program = filter::compile(demand.filters, scope_of(event));
+  const bool reads_variables =
+      std::ranges::count(program.inputs, filter::Origin::variable, &filter::Input::origin) != 0;
+  return std::make_unique<EventFilter>(EventFilter{std::move(program), context_sources_,
+                                                   reads_variables ? variables_.kernel_map() : -1});
+}
+
+}  // namespace tracer::sessiond::kernel

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "sessiond/config/config.h"
+#include "sessiond/config/variables.h"
+#include "sessiond/kernel/model/event_filter.h"
+#include "sessiond/kernel/system/btf.h"
+
+namespace tracer::sessiond::kernel {
+
+// What a channel's rules ask of one event.
+struct Demand {
+  bool is_unfiltered = false;
+  std::vector<filter::Filter> filters;  // empty if it is
+
+  [[nodiscard]] bool is_wanted() const { return is_unfiltered || !filters.empty(); }
+  bool operator==(const Demand& other) const;
+};
+
+// An event, as a filter sees it.
+struct Subject {
+  const Schema& schema;
+  bool has_duration = false;
+};
+
+// Binds the filters of rules to kernel events.
+class RuleFilters {
+ public:
+  RuleFilters(const Btf& btf, const Variables& variables);
+
+  // Throws FilterError unless the event can take the rule's filter. Either way the rule notes it.
+  void fit(Rule& rule, const Subject& event) const;
+
+  // A rule whose filter the event cannot take asks nothing of it.
+  [[nodiscard]] Demand demand(std::span<Rule* const> rules, const Subject& event) const;
+
+  // Null if there is no filter. The result must not outlive this object.
+  [[nodiscard]] std::unique_ptr<EventFilter> compile(const Demand& demand,
+                                                     const Subject& event) const;
+
+ private:
+  [[nodiscard]] filter::Scope scope_of(const Subject& event) const;
+
+  const Variables& variables_;
+  std::vector<Field> context_fields_;
+  std::vector<Source> context_sources_;
+};
+
+}  // namespace tracer::sessiond::kernel

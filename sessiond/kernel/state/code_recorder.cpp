@@ -1,0 +1,82 @@
+#include "sessiond/kernel/state/code_recorder.h"
+
+#include <algorithm>
+
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "sessiond/kernel/system/proc_task.h"
+
+namespace tracer::sessiond::kernel {
+namespace {
+
+constexpr size_t most_recent_bytes = mebibyte;
+
+bool records_user_addresses(const Settings& settings) {
+  const auto has_them = [](const Rule& rule) {
+    return rule.spec.kind == RuleKind::sample || rule.spec.kind == RuleKind::userspace_probe ||
+           rule.spec.kind == RuleKind::userspace_function;
+  };
+  return std::ranges::any_of(settings.channels, [&](const Channel& channel) {
+    return std::ranges::any_of(channel.rules, has_them) ||
+           std::ranges::count(channel.contexts, "callstack-user") != 0;
+  });
+}
+
+bool tracks_less(const Settings& settings) {
+  return std::ranges::any_of(settings.trackers, [](const auto& entry) {
+    return entry.first.first == Domain::kernel && entry.second.restricts();
+  });
+}
+
+}  // namespace
+
+bool CodeRecorder::watch(const Settings& settings, const Follows& follows, TraceHandle& trace,
+                         Notes& notes) {
+  if (origin_.tap || !records_user_addresses(settings)) return false;
+  // A command's watch stays, since a new one would not reach the children that it already has.
+  if (watch_ && (command_ != 0 || trackers_ == settings.trackers)) return false;
+  trackers_ = settings.trackers;
+
+  MappingWatch::Deliver deliver = [this](auto events) { remember(events); };
+  if (!origin_.holds_rings) {
+    deliver = trace.state_writer(std::array{&CodeMapping::schema(), &AddressSpace::schema()});
+  }
+  // Unless it has to, it does not ask /proc, where a process may no longer be.
+  MappingWatch::Wants wants = [](int32_t) { return true; };
+  if (tracks_less(settings)) wants = [follows](int32_t pid) { return is_followed(pid, follows); };
+  try {
+    // The old watch ends after the new one has begun.
+    watch_ = std::make_unique<MappingWatch>(command_, origin_.owner, missed_, wants, deliver);
+  } catch (const Error& error) {
+    notes.push_back(fmt::format("{}; some addresses will have no name", error.what()));
+  }
+  return true;
+}
+
+void CodeRecorder::remember(std::span<const StateEvent> events) {
+  const std::lock_guard lock(mutex_);
+  for (const StateEvent& event : events) recent_bytes_ += recent_.emplace_back(event).fields.size();
+  for (; recent_bytes_ > most_recent_bytes; recent_.pop_front())
+    recent_bytes_ -= recent_.front().fields.size();
+}
+
+std::vector<StateEvent> CodeRecorder::dump(const Settings& settings, const Follows& follows) {
+  std::vector<StateEvent> events;
+  if (!records_user_addresses(settings)) return events;
+  CodeMappingReader reader(origin_.owner);
+  for (const int32_t pid : numbered_entries("/proc")) {
+    if (!is_followed(pid, follows)) continue;
+    for (const CodeMapping& mapping : reader.of_process(pid)) events.push_back(mapping.event());
+  }
+  const std::lock_guard lock(mutex_);
+  events.insert(events.end(), recent_.begin(), recent_.end());
+  return events;
+}
+
+std::optional<std::string> CodeRecorder::problem() const {
+  if (missed_ == 0) return std::nullopt;
+  return fmt::format("missed {} of code, so some addresses may lack a name or have a wrong one",
+                     counted(missed_, "mapping"));
+}
+
+}  // namespace tracer::sessiond::kernel

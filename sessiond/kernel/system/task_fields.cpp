@@ -1,0 +1,80 @@
+#include "sessiond/kernel/system/task_fields.h"
+
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "sessiond/kernel/model/arithmetic.h"
+
+namespace tracer::sessiond::kernel {
+namespace {
+
+// A struct pid ends in one struct upid for each level of namespace; the last is the task's own.
+Expression innermost(const Btf& btf, const Expression& task, std::string_view pid_path,
+                     std::string_view upid_path) {
+  const Expression pid = btf.member(task, "task_struct", pid_path);
+  return btf.member(pid + btf.member(pid, "pid", "level") * btf.size_of("upid"), "pid",
+                    fmt::format("numbers[0].{}", upid_path));
+}
+
+FieldAndSource describe_attribute(const Btf& btf, const Expression& task, std::string_view name) {
+  const bool is_unsigned = name == "uid" || name == "gid" || name == "pid_ns";
+  const tracer_type narrow_type = is_unsigned ? TRACER_TYPE_U32 : TRACER_TYPE_I32;
+  return {{std::string(name), name == "cgroup_id" ? TRACER_TYPE_U64 : narrow_type},
+          {task_attribute(btf, task, name)}};
+}
+
+FieldAndSource describe_stack(std::string name, Source::From from) {
+  return {{std::move(name), TRACER_TYPE_POINTER, TRACER_SHAPE_SEQUENCE}, {.from = from}};
+}
+
+}  // namespace
+
+Expression task_attribute(const Btf& btf, const Expression& task, std::string_view name) {
+  const auto member = [&](std::string_view path) { return btf.member(task, "task_struct", path); };
+  if (name == "tid") return member("pid");
+  if (name == "pid") return member("tgid");
+  if (name == "vtid") return innermost(btf, task, "thread_pid", "nr");
+  if (name == "vpid") return innermost(btf, task, "group_leader->thread_pid", "nr");
+  if (name == "uid") return member("real_cred->uid.val");
+  if (name == "gid") return member("real_cred->gid.val");
+  if (name == "cgroup_id") return member("cgroups->dfl_cgrp->kn->id");
+  if (name == "pid_ns") return innermost(btf, task, "thread_pid", "ns->ns.inum");
+  if (name == "pid_ns_level") return member("thread_pid->level");
+  fail("a task has no attribute {}", in_quotes(name));
+}
+
+Source nested_thread_ids(const Btf& btf, const Expression& task) {
+  const Expression pid = btf.member(task, "task_struct", "thread_pid");
+  // A struct upid begins with the number.
+  return {.value = btf.member(pid, "pid", "numbers"),
+          .count = btf.member(pid, "pid", "level") + 1,
+          .stride = btf.size_of("upid")};
+}
+
+FieldAndSource describe_context(const Btf& btf, std::string_view name) {
+  const Expression task = Expression::current_task();
+  if (name == "procname") {
+    return {Field::text("procname", task_name_size), {btf.member(task, "task_struct", "comm")}};
+  }
+  if (name == "callstack-kernel") {
+    return describe_stack("callstack_kernel", Source::From::kernel_stack);
+  }
+  if (name == "callstack-user") return describe_stack("callstack_user", Source::From::user_stack);
+  return describe_attribute(btf, task, name);
+}
+
+Event describe_thread_ids(const Btf& btf) {
+  const Expression child = btf.parameters("sched_process_fork").at(1).value;
+  Schema schema{"tracer_state:thread_ids", {}};
+  Site site{btf.raw_tracepoint("sched_process_fork"),
+            {},
+            {child},
+            task_attribute(btf, child, "pid_ns_level")};
+  for (const char* name : {"tid", "pid", "vtid", "vpid", "pid_ns"}) {
+    auto [field, source] = describe_attribute(btf, child, name);
+    schema.fields.push_back(std::move(field));
+    site.sources.push_back(std::move(source));
+  }
+  return {std::move(schema), {std::move(site)}};
+}
+
+}  // namespace tracer::sessiond::kernel

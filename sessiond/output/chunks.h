@@ -1,0 +1,55 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "lib/protocol/model.h"
+#include "sessiond/output/folder.h"
+
+namespace tracer::sessiond {
+
+// The folders of a session's chunks. The current chunk is OUTPUT/ust and OUTPUT/kernel. It moves
+// to OUTPUT/closing-N while it is completed, and then to OUTPUT/archives/BEGIN-END-N in one step,
+// so whatever appears there is whole.
+class Chunks {
+ public:
+  // Notes the time, unless the current chunk has one.
+  void begin();
+
+  // Makes the place to which the current chunk's traces move.
+  [[nodiscard]] Folder begin_closing(const Folder& output) const;
+
+  // Moves one trace there, and has `complete` go on in the empty folder that takes its place.
+  // If that throws, all is as it was.
+  static void set_aside(const Folder& output, const Folder& closing, const std::string& trace,
+                        const std::function<void(const Folder&)>& complete);
+
+  ChunkInfo archive(const Folder& output, const Folder& closing);
+  static void discard(const Folder& output, const Folder& closing);
+  // The next begin() counts.
+  void forget_beginning() { began_.clear(); }
+
+  // Deletes the oldest until the rest fit, but never the newest. 0 keeps all.
+  void retain(const Folder& output, uint64_t size);
+
+  [[nodiscard]] bool has_begun() const { return !began_.empty(); }
+  [[nodiscard]] bool has_rotated() const { return number_ != 0; }
+  [[nodiscard]] ChunksStatus status(const std::filesystem::path& output) const;
+
+  static constexpr const char* archives = "archives";
+
+ private:
+  struct Archived {
+    std::string name;
+    uint64_t bytes;
+  };
+
+  [[nodiscard]] uint64_t archived_bytes() const;
+
+  std::string began_;
+  uint64_t number_ = 0;
+  uint64_t deleted_ = 0;
+  std::deque<Archived> archived_;
+};
+
+}  // namespace tracer::sessiond

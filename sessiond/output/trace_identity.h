@@ -1,0 +1,15 @@
+#pragma once
+
+#include "lib/protocol/consumer.h"
+#include "sessiond/output/trace_origin.h"
+
+namespace tracer::sessiond {
+
+// The folder of a domain's trace, which is also its name in the metadata.
+const char* folder_of(Domain domain);
+
+// The beginning of the metadata, under a UUID for one chunk or snapshot alone.
+// Readers join traces that have one UUID, and would then see loss counts start again at each seam.
+consumer::Identity new_identity(const TraceOrigin& origin, Domain domain);
+
+}  // namespace tracer::sessiond

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "sessiond/apps/user_recording.h"
+
+namespace tracer::sessiond {
+
+struct Evidence {
+  const SessionStatus& status;
+  const Settings& settings;
+  std::vector<std::string> kernel_problems;
+  const Sightings* sightings;  // null if the session never had an application channel
+  std::string write_error;
+  bool is_for_command;  // `tracer record` made the session
+};
+
+// Why a trace holds less than its user expects, and what to do: a sentence each.
+std::vector<std::string> diagnose(const Evidence& evidence);
+
+}  // namespace tracer::sessiond
