@@ -1,11 +1,11 @@
 #include <string>
 #include <vector>
 
-#include "cli/arguments.h"
-#include "cli/catalog.h"
 #include "cli/help/help_text.h"
-#include "cli/output.h"
-#include "cli/process.h"
+#include "cli/output/messages.h"
+#include "cli/parser/arguments.h"
+#include "cli/parser/catalog.h"
+#include "cli/process/process.h"
 #include "lib/analysis/text/output_stream.h"
 #include "lib/base/error.h"
 

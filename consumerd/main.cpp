@@ -12,8 +12,8 @@
 #include "consumerd/recovery.h"
 #include "consumerd/trace.h"
 #include "consumerd/user_rings.h"
-#include "lib/base/cut_files.h"
 #include "lib/base/log.h"
+#include "lib/base/truncated_files.h"
 #include "lib/protocol/connection.h"
 
 namespace tracer::consumerd {
@@ -151,8 +151,8 @@ int print_recovery(const char* folder, const char* output) {
 }  // namespace tracer::consumerd
 
 int main(int count, char** arguments) try {
-  using namespace tracer;  // NOLINT(google-build-using-namespace)
-  survive_cut_files();     // rings in files cannot be sealed
+  using namespace tracer;      // NOLINT(google-build-using-namespace)
+  tolerate_truncated_files();  // rings in files cannot be sealed
   if (count == 4 && std::string_view(arguments[1]) == "--recover")
     return consumerd::print_recovery(arguments[2], arguments[3]);
   struct stat inherited {};

@@ -80,7 +80,7 @@ class Stream {
 
 // Each ring of a set adds its number.
 constexpr uint64_t first_instance_of(uint64_t set_of_rings) {
-  return set_of_rings * 2 * ring::most_cpus;
+  return set_of_rings * 2 * ring::max_cpus;
 }
 
 }  // namespace tracer::consumerd

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "lib/arch/tsc.h"
 #include "lib/base/trace_clock.h"
 
 namespace tracer::library {
@@ -27,10 +28,9 @@ void Clock::configure(uint64_t tsc_scale) {
 }
 
 uint64_t Clock::renew() {
-#if defined(__x86_64__)
   if (const uint64_t life = load_acquire(anchor_life); life != 0) {
     constexpr uint64_t agreement_ns = 40;  // of which reading the clock takes about half
-    const uint64_t before = __builtin_ia32_rdtsc();
+    const uint64_t before = arch::read_tsc();
     const uint64_t ns = monotonic_ns();
     const uint64_t time = ns - load_relaxed(namespace_offset);
     // Mostly the offset still holds, which shows without a fence and a second look at the counter.
@@ -38,7 +38,7 @@ uint64_t Clock::renew() {
       store_relaxed(thread_state.anchor_ticks, before);
       return time;
     }
-    const TscSample sample = complete_sample(before, ns);
+    const arch::TscSample sample = arch::complete_sample(before, ns);
     // A sample that took over 200 ns was interrupted, or ran cold, and is too vague to build on.
     if (sample.spread < life / 500) {
       store_relaxed(thread_state.clock_offset, time - scaled(sample.ticks));
@@ -47,7 +47,6 @@ uint64_t Clock::renew() {
     }
     return time;
   }
-#endif
   return monotonic_ns() - load_relaxed(namespace_offset);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lib/arch/cpu.h"
 #include "lib/base/time.h"
 #include "libtracer/thread_state.h"
 
@@ -14,17 +15,14 @@ class Clock {
   // The first scale that is given stays, since every thread's offset builds on it.
   static void configure(uint64_t tsc_scale);
 
-  [[gnu::always_inline]] static bool try_now([[maybe_unused]] uint64_t& time) {
-#if defined(__x86_64__)
-    const uint64_t ticks = __builtin_ia32_rdtsc();
+  [[gnu::always_inline]] static bool try_now(uint64_t& time) {
+    if (!arch::has_tsc) return false;
+    const uint64_t ticks = arch::read_tsc();
     if (ticks - load_relaxed(thread_state.anchor_ticks) >= load_acquire(anchor_life)) return false;
     // If a signal handler renews the anchor here, its newer offset is as good.
     signal_fence();
     time = scaled(ticks) + load_relaxed(thread_state.clock_offset);
     return true;
-#else
-    return false;
-#endif
   }
 
   static uint64_t now() {
@@ -36,11 +34,7 @@ class Clock {
   static uint64_t renew();
 
  private:
-#if defined(__x86_64__)
-  static uint64_t scaled(uint64_t ticks) {
-    return static_cast<uint64_t>(static_cast<__uint128_t>(ticks) * scale >> 64U);
-  }
-#endif
+  static uint64_t scaled(uint64_t ticks) { return arch::scale_ticks(ticks, scale); }
 
   static inline uint64_t scale = 0;        // nanoseconds a tick, in units of 2^-64
   static inline uint64_t anchor_life = 0;  // in ticks; 0 while the counter is not in use

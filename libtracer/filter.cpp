@@ -6,19 +6,13 @@
 
 #include <cerrno>
 
+#include "lib/arch/cpu.h"
 #include "lib/filter/interpreter.h"
 #include "libtracer/runtime.h"
 #include "libtracer/thread_state.h"
 
 namespace tracer::library {
 namespace {
-
-// The daemon generates code for x86-64, also for a 32-bit or an emulated program.
-#if defined(__x86_64__) && !defined(__ILP32__)
-constexpr bool runs_the_daemons_code = true;
-#else
-constexpr bool runs_the_daemons_code = false;
-#endif
 
 struct Contexts {
   ContextValues values;
@@ -58,7 +52,7 @@ Filter* Filter::load(const application::FilterHead& head, application::Decoder& 
     errno = ENOMEM;
     return nullptr;
   }
-  if (runs_the_daemons_code && head.native_size != 0 && runtime.may_map_code) {
+  if (arch::runs_jit_code && head.native_size != 0 && runtime.may_map_code) {
     filter->native = reinterpret_cast<filter::NativeFilter>(map_code(code_file, head.native_size));
     filter->native_size = head.native_size;
   }

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "lib/arch/cpu.h"
 #include "libtracer/runtime.h"
 
 namespace tracer::library {
@@ -13,17 +14,6 @@ void await_disappearance(uint32_t id) {
   // The kernel drops the id and then the group's member under one lock, which this call takes.
   sigset_t ignored;
   sigpending(&ignored);
-}
-
-// glibc allocates a table of each thread's local storage, and keeps a pointer only to its second
-// entry. Valgrind calls that a possible leak unless something points to the first.
-const void* start_of_storage_table([[maybe_unused]] pthread_t thread) {
-#if defined(__x86_64__) && defined(__GLIBC__)
-  const uintptr_t second_entry = reinterpret_cast<const uintptr_t*>(thread)[1];
-  return reinterpret_cast<const void*>(second_entry - 2 * sizeof(void*));
-#else
-  return nullptr;
-#endif
 }
 
 }  // namespace
@@ -53,7 +43,9 @@ int QuietThread::start(void (*body)(), size_t stack_size) {
   pthread_attr_destroy(&attributes);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   runs_ = error == 0;
-  if (runs_) storage_ = start_of_storage_table(handle_);
+  // glibc keeps a pointer only to the second entry of a thread's table of local storage. Valgrind
+  // reports a possible leak unless something points to the first.
+  if (runs_) storage_ = arch::dtv_start(handle_);
   return error;
 }
 

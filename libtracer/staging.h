@@ -3,16 +3,13 @@
 // Gathers a small record on the stack, for the ring's quick commit. Everything is copied in units
 // of 16 bytes, without calls, so the buffer has that much slack beyond its limit.
 
+#include "lib/arch/cpu.h"
 #include "libtracer/event_type.h"
-
-#if defined(__x86_64__)
-#include <emmintrin.h>
-#endif
 
 namespace tracer::library {
 
-constexpr size_t unit = ring::rseq::copy_unit;
-static_assert(unit <= TRACER_ARGUMENT_SLACK);
+constexpr size_t unit = arch::rseq::copy_unit;
+static_assert(unit == 16 && unit <= TRACER_ARGUMENT_SLACK);
 
 inline const char* text_of(const tracer_slice& slice) {
   return slice.address == 0 ? "(null)" : reinterpret_cast<const char*>(slice.address);
@@ -41,15 +38,8 @@ inline uint64_t element_count(const Step& step, const tracer_slice& slice) {
   const char* from = text_of(slice);
   uint64_t left = text_limit(slice);
   while (to < limit) {
-#if defined(__x86_64__)
-    // Reading past the text's end is safe within its page. Assembly hides it from the compiler.
-    constexpr uintptr_t page = 4096;
-    if (left != 0 && reinterpret_cast<uintptr_t>(from) % page <= page - unit) [[likely]] {
-      __m128i bytes;
-      asm volatile("movups (%1), %0" : "=x"(bytes) : "r"(from) : "memory");
-      store_unaligned(to, bytes);
-      auto ends =
-          static_cast<unsigned>(_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_setzero_si128())));
+    if (left != 0 && arch::can_copy_16(from)) [[likely]] {
+      unsigned ends = arch::copy_16_and_find_nuls(to, from);
       if (left < unit) [[unlikely]]
         ends |= 1U << left;
       if (ends != 0) {
@@ -63,7 +53,6 @@ inline uint64_t element_count(const Step& step, const tracer_slice& slice) {
       left -= unit;
       continue;
     }
-#endif
     const char character = left-- == 0 ? '\0' : *from++;
     *to++ = character;
     if (character == '\0') return to;

@@ -6,6 +6,7 @@
 #include <tracer/abi/event.h>
 #include <unistd.h>
 
+#include "lib/arch/cpu.h"
 #include "lib/base/time.h"
 
 namespace tracer::library {
@@ -59,11 +60,5 @@ uint64_t tracer_new_span_id() {
   uint64_t& next = tracer::library::thread_state.next_span_id;
   if (next == 0) [[unlikely]]
     next = tracer::library::first_span_id();
-#if defined(__x86_64__)
-  uint64_t id = 1;  // one instruction is enough against signals, and needs no lock
-  asm("xaddq %0, %1" : "+r"(id), "+m"(next) : : "cc");
-  return id;
-#else
-  return __atomic_fetch_add(&next, 1, __ATOMIC_RELAXED);
-#endif
+  return tracer::arch::local_increment(next);
 }

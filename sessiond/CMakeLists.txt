@@ -17,7 +17,7 @@ sessiond_library(common tracer_base)
 sessiond_library(config sessiond_common tracer_protocol tracer_filter tracer_ring
                  PkgConfig::KERNEL_LIBRARIES)
 sessiond_library(output sessiond_config tracer_ctf)
-sessiond_library(apps sessiond_output)
+sessiond_library(apps sessiond_output tracer_jit)
 
 sessiond_library(kernel/model tracer_filter)
 sessiond_library(kernel/system sessiond_kernel_model tracer_protocol PkgConfig::KERNEL_LIBRARIES)

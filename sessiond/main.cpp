@@ -6,11 +6,11 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include "lib/arch/tsc.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/protocol/instance.h"
 #include "sessiond/apps/doorbells.h"
-#include "sessiond/common/host.h"
 #include "sessiond/server/automatic_sessions.h"
 #include "sessiond/server/event_loop.h"
 
@@ -60,7 +60,7 @@ void tell_service_manager_of_readiness() {
 }
 
 void run(Options& options) {
-  begin_tsc_calibration();
+  arch::begin_tsc_calibration();
   Fd signals = EventLoop::block_ending_signals();
   const std::string path = Instance::own().run_folder;
   RunFolder folder(path);
@@ -79,7 +79,7 @@ void run(Options& options) {
   folder.listen();
   EventLoop loop(folder, state, commands, std::move(signals));
   loop.gather_applications();
-  tsc_scale();
+  arch::tsc_scale();
   options.ready.reset();
   if (!options.transient) {
     tell_service_manager_of_readiness();

@@ -1,7 +1,7 @@
-#include "cli/catalog.h"
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/options/trigger_options.h"
-#include "cli/output.h"
+#include "cli/output/messages.h"
+#include "cli/parser/catalog.h"
 
 namespace tracer::cli {
 namespace {

@@ -1,6 +1,6 @@
 #include <csignal>
 
-#include "cli/catalog.h"
+#include "cli/parser/catalog.h"
 #include "cli/reading/progress.h"
 #include "cli/reading/question_options.h"
 #include "cli/reading/trace_reading.h"

@@ -1,9 +1,9 @@
-#include "cli/catalog.h"
-#include "cli/client.h"
-#include "cli/json_output.h"
+#include "cli/client/client.h"
 #include "cli/options/shared_options.h"
-#include "cli/output.h"
-#include "cli/session_report.h"
+#include "cli/output/json_output.h"
+#include "cli/output/messages.h"
+#include "cli/parser/catalog.h"
+#include "cli/status/session_report.h"
 #include "lib/base/error.h"
 
 namespace tracer::cli {

@@ -1,9 +1,9 @@
-#include "cli/catalog.h"
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/options/kernel_options.h"
 #include "cli/options/rule_options.h"
 #include "cli/options/shared_options.h"
-#include "cli/output.h"
+#include "cli/output/messages.h"
+#include "cli/parser/catalog.h"
 #include "lib/base/text.h"
 
 namespace tracer::cli {

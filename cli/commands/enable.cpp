@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "cli/catalog.h"
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/options/kernel_options.h"
 #include "cli/options/rule_options.h"
 #include "cli/options/shared_options.h"
-#include "cli/output.h"
-#include "cli/session_report.h"
+#include "cli/output/messages.h"
+#include "cli/parser/catalog.h"
+#include "cli/status/session_report.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 

@@ -5,11 +5,11 @@
 #include <csignal>
 #include <vector>
 
-#include "cli/arguments.h"
-#include "cli/catalog.h"
-#include "cli/draft_file.h"
 #include "cli/options/paths.h"
-#include "cli/output.h"
+#include "cli/output/atomic_file.h"
+#include "cli/output/messages.h"
+#include "cli/parser/arguments.h"
+#include "cli/parser/catalog.h"
 #include "cli/reading/progress.h"
 #include "cli/reading/trace_reading.h"
 #include "lib/analysis/view/event_printer.h"
@@ -63,7 +63,7 @@ int export_trace(const Arguments& arguments) {
   // So that the draft is removed.
   for (const int number : {SIGINT, SIGTERM})
     static_cast<void>(signal(number, [](int /*number*/) { interrupted = 1; }));
-  DraftFile file(output);
+  AtomicFile file(output);
   const uint64_t events =
       feed(*(format == "chrome" ? analysis::make_chrome_exporter(file.fd(), in_quotes(output))
                                 : analysis::make_sqlite_exporter(file.path(), in_quotes(output))),

@@ -1,9 +1,9 @@
-#include "cli/arguments.h"
-#include "cli/catalog.h"
 #include "cli/help/completion.h"
 #include "cli/help/help_text.h"
 #include "cli/help/manual_page.h"
-#include "cli/output.h"
+#include "cli/output/messages.h"
+#include "cli/parser/arguments.h"
+#include "cli/parser/catalog.h"
 
 namespace tracer::cli {
 namespace {

@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <vector>
 
-#include "cli/catalog.h"
 #include "cli/options/shared_options.h"
-#include "cli/output.h"
+#include "cli/output/messages.h"
+#include "cli/parser/catalog.h"
 #include "cli/reading/progress.h"
 #include "cli/reading/trace_reading.h"
 #include "lib/analysis/text/value_text.h"

@@ -4,10 +4,10 @@
 #include <array>
 #include <csignal>
 
-#include "cli/arguments.h"
-#include "cli/catalog.h"
-#include "cli/client.h"
-#include "cli/output.h"
+#include "cli/client/client.h"
+#include "cli/output/messages.h"
+#include "cli/parser/arguments.h"
+#include "cli/parser/catalog.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"

@@ -1,9 +1,9 @@
 #include <filesystem>
 #include <vector>
 
-#include "cli/arguments.h"
-#include "cli/catalog.h"
 #include "cli/options/paths.h"
+#include "cli/parser/arguments.h"
+#include "cli/parser/catalog.h"
 #include "cli/saved_sessions/session_file.h"
 #include "cli/saved_sessions/session_loader.h"
 #include "lib/base/error.h"

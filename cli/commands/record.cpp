@@ -1,8 +1,6 @@
 #include <filesystem>
 
-#include "cli/catalog.h"
-#include "cli/client.h"
-#include "cli/json_output.h"
+#include "cli/client/client.h"
 #include "cli/options/channel_options.h"
 #include "cli/options/kernel_options.h"
 #include "cli/options/paths.h"
@@ -10,9 +8,11 @@
 #include "cli/options/rule_options.h"
 #include "cli/options/shared_options.h"
 #include "cli/options/variable_options.h"
-#include "cli/output.h"
-#include "cli/session_report.h"
-#include "cli/traced_command.h"
+#include "cli/output/json_output.h"
+#include "cli/output/messages.h"
+#include "cli/parser/catalog.h"
+#include "cli/process/traced_command.h"
+#include "cli/status/session_report.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 

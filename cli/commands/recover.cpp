@@ -6,11 +6,11 @@
 #include <sstream>
 #include <vector>
 
-#include "cli/arguments.h"
-#include "cli/catalog.h"
 #include "cli/options/shared_options.h"
-#include "cli/output.h"
-#include "cli/process.h"
+#include "cli/output/messages.h"
+#include "cli/parser/arguments.h"
+#include "cli/parser/catalog.h"
+#include "cli/process/process.h"
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"

@@ -2,10 +2,10 @@
 
 #include <filesystem>
 
-#include "cli/catalog.h"
-#include "cli/draft_file.h"
 #include "cli/options/paths.h"
-#include "cli/output.h"
+#include "cli/output/atomic_file.h"
+#include "cli/output/messages.h"
+#include "cli/parser/catalog.h"
 #include "cli/reading/progress.h"
 #include "cli/reading/question_options.h"
 #include "cli/reading/trace_reading.h"
@@ -34,7 +34,7 @@ int report(const Arguments& arguments) {
   if (is_piped && arguments.has("json")) fail_usage("--json needs a file for the report");
   // Tried now, so that a wrong path costs no reading, and again later, so that a signal meanwhile
   // leaves nothing behind.
-  if (!is_piped) const DraftFile trial(output);
+  if (!is_piped) const AtomicFile trial(output);
 
   Progress progress("Analyzing");
   const analysis::Report made =
@@ -45,7 +45,7 @@ int report(const Arguments& arguments) {
     static_cast<void>(fwrite(made.html.data(), 1, made.html.size(), stdout));
     return 0;
   }
-  DraftFile file(output);
+  AtomicFile file(output);
   file.write(made.html);
   file.publish();
   if (arguments.has("json")) {

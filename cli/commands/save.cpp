@@ -1,11 +1,11 @@
 #include <filesystem>
 #include <vector>
 
-#include "cli/arguments.h"
-#include "cli/catalog.h"
-#include "cli/client.h"
-#include "cli/draft_file.h"
-#include "cli/output.h"
+#include "cli/client/client.h"
+#include "cli/output/atomic_file.h"
+#include "cli/output/messages.h"
+#include "cli/parser/arguments.h"
+#include "cli/parser/catalog.h"
 #include "cli/saved_sessions/session_file.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
@@ -38,7 +38,7 @@ int save(const Arguments& arguments) {
   fs::create_directories(folder, error);
   if (error) throw SystemError("cannot create " + in_quotes(folder.native()), error.value());
   for (const SessionStatus& session : sessions) {
-    DraftFile file(path_of(session));
+    AtomicFile file(path_of(session));
     file.write(session_file_text(session));
     file.publish();
     tell(fmt::format("Session {}: saved in {}.", session.name, path_of(session).native()));

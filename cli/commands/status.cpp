@@ -1,8 +1,8 @@
-#include "cli/catalog.h"
-#include "cli/client.h"
-#include "cli/json_output.h"
+#include "cli/client/client.h"
 #include "cli/options/shared_options.h"
-#include "cli/session_report.h"
+#include "cli/output/json_output.h"
+#include "cli/parser/catalog.h"
+#include "cli/status/session_report.h"
 
 namespace tracer::cli {
 namespace {

@@ -3,11 +3,11 @@
 #include <array>
 #include <filesystem>
 
-#include "cli/catalog.h"
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/options/shared_options.h"
 #include "cli/options/user_names.h"
-#include "cli/output.h"
+#include "cli/output/messages.h"
+#include "cli/parser/catalog.h"
 #include "lib/base/cgroup.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"

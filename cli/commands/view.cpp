@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "cli/catalog.h"
-#include "cli/output.h"
+#include "cli/output/messages.h"
+#include "cli/parser/catalog.h"
 #include "cli/reading/event_selection.h"
 #include "cli/reading/follow.h"
 #include "cli/reading/progress.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "cli/catalog.h"
-#include "cli/client.h"
+#include "cli/client/client.h"
+#include "cli/parser/catalog.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 

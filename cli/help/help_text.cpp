@@ -6,8 +6,8 @@
 #include <optional>
 #include <utility>
 
-#include "cli/catalog.h"
-#include "cli/output.h"
+#include "cli/output/messages.h"
+#include "cli/parser/catalog.h"
 #include "lib/base/text.h"
 
 namespace tracer::cli {

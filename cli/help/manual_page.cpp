@@ -1,8 +1,8 @@
 #include "cli/help/manual_page.h"
 
-#include "cli/catalog.h"
 #include "cli/help/help_text.h"
-#include "cli/output.h"
+#include "cli/output/messages.h"
+#include "cli/parser/catalog.h"
 
 namespace tracer::cli {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/parser/arguments.h"
 #include "lib/protocol/commands.h"
 
 namespace tracer::cli {

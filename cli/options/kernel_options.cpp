@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "cli/options/paths.h"
-#include "cli/process.h"
+#include "cli/process/process.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"

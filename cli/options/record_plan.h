@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/arguments.h"
+#include "cli/parser/arguments.h"
 #include "lib/protocol/commands.h"
 
 namespace tracer::cli {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/arguments.h"
+#include "cli/parser/arguments.h"
 #include "lib/protocol/model.h"
 
 namespace tracer::cli {

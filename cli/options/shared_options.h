@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "cli/arguments.h"
+#include "cli/parser/arguments.h"
 #include "lib/protocol/model.h"
 
 namespace tracer::cli {

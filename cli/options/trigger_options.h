@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "cli/arguments.h"
+#include "cli/parser/arguments.h"
 #include "lib/protocol/triggers.h"
 
 namespace tracer::cli {

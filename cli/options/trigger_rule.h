@@ -2,7 +2,7 @@
 
 // The events that an event-rule-matches condition watches, as add-trigger spells them.
 
-#include "cli/arguments.h"
+#include "cli/parser/arguments.h"
 #include "lib/protocol/model.h"
 
 namespace tracer::cli {

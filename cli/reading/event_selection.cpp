@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "cli/output.h"
+#include "cli/output/messages.h"
 #include "lib/base/text.h"
 
 namespace tracer::cli {

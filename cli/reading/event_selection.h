@@ -4,7 +4,7 @@
 #include <set>
 #include <vector>
 
-#include "cli/arguments.h"
+#include "cli/parser/arguments.h"
 #include "lib/analysis/view/event_filter.h"
 #include "lib/analysis/view/thread_tracker.h"
 

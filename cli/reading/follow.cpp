@@ -6,7 +6,7 @@
 #include <optional>
 #include <set>
 
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/reading/trace_reading.h"
 #include "lib/base/error.h"
 #include "lib/base/time.h"

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "cli/output.h"
+#include "cli/output/messages.h"
 #include "lib/base/time.h"
 
 namespace tracer::cli {

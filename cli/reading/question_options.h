@@ -2,7 +2,7 @@
 
 // What `analyze` and `report` share.
 
-#include "cli/arguments.h"
+#include "cli/parser/arguments.h"
 #include "lib/analysis/kinds/analysis.h"
 
 namespace tracer::cli {

@@ -5,12 +5,12 @@
 #include <filesystem>
 #include <optional>
 
-#include "cli/client.h"
-#include "cli/output.h"
+#include "cli/client/client.h"
+#include "cli/output/messages.h"
 #include "cli/reading/progress.h"
-#include "lib/base/cut_files.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
+#include "lib/base/truncated_files.h"
 #include "lib/base/units.h"
 
 namespace tracer::cli {
@@ -85,7 +85,7 @@ std::vector<Option> time_options() {
 }
 
 ctf::ReadOptions read_options(const Arguments& arguments) {
-  survive_cut_files();
+  tolerate_truncated_files();
   ctf::ReadOptions options;
   if (arguments.has("begin")) options.begin_ns = parse_time(arguments.value("begin"), "--begin");
   if (arguments.has("end")) options.end_ns = parse_time(arguments.value("end"), "--end");

@@ -8,11 +8,11 @@
 #include <optional>
 #include <span>
 
-#include "cli/catalog.h"
-#include "cli/client.h"
+#include "cli/client/client.h"
 #include "cli/options/create_options.h"
 #include "cli/options/trigger_options.h"
-#include "cli/output.h"
+#include "cli/output/messages.h"
+#include "cli/parser/catalog.h"
 #include "cli/saved_sessions/session_file.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"

@@ -30,25 +30,4 @@ inline uint64_t trace_time() {
   return monotonic_ns() - offset;
 }
 
-#if defined(__x86_64__)
-// The clock and the time-stamp counter at one moment, known to within `spread` / 2 ticks.
-struct TscSample {
-  uint64_t ticks;
-  uint64_t ns;
-  uint64_t spread;
-};
-
-// The counter was `before`, and then the clock was `ns`, just now.
-inline TscSample complete_sample(uint64_t before, uint64_t ns) {
-  __builtin_ia32_lfence();
-  const uint64_t spread = __builtin_ia32_rdtsc() - before;
-  return {before + spread / 2, ns, spread};
-}
-
-inline TscSample sample_tsc() {
-  const uint64_t before = __builtin_ia32_rdtsc();
-  return complete_sample(before, monotonic_ns());
-}
-#endif
-
 }  // namespace tracer

@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int most_links = 40;  // as in the kernel
+constexpr int max_links = 40;  // as in the kernel
 
 // Each entry is opened before it is judged, so it cannot be swapped in between.
 class PathWalk {
@@ -62,7 +62,7 @@ class PathWalk {
       fail("{} is a link that belongs to user {}; name the folder that it leads to",
            in_quotes(shown.native()), owner);
     }
-    if (++links_ > most_links) {
+    if (++links_ > max_links) {
       errno = ELOOP;
       return {};
     }
@@ -85,7 +85,7 @@ class PathWalk {
 
 }  // namespace
 
-Fd reach_folder(const fs::path& path, uid_t user, mode_t mode, std::vector<fs::path>& made) {
+Fd open_trusted_folder(const fs::path& path, uid_t user, mode_t mode, std::vector<fs::path>& made) {
   return PathWalk(user, mode).descend({}, {}, path, &made);
 }
 

@@ -17,7 +17,7 @@
 
 namespace tracer {
 
-constexpr size_t most_descriptors = 8;  // in one message
+constexpr size_t max_descriptors = 8;  // in one message
 
 // Calls `use` (bind or connect) on folder/name, however long the folder's path is.
 template <typename Use>
@@ -60,7 +60,7 @@ inline unsigned long read_proc_number(const char* path, int index, unsigned long
 }
 
 // In a user namespace, all the users that it does not map read as one id.
-inline bool may_be_anyone(uid_t uid) {
+inline bool is_unmapped_uid(uid_t uid) {
   return uid == read_proc_number("/proc/sys/kernel/overflowuid", 0, 65534) &&
          read_proc_number("/proc/self/uid_map", 2, 0) != static_cast<uid_t>(-1);
 }
@@ -68,11 +68,11 @@ inline bool may_be_anyone(uid_t uid) {
 // Only root's daemon and one's own are to be believed.
 inline bool peer_is_trusted(int socket) {
   const uid_t uid = peer_credentials(socket).uid;
-  return uid == 0 || (uid == geteuid() && !may_be_anyone(uid));
+  return uid == 0 || (uid == geteuid() && !is_unmapped_uid(uid));
 }
 
 struct alignas(cmsghdr) DescriptorSpace {
-  std::array<char, CMSG_SPACE(most_descriptors * sizeof(int))> bytes;
+  std::array<char, CMSG_SPACE(max_descriptors * sizeof(int))> bytes;
 };
 
 inline ssize_t send_some(int socket, const void* data, size_t size,

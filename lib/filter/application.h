@@ -12,8 +12,4 @@ Scope application_scope(const Schema& event, std::span<const std::string> variab
 // lib/filter/arguments.h reads them.
 Program place_in_application(Program program, const Schema& event);
 
-// A NativeFilter that runs at any address, for a placed program. Empty if there is no generator
-// for this architecture.
-std::string generate_native(const Program& program);
-
 }  // namespace tracer::filter

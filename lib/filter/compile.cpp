@@ -50,8 +50,8 @@ class Lowering {
   }
 
  private:
-  [[noreturn]] void refuse(size_t position, const std::string& flaw) const {
-    throw FilterError(filter_.text(), position, flaw);
+  [[noreturn]] void refuse(size_t position, const std::string& problem) const {
+    throw FilterError(filter_.text(), position, problem);
   }
 
   // The first operand whose truth is `decisive` settles the whole.

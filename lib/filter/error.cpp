@@ -15,7 +15,7 @@ std::string on_one_line(std::string_view text) {
   return printable(line);
 }
 
-std::string describe(std::string_view expression, size_t position, const std::string& flaw) {
+std::string describe(std::string_view expression, size_t position, const std::string& problem) {
   constexpr size_t reach = 60;
   position = std::min(position, expression.size());
   size_t begin = position - std::min(position, reach);
@@ -26,14 +26,14 @@ std::string describe(std::string_view expression, size_t position, const std::st
   const std::string before =
       (begin == 0 ? "" : "...") + on_one_line(expression.substr(begin, position - begin));
   const size_t column = before.size() - std::ranges::count_if(before, continues_character);
-  return fmt::format("bad filter: {}\n  {}{}{}\n  {}^", flaw, before,
+  return fmt::format("bad filter: {}\n  {}{}{}\n  {}^", problem, before,
                      on_one_line(expression.substr(position, end - position)),
                      end == expression.size() ? "" : "...", std::string(column, ' '));
 }
 
 }  // namespace
 
-FilterError::FilterError(std::string_view expression, size_t position, const std::string& flaw)
-    : UsageError(describe(expression, position, flaw)) {}
+FilterError::FilterError(std::string_view expression, size_t position, const std::string& problem)
+    : UsageError(describe(expression, position, problem)) {}
 
 }  // namespace tracer::filter

@@ -14,15 +14,15 @@
 
 namespace tracer::filter {
 
-constexpr size_t longest_expression = 8192;
-constexpr size_t deepest_nesting = 32;
-constexpr size_t longest_text = 255;
-constexpr size_t most_instructions = 8192;
+constexpr size_t max_expression_size = 8192;
+constexpr size_t max_nesting = 32;
+constexpr size_t max_text_size = 255;
+constexpr size_t max_instructions = 8192;
 
-// Its text has two further lines: the expression, and a caret under the flaw.
+// Its text has two further lines: the expression, and a caret under the problem.
 class FilterError : public UsageError {
  public:
-  FilterError(std::string_view expression, size_t position, const std::string& flaw);
+  FilterError(std::string_view expression, size_t position, const std::string& problem);
 };
 
 // The expression is sound, but names something that this event lacks.
@@ -76,7 +76,7 @@ struct Program {
 void check(const Filter& filter, const Scope& scope);
 
 // A program that accepts what any of the filters does. Throws FilterError, or Error if together
-// they need over most_instructions.
+// they need over max_instructions.
 Program compile(std::span<const Filter> filters, const Scope& scope);
 
 }  // namespace tracer::filter

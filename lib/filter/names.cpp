@@ -39,12 +39,12 @@ std::optional<Meaning> find(std::string_view name, const Scope& scope) {
 }
 
 std::string hint(std::string_view name, std::vector<std::string> known) {
-  constexpr size_t most_listed = 8;
-  if (const auto nearest = nearest_name(name.substr(0, longest_text), known)) {
+  constexpr size_t max_listed = 8;
+  if (const auto nearest = nearest_name(name.substr(0, max_text_size), known)) {
     return fmt::format("; did you mean {}?", in_quotes(*nearest));
   }
-  if (known.size() > most_listed) {
-    known.resize(most_listed);
+  if (known.size() > max_listed) {
+    known.resize(max_listed);
     known.emplace_back("...");
   }
   return known.empty() ? "" : "; it has " + printable(join(known, ", "));
@@ -55,10 +55,10 @@ std::string hint(std::string_view name, std::vector<std::string> known) {
 std::optional<Meaning> look_up(const Filter& filter, const Syntax& name, const Scope& scope) {
   std::optional<Meaning> meaning = find(name.text, scope);
   if (!meaning) return std::nullopt;
-  const auto refuse = [&](std::string_view flaw) {
+  const auto refuse = [&](std::string_view problem) {
     throw FilterError(
         filter.text(), name.position,
-        fmt::format("{} of {} {}", in_quotes(name.text), in_quotes(scope.event->name), flaw));
+        fmt::format("{} of {} {}", in_quotes(name.text), in_quotes(scope.event->name), problem));
   };
   const bool has_elements = !meaning->is_text() && meaning->input.shape != TRACER_SHAPE_SCALAR;
   if (name.index && !has_elements) {
@@ -74,26 +74,26 @@ std::optional<Meaning> look_up(const Filter& filter, const Syntax& name, const S
 void refuse_unknown(const Filter& filter, const Syntax& name, const Scope& scope) {
   const std::string& text = name.text;
   std::vector<std::string> known;
-  std::string flaw =
+  std::string problem =
       fmt::format("{} has no field {}", in_quotes(scope.event->name), in_quotes(text));
   if (text == duration_name) {
-    flaw = fmt::format("{} has no duration; only system calls do", in_quotes(scope.event->name));
+    problem = fmt::format("{} has no duration; only system calls do", in_quotes(scope.event->name));
   } else if (text.starts_with(application_prefix)) {
-    flaw = "applications have no contexts of their own; use a field or $var.NAME";
+    problem = "applications have no contexts of their own; use a field or $var.NAME";
   } else if (text.starts_with(variable_prefix)) {
-    flaw = fmt::format("there is no variable {}", in_quotes(text));
+    problem = fmt::format("there is no variable {}", in_quotes(text));
     for (const std::string& one : scope.variables)
       known.push_back(std::string(variable_prefix) + one);
   } else if (text.starts_with(context_prefix)) {
-    flaw = fmt::format("{} has no context {}", in_quotes(scope.event->name), in_quotes(text));
+    problem = fmt::format("{} has no context {}", in_quotes(scope.event->name), in_quotes(text));
     for (const Field& one : scope.contexts) known.push_back(std::string(context_prefix) + one.name);
     known.emplace_back(cpu_name);
   } else if (const std::string context = std::string(context_prefix) + text; find(context, scope)) {
-    flaw += fmt::format("; did you mean {}?", in_quotes(context));
+    problem += fmt::format("; did you mean {}?", in_quotes(context));
   } else {
     for (const Field& field : scope.event->fields) known.push_back(field.name);
   }
-  throw UnknownName(filter.text(), name.position, flaw + hint(text, std::move(known)));
+  throw UnknownName(filter.text(), name.position, problem + hint(text, std::move(known)));
 }
 
 int64_t value_of_label(const Filter& filter, const Syntax& label, std::span<const Label> labels) {

@@ -26,8 +26,8 @@ void ProgramBuilder::place(Label label) {
 }
 
 void ProgramBuilder::emit(Instruction instruction) {
-  if (program_.code.size() == most_instructions) {
-    fail("the filters on one event take over {} steps together; simplify them", most_instructions);
+  if (program_.code.size() == max_instructions) {
+    fail("the filters on one event take over {} steps together; simplify them", max_instructions);
   }
   if (instruction.operation == Operation::load) {
     if (std::exchange(held_[instruction.a], instruction.input) == instruction.input) return;

@@ -67,8 +67,8 @@ class Parser {
   [[nodiscard]] bool is(std::string_view symbol) const {
     return token().kind != Token::Kind::text && token().text == symbol;
   }
-  [[noreturn]] void refuse(const std::string& flaw) const {
-    throw FilterError(expression_, token().position, flaw);
+  [[noreturn]] void refuse(const std::string& problem) const {
+    throw FilterError(expression_, token().position, problem);
   }
   bool take(std::string_view symbol) {
     if (!is(symbol)) return false;
@@ -79,7 +79,7 @@ class Parser {
     if (!take(symbol)) refuse(fmt::format("expected '{}'", symbol));
   }
   [[nodiscard]] size_t deeper(size_t depth) const {
-    if (depth >= deepest_nesting) refuse(fmt::format("it nests over {} deep", deepest_nesting));
+    if (depth >= max_nesting) refuse(fmt::format("it nests over {} deep", max_nesting));
     return depth + 1;
   }
 
@@ -192,9 +192,9 @@ class Parser {
 }  // namespace
 
 Syntax parse(std::string_view expression) {
-  if (expression.size() > longest_expression) {
-    throw FilterError(expression, longest_expression,
-                      fmt::format("it is over {} bytes long", longest_expression));
+  if (expression.size() > max_expression_size) {
+    throw FilterError(expression, max_expression_size,
+                      fmt::format("it is over {} bytes long", max_expression_size));
   }
   return Parser(expression).whole();
 }

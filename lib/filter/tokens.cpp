@@ -45,8 +45,8 @@ class Scanner {
     return at_ + ahead < expression_.size() ? expression_[at_ + ahead] : '\0';
   }
   [[nodiscard]] std::string_view taken() const { return expression_.substr(start_, at_ - start_); }
-  [[noreturn]] void refuse(const std::string& flaw) const {
-    throw FilterError(expression_, start_, flaw);
+  [[noreturn]] void refuse(const std::string& problem) const {
+    throw FilterError(expression_, start_, problem);
   }
 
   // A context's name may go on as in $ctx.perf:cpu:stalled-cycles-frontend.
@@ -129,8 +129,8 @@ class Scanner {
       }
     }
     ++at_;
-    if (pattern.size() > longest_text)
-      refuse(fmt::format("a text has at most {} bytes", longest_text));
+    if (pattern.size() > max_text_size)
+      refuse(fmt::format("a text has at most {} bytes", max_text_size));
     return {Token::Kind::text, start_, pattern};
   }
 

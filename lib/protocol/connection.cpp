@@ -124,7 +124,7 @@ void Connection::receive_bytes(void* into, size_t size, Descriptors& descriptors
   for (size_t received = 0; received < size;) {
     const ssize_t result =
         receive_some(fd(), static_cast<char*>(into) + received, size - received, [&](Fd passed) {
-          if (descriptors.size() < most_descriptors) descriptors.push_back(std::move(passed));
+          if (descriptors.size() < max_descriptors) descriptors.push_back(std::move(passed));
         });
     if (result > 0) {
       received += result;

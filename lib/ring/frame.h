@@ -2,9 +2,12 @@
 
 // Claims and frames of the atomic ring, for its writers and its reader. Lean.
 
+#include "lib/arch/rseq.h"
 #include "lib/ring/layout.h"
 
 namespace tracer::ring {
+
+using arch::rseq::Piece;
 
 constexpr uint64_t frame_unit = 8;
 constexpr uint64_t claim_count_mask = (uint64_t{1} << TRACER_CLAIM_COUNT_BITS) - 1;

@@ -19,24 +19,24 @@ using Geometry = tracer_ring_geometry;
 using Control = tracer_ring_control;
 using Header = tracer_ring_header;
 
-constexpr uint32_t smallest_subbuffer = 4096;
-constexpr uint32_t largest_subbuffer = 1U << 30U;
-constexpr uint32_t most_subbuffers = 1024;
-constexpr uint32_t most_cpus = 8192;
+constexpr uint32_t min_subbuffer_size = 4096;
+constexpr uint32_t max_subbuffer_size = 1U << 30U;
+constexpr uint32_t max_subbuffers = 1024;
+constexpr uint32_t max_cpus = 8192;
 constexpr uint64_t compact_time_range = uint64_t{1} << TRACER_TIME_BITS;
 
 // How far another writer's clock is believed to be ahead, in nanoseconds. More is damage.
-constexpr uint64_t largest_clock_skew = 10'000'000;
+constexpr uint64_t max_clock_skew = 10'000'000;
 
 constexpr uint64_t round_up(uint64_t value, uint64_t unit) { return (value + unit - 1) & -unit; }
 
 constexpr bool is_valid(const Geometry& geometry) {
-  return geometry.cpu_count >= 1 && geometry.cpu_count <= most_cpus &&
+  return geometry.cpu_count >= 1 && geometry.cpu_count <= max_cpus &&
          std::has_single_bit(geometry.subbuffer_size) &&
-         geometry.subbuffer_size >= smallest_subbuffer &&
-         geometry.subbuffer_size <= largest_subbuffer &&
+         geometry.subbuffer_size >= min_subbuffer_size &&
+         geometry.subbuffer_size <= max_subbuffer_size &&
          std::has_single_bit(geometry.subbuffer_count) && geometry.subbuffer_count >= 2 &&
-         geometry.subbuffer_count <= most_subbuffers;
+         geometry.subbuffer_count <= max_subbuffers;
 }
 
 constexpr uint32_t rseq_ring(uint32_t cpu) { return 2 * cpu; }
@@ -80,14 +80,5 @@ inline size_t encode_header(char* to, uint32_t id, uint64_t time, bool may_be_co
   store_unaligned(to + sizeof(uint32_t), time);
   return TRACER_EXTENDED_SIZE;
 }
-
-// A part of a record. Null data stands for zeros.
-struct Piece {
-  const void* data;
-  size_t size;
-  // A text may shrink after it was measured. A NUL in it would derail every reader, so it becomes
-  // '#'.
-  bool is_text;
-};
 
 }  // namespace tracer::ring

@@ -73,7 +73,7 @@ class Mapping {
     constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, since Linux 5.14
     if (madvise(begin, size, populate_write) == 0 || errno != EINVAL) return;
     // Reading a page of a file in memory maps it for writing too.
-    for (uint64_t at = 0; at < size; at += smallest_subbuffer) (void)load_relaxed(begin[at]);
+    for (uint64_t at = 0; at < size; at += min_subbuffer_size) (void)load_relaxed(begin[at]);
   }
 
   Header* header_ = nullptr;

@@ -42,7 +42,7 @@ Reader::Reader(const RingView& ring)
 
 uint64_t Reader::read_clock() {
   const uint64_t now = ring_.clock();
-  latest_time_ = now + 2 * largest_clock_skew;
+  latest_time_ = now + 2 * max_clock_skew;
   return now;
 }
 

@@ -4,11 +4,14 @@
 
 #include <array>
 
+#include "lib/arch/cpu.h"
+#include "lib/arch/rseq.h"
 #include "lib/ring/frame.h"
 #include "lib/ring/mapping.h"
-#include "lib/ring/rseq.h"
 
 namespace tracer::ring {
+
+namespace rseq = arch::rseq;
 
 // Writes records from any thread or signal handler, without locks or allocation. Lean.
 // `Clock` has now(), a cheaper try_now(time) that may fail, renew() for when it has, and `delay`,
@@ -80,7 +83,9 @@ class Writer {
       return false;
     }
     store_relaxed(control.time_floor, time);
-    prefetch_for_writing(commit.to + prefetch_distance);
+    // Otherwise a later event waits for a cache line that the consumer's CPU holds, or for a TLB
+    // miss, which sets the tail latency. A prefetch may safely pass the ring's end.
+    arch::prefetch_for_writing(commit.to + prefetch_distance);
     return true;
   }
 
@@ -106,14 +111,6 @@ class Writer {
   static constexpr size_t prefetch_distance = 512;
   using Prefix = std::array<char, sizeof(tracer_subbuffer_header) + TRACER_EXTENDED_SIZE>;
   enum class Outcome : uint8_t { written, again, full, failed };
-
-  // Otherwise an event waits for a line that the consumer's CPU holds, or for a new page's
-  // translation, which is the tail of the latency. It never faults, so it may pass the ring's end.
-  static void prefetch_for_writing([[maybe_unused]] const char* place) {
-#if defined(__x86_64__)
-    asm volatile("prefetchw (%0)" : : "r"(place));  // the builtin would only ask to read
-#endif
-  }
 
   void write_or_wait(uint32_t id, std::span<Piece> pieces, uint64_t size,
                      uint64_t& waiting_since) const {
@@ -201,7 +198,7 @@ class Writer {
     // Two threads' clocks may differ by nanoseconds. A ceiling that is far ahead is damage.
     uint64_t time = Clock::now();
     const uint64_t ceiling = load_relaxed(control.time_ceiling);
-    if (ceiling - time < largest_clock_skew) time = ceiling;
+    if (ceiling - time < max_clock_skew) time = ceiling;
 
     Prefix prefix;  // NOLINT(cppcoreguidelines-pro-type-member-init)
     size_t prefix_size = 0;

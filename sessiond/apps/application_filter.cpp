@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "lib/arch/jit/jit.h"
 #include "lib/filter/application.h"
 #include "lib/protocol/application.h"
 #include "sessiond/common/grant_handle.h"

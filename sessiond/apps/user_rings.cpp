@@ -5,11 +5,11 @@
 
 #include <algorithm>
 
+#include "lib/arch/tsc.h"
 #include "lib/base/time.h"
 #include "lib/base/trace_clock.h"
 #include "lib/ring/ring_file.h"
 #include "sessiond/common/grant_handle.h"
-#include "sessiond/common/host.h"
 #include "sessiond/config/channel_options.h"
 
 namespace tracer::sessiond {
@@ -53,7 +53,7 @@ UserRings::Set& UserRings::find_or_make(ByOwner& sets, uint64_t owner, const Cha
   const uint64_t number = trace_.add_rings(channel, name, geometry, {file->get()});
   const application::Attach attach{new_handle(),
                                    geometry,
-                                   tsc_scale(),
+                                   arch::tsc_scale(),
                                    contexts_[channel.stream_class],
                                    spec.read_timer_ns == 0,
                                    1,

@@ -98,7 +98,7 @@ void check_against_known_events(std::span<const RuleSpec> specs, const Applicati
         !misfits_all_known(rule, applications))
       continue;
     notes.push_back(rule.describe_filter_problem(rule.filter_problem));
-    filter::keep_most_helpful(refusal, rule.filter_problem);
+    filter::keep_best_error(refusal, rule.filter_problem);
     hopeless += spec.pattern.find('*') == std::string::npos ? 1 : 0;
   }
   if (hopeless != 0 && hopeless == specs.size()) throw UsageError(refusal);

@@ -10,43 +10,7 @@ namespace {
 
 constexpr int tries = 20;
 
-#if defined(__x86_64__)
-TscSample first_sample;
-
-TscSample best_sample() {
-  TscSample best = sample_tsc();
-  for (int attempt = 0; attempt < tries; ++attempt) {
-    const TscSample sample = sample_tsc();
-    if (sample.spread < best.spread) best = sample;
-  }
-  return best;
-}
-#endif
-
 }  // namespace
-
-#if defined(__x86_64__)
-void begin_tsc_calibration() { first_sample = best_sample(); }
-
-uint64_t tsc_scale() {
-  if (read_file("/sys/devices/system/clocksource/clocksource0/current_clocksource") != "tsc\n") {
-    return 0;
-  }
-  // Measured once, before a suspend can come between the samples. Over 2 ms it is good to about
-  // 1 ns in an anchor's life.
-  static const uint64_t scale = [] {
-    const uint64_t ready = first_sample.ns + 2 * millisecond;
-    while (monotonic_ns() < ready) sleep_ns(100 * microsecond);
-    const TscSample last = best_sample();
-    return static_cast<uint64_t>((static_cast<__uint128_t>(last.ns - first_sample.ns) << 32U) /
-                                 (last.ticks - first_sample.ticks));
-  }();
-  return scale;
-}
-#else
-void begin_tsc_calibration() {}
-uint64_t tsc_scale() { return 0; }
-#endif
 
 int64_t measure_clock_offset() {
   uint64_t best_spread = UINT64_MAX;

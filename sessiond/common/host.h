@@ -9,12 +9,6 @@
 
 namespace tracer::sessiond {
 
-// Begins to measure the time-stamp counter, so that tsc_scale() need not wait later.
-void begin_tsc_calibration();
-
-// Nanoseconds a tick, times 2^32, or 0 unless the kernel itself keeps time by the counter.
-uint64_t tsc_scale();
-
 // From the epoch to the zero of the trace's clock.
 int64_t measure_clock_offset();
 

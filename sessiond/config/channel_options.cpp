@@ -22,14 +22,14 @@ constexpr uint64_t smallest_file = 4 * kibibyte;
 
 ChannelSpec normalize(ChannelSpec spec, Notes& notes) {
   check_name("channel", spec.name);
-  if (spec.subbuffer_size < ring::smallest_subbuffer ||
-      spec.subbuffer_size > ring::largest_subbuffer) {
+  if (spec.subbuffer_size < ring::min_subbuffer_size ||
+      spec.subbuffer_size > ring::max_subbuffer_size) {
     fail_usage("--subbuf-size: {} is not between {} and {}", format_size(spec.subbuffer_size),
-               format_size(ring::smallest_subbuffer), format_size(ring::largest_subbuffer));
+               format_size(ring::min_subbuffer_size), format_size(ring::max_subbuffer_size));
   }
-  if (spec.subbuffer_count < 2 || spec.subbuffer_count > ring::most_subbuffers) {
+  if (spec.subbuffer_count < 2 || spec.subbuffer_count > ring::max_subbuffers) {
     fail_usage("--num-subbuf: {} is not between 2 and {}", spec.subbuffer_count,
-               ring::most_subbuffers);
+               ring::max_subbuffers);
   }
   for (const uint64_t timer : {spec.read_timer_ns, spec.switch_timer_ns}) {
     if (timer != 0 && timer < shortest_timer) {

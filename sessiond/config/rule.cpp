@@ -39,7 +39,7 @@ Rule make_rule(const RuleSpec& spec) {
 }
 
 void Rule::note_filter_problem(const std::string& problem) {
-  filter::keep_most_helpful(filter_problem, problem);
+  filter::keep_best_error(filter_problem, problem);
 }
 
 std::string Rule::describe_filter_problem(const std::string& problem) const {

@@ -32,7 +32,7 @@ OutputFolder::OutputFolder(const std::filesystem::path& path, Credentials owner,
 }
 
 void OutputFolder::attach() {
-  const Fd place = reach_folder(path_, owner_.uid, 0770, made_);
+  const Fd place = open_trusted_folder(path_, owner_.uid, 0770, made_);
   if (!place) fail_errno("cannot create the output folder {}", in_quotes(path_.native()));
   Fd fd(openat(place.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!fd) fail_errno("cannot open the output folder {}", in_quotes(path_.native()));

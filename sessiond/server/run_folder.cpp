@@ -47,7 +47,7 @@ std::string who_may_command() {
 RunFolder::RunFolder(std::string path) : path_(std::move(path)) {
   const std::filesystem::path place(path_);
   std::vector<std::filesystem::path> made;
-  const Fd parent = reach_folder(place.parent_path(), geteuid(), 0755, made);
+  const Fd parent = open_trusted_folder(place.parent_path(), geteuid(), 0755, made);
   const std::string name = place.filename();
   const mode_t mode = geteuid() == 0 ? 0755 : 0700;
   if (!parent || (mkdirat(parent.get(), name.c_str(), mode) != 0 && errno != EEXIST)) {

@@ -104,7 +104,7 @@ std::string larger_buffers(const ChannelStatus& channel) {
       std::clamp(emitted + emitted / 2, 2 * ring, std::max(4 * ring, 64 * mebibyte));
   const uint64_t size = std::bit_ceil(wanted / channel.spec.subbuffer_count);
   return fmt::format("try --subbuf-size {} --num-subbuf {}{}",
-                     format_size_option(std::min<uint64_t>(size, ring::largest_subbuffer)),
+                     format_size_option(std::min<uint64_t>(size, ring::max_subbuffer_size)),
                      channel.spec.subbuffer_count,
                      channel.spec.read_timer_ns != 0 ? ", or a shorter --read-timer" : "");
 }

@@ -2,7 +2,7 @@
 # Instrumented code is slow to compile, so a target gets no more libraries than it needs.
 set(libraries_of_application tracer_ctf tracer_protocol)
 set(libraries_of_command tracer_protocol)
-set(libraries_of_filter tracer_filter)
+set(libraries_of_filter tracer_jit)
 set(libraries_of_schema tracer_ctf)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)

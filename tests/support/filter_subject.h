@@ -7,6 +7,7 @@
 #include <array>
 #include <cstring>
 
+#include "lib/arch/jit/jit.h"
 #include "lib/filter/application.h"
 #include "lib/filter/arguments.h"
 #include "lib/filter/interpreter.h"

@@ -114,7 +114,7 @@ EventFilter::Compiled EventFilter::compile(const ctf::EventClass& type) {
     compiled.program = filter::compile(
         {&filter_, 1}, {&schema, contexts, {}, type.fields.child("duration") != nullptr});
   } catch (const filter::FilterError& error) {
-    filter::keep_most_helpful(problem_, error.what());
+    filter::keep_best_error(problem_, error.what());
     return compiled;
   }
   has_fitted_ = true;

@@ -90,7 +90,7 @@ void Recording::check_new_rules(Settings& settings, Notes& notes) {
         if (rule.filter) check_filter(catalog(), *origin_.variables, rule, probed, notes);
         any_fits |= rule.filter_fits;
       } catch (const UsageError& error) {
-        filter::keep_most_helpful(problem, error.what());
+        filter::keep_best_error(problem, error.what());
         notes.push_back(rule.describe_filter_problem(error.what()));
       }
     }

@@ -1,4 +1,4 @@
-#include "cli/arguments.h"
+#include "cli/parser/arguments.h"
 
 #include <algorithm>
 #include <boost/program_options.hpp>

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/command.h"
+#include "cli/parser/command.h"
 
 namespace tracer::cli {
 

@@ -1,4 +1,4 @@
-#include "lib/base/cut_files.h"
+#include "lib/base/truncated_files.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -10,7 +10,7 @@
 
 namespace tracer {
 
-void survive_cut_files() {
+void tolerate_truncated_files() {
   struct sigaction action {};
   action.sa_flags = SA_SIGINFO;
   action.sa_sigaction = [](int number, siginfo_t* info, void* /*context*/) {

@@ -1,4 +1,4 @@
-#include "cli/draft_file.h"
+#include "cli/output/atomic_file.h"
 
 #include <fcntl.h>
 
@@ -8,7 +8,7 @@
 
 namespace tracer::cli {
 
-DraftFile::DraftFile(std::filesystem::path target)
+AtomicFile::AtomicFile(std::filesystem::path target)
     : target_(std::move(target)),
       draft_(std::filesystem::absolute(target_).parent_path() /
              fmt::format(".tracer-draft-{}", getpid())) {
@@ -19,13 +19,13 @@ DraftFile::DraftFile(std::filesystem::path target)
   if (!file_) fail_errno("cannot write {}", in_quotes(target_.native()));
 }
 
-DraftFile::~DraftFile() { unlink(draft_.c_str()); }
+AtomicFile::~AtomicFile() { unlink(draft_.c_str()); }
 
-void DraftFile::write(std::string_view bytes) const {
+void AtomicFile::write(std::string_view bytes) const {
   if (!write_at(fd(), bytes, 0)) fail_errno("cannot write {}", in_quotes(target_.native()));
 }
 
-void DraftFile::publish() {
+void AtomicFile::publish() {
   if (fsync(fd()) != 0 || rename(draft_.c_str(), target_.c_str()) != 0)
     fail_errno("cannot write {}", in_quotes(target_.native()));
 }

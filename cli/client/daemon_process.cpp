@@ -1,4 +1,4 @@
-#include "cli/daemon_process.h"
+#include "cli/client/daemon_process.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -8,7 +8,7 @@
 
 #include <csignal>
 
-#include "cli/process.h"
+#include "cli/process/process.h"
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"

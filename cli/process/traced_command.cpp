@@ -1,4 +1,4 @@
-#include "cli/traced_command.h"
+#include "cli/process/traced_command.h"
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -6,7 +6,7 @@
 #include <csignal>
 #include <optional>
 
-#include "cli/process.h"
+#include "cli/process/process.h"
 #include "lib/base/error.h"
 
 namespace tracer::cli {

@@ -1,4 +1,4 @@
-#include "cli/json_output.h"
+#include "cli/output/json_output.h"
 
 #include "lib/protocol/commands_json.h"
 #include "lib/protocol/triggers_json.h"

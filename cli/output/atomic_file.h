@@ -7,12 +7,12 @@
 namespace tracer::cli {
 
 // A file that takes its name only when it is whole, so that a failure leaves the old one or none.
-class DraftFile {
+class AtomicFile {
  public:
-  explicit DraftFile(std::filesystem::path target);
-  DraftFile(const DraftFile&) = delete;
-  DraftFile& operator=(const DraftFile&) = delete;
-  ~DraftFile();
+  explicit AtomicFile(std::filesystem::path target);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
 
   [[nodiscard]] int fd() const { return file_.get(); }
   [[nodiscard]] const std::filesystem::path& path() const { return draft_; }

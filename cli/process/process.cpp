@@ -1,4 +1,4 @@
-#include "cli/process.h"
+#include "cli/process/process.h"
 
 #include <fcntl.h>
 #include <sys/wait.h>

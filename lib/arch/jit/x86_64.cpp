@@ -1,7 +1,7 @@
 // Native code for filters. It calls nothing and has no frame: what registers cannot hold lies in
 // the red zone, which signal handlers respect.
 
-#include "lib/filter/application.h"
+#include "lib/arch/jit/jit.h"
 
 #if defined(__x86_64__)
 
@@ -332,10 +332,10 @@ class Generator : public Xbyak::CodeGenerator {
 
 std::string generate_native(const Program& program) {
   // No instruction, and no byte of a pattern, takes more.
-  constexpr size_t most_for_instruction = 192;
-  constexpr size_t most_for_pattern_byte = 64;
-  std::string code(most_for_instruction * (program.code.size() + 1) +
-                       most_for_pattern_byte * program.patterns.size(),
+  constexpr size_t max_instruction_size = 192;
+  constexpr size_t max_size_per_pattern_byte = 64;
+  std::string code(max_instruction_size * (program.code.size() + 1) +
+                       max_size_per_pattern_byte * program.patterns.size(),
                    '\0');
   const size_t size = Generator(program, code).getSize();
   code.resize(size);

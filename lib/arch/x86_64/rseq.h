@@ -1,19 +1,8 @@
 #pragma once
 
-// The restartable sequences that commit to a ring. The kernel restarts a thread that is preempted,
-// migrated or signalled between labels 1 and 2 at label 4, so a section either runs to its last
-// store, to `head`, with the CPU to itself, or publishes nothing.
-//
-// Without the check of `head` inside the section:
-//   A: loads head = 100, is preempted before its section
-//   B: writes a record at 100, stores head = 116
-//   A: writes over B's record
+// lib/arch/rseq.h declares these, and is the file to include. A sequence lies between labels 1
+// and 2, and the kernel aborts it to label 4.
 
-#include <span>
-
-#include "lib/ring/layout.h"
-
-#if defined(__x86_64__)
 // glibc 2.35 and later register an area for each thread, unless told not to.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" {
@@ -21,33 +10,14 @@ extern const ptrdiff_t __rseq_offset __attribute__((weak));
 extern const unsigned __rseq_size __attribute__((weak));
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
-#endif
 
-namespace tracer::ring::rseq {
+namespace tracer::arch::rseq {
 
-// What a section checks before it writes, and where it then leaves `head`.
-struct Commit {
-  ptrdiff_t area;
-  uint32_t cpu;
-  const uint32_t* active;
-  Control* control;
-  uint64_t head;
-  uint64_t new_head;
-  uint64_t time;
-  char* to;
-};
-
-constexpr size_t copy_unit = 16;
-
-#if defined(__x86_64__)
-
-// Where each thread's area lies from its thread pointer, or 0 if there is none.
 inline ptrdiff_t find_area() {
   return &__rseq_size != nullptr && __rseq_size != 0 ? __rseq_offset : 0;
 }
 
-// Beyond any real CPU if this thread's area is not registered.
-[[gnu::always_inline]] inline uint32_t current_cpu(ptrdiff_t area) {
+inline uint32_t current_cpu(ptrdiff_t area) {
   uint32_t cpu = 0;
   asm volatile("movl %%fs:4(%1), %0" : "=r"(cpu) : "r"(area));
   return cpu;
@@ -83,14 +53,11 @@ inline ptrdiff_t find_area() {
 #define TRACER_RSEQ_OPERANDS(commit)                                                    \
   [area] "r"((commit).area), [cpu] "r"((commit).cpu), [active] "m"(*(commit).active),   \
   [control] "r"((commit).control), [head] "r"((commit).head), [time] "r"((commit).time), \
-  [new_head] "r"((commit).new_head), [ceiling] "i"(offsetof(Control, time_ceiling)),    \
-  [delay] "i"(Delay)
+  [new_head] "r"((commit).new_head), [delay] "i"(Delay),                                \
+  [ceiling] "i"(offsetof(tracer_ring_control, time_ceiling))
 
-// Copies whole units, so it reads and writes up to `copy_unit` bytes more than `size`.
-// `Delay` widens the section, for tests.
 template <int Delay>
-[[gnu::always_inline]] inline bool commit_compact(const Commit& commit, uint32_t header,
-                                                  const void* body, size_t size) {
+inline bool commit_compact(const Commit& commit, uint32_t header, const void* body, size_t size) {
   asm goto(TRACER_RSEQ_BEGIN
            "movl %[header], (%[to])\n"
            "xorl %%eax, %%eax\n"
@@ -108,11 +75,8 @@ failed:
   return false;
 }
 
-// `pieces` is not empty. ASan would move the locals off the stack, and no register is left to
-// address them.
 template <int Delay>
-[[gnu::no_sanitize_address]] inline bool commit_pieces(const Commit& commit,
-                                                       std::span<const Piece> pieces) {
+inline bool commit_pieces(const Commit& commit, std::span<const Piece> pieces) {
   static_assert(sizeof(Piece) == 24 && offsetof(Piece, is_text) == 16);
   const Piece* const first = pieces.data();
   const Piece* const end = first + pieces.size();
@@ -165,20 +129,4 @@ failed:
 }
 // clang-format on
 
-#else
-
-// No thread has an area here, so every writer takes the atomic ring.
-inline ptrdiff_t find_area() { return 0; }
-inline uint32_t current_cpu(ptrdiff_t /*area*/) { return UINT32_MAX; }
-template <int Delay>
-bool commit_compact(const Commit&, uint32_t, const void*, size_t) {
-  return false;
-}
-template <int Delay>
-bool commit_pieces(const Commit&, std::span<const Piece>) {
-  return false;
-}
-
-#endif
-
-}  // namespace tracer::ring::rseq
+}  // namespace tracer::arch::rseq

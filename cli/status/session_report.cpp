@@ -1,9 +1,9 @@
-#include "cli/session_report.h"
+#include "cli/status/session_report.h"
 
-#include "cli/json_output.h"
 #include "cli/options/kernel_options.h"
 #include "cli/options/log_level.h"
-#include "cli/output.h"
+#include "cli/output/json_output.h"
+#include "cli/output/messages.h"
 #include "lib/base/text.h"
 #include "lib/base/time.h"
 #include "lib/base/units.h"

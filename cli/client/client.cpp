@@ -1,7 +1,7 @@
-#include "cli/client.h"
+#include "cli/client/client.h"
 
-#include "cli/daemon_process.h"
-#include "cli/output.h"
+#include "cli/client/daemon_process.h"
+#include "cli/output/messages.h"
 #include "lib/base/text.h"
 #include "lib/base/time.h"
 #include "lib/base/unix_socket.h"

@@ -1,4 +1,4 @@
-#include "cli/catalog.h"
+#include "cli/parser/catalog.h"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-#include "cli/output.h"
+#include "cli/output/messages.h"
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
