@@ -6,6 +6,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c *.h)
 list(FILTER sources EXCLUDE REGEX "\\.mod\\.c$")
 install(FILES ${sources} Kbuild Makefile ${CMAKE_CURRENT_BINARY_DIR}/dkms.conf
   DESTINATION ${destination})
+install(DIRECTORY core hooks DESTINATION ${destination} FILES_MATCHING PATTERN *.[ch])
 install(FILES example/Kbuild example/tracer_example.c DESTINATION ${destination}/example)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tracer/abi
   DESTINATION ${destination}/include/tracer)

@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The module's life, and the control device. */
+/* Loading and unloading, and the control device. */
 #include <linux/fs.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/security.h>
 #include <linux/slab.h>
 
-#include "event.h"
-#include "record.h"
-
-struct workqueue_struct *tracer_cleanup;
+#include "channel_file.h"
+#include "core/record.h"
+#include "hooks/hooks.h"
 
 static int session_open(struct inode *inode, struct file *file)
 {
@@ -116,7 +115,7 @@ free:
 	return error;
 }
 
-/* Every descriptor is closed by now, and what they left is in the queue. */
+/* Every descriptor is closed by now, and their clean-up is in the queue. */
 static void __exit tracer_exit(void)
 {
 	misc_deregister(&device);

@@ -1,5 +1,5 @@
 /*
- * One CPU's kernel ring: tracer_reserve and tracer_commit in kmod/ring.c, and
+ * One CPU's kernel ring: tracer_reserve and tracer_commit in kmod/core/ring.c, and
  * lib/ring/kernel_reader.cpp.
  *
  * A thread, an interrupt and an NMI write. Each may come between any two steps of a lower one,

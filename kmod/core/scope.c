@@ -16,7 +16,7 @@ struct tracer_tracked {
 	u64 values[];
 };
 
-#define PEEK(place)                                                                                \
+#define READ_NOFAULT(place)                                                                        \
 	({                                                                                         \
 		union {                                                                            \
 			typeof(place) value;                                                       \
@@ -27,21 +27,21 @@ struct tracer_tracked {
 		copy.value;                                                                        \
 	})
 
-static const struct upid *own_ids(const struct task_struct *task)
+static const struct upid *innermost_upid(const struct task_struct *task)
 {
-	const struct pid *pid = PEEK(task->thread_pid);
+	const struct pid *pid = READ_NOFAULT(task->thread_pid);
 
-	return &pid->numbers[PEEK(pid->level)];
+	return &pid->numbers[READ_NOFAULT(pid->level)];
 }
 
 static u64 cgroup_of(const struct task_struct *task)
 {
 #ifdef CONFIG_CGROUPS
-	const struct css_set *set = (__force const struct css_set *)PEEK(task->cgroups);
-	const struct cgroup *cgroup = PEEK(set->dfl_cgrp);
-	const struct kernfs_node *node = PEEK(cgroup->kn);
+	const struct css_set *set = (__force const struct css_set *)READ_NOFAULT(task->cgroups);
+	const struct cgroup *cgroup = READ_NOFAULT(set->dfl_cgrp);
+	const struct kernfs_node *node = READ_NOFAULT(cgroup->kn);
 
-	return PEEK(node->id);
+	return READ_NOFAULT(node->id);
 #else
 	return 0;
 #endif
@@ -55,24 +55,25 @@ u64 tracer_task_value(const struct task_struct *task, enum tracer_task_value whi
 
 	switch (which) {
 	case TRACER_TASK_PID:
-		return PEEK(task->tgid);
+		return READ_NOFAULT(task->tgid);
 	case TRACER_TASK_VPID:
 	case TRACER_TASK_VTID:
-		ids = own_ids(which == TRACER_TASK_VPID ? PEEK(task->group_leader) : task);
-		return PEEK(ids->nr);
+		ids = innermost_upid(which == TRACER_TASK_VPID ? READ_NOFAULT(task->group_leader)
+							       : task);
+		return READ_NOFAULT(ids->nr);
 	case TRACER_TASK_UID:
 	case TRACER_TASK_GID:
-		credentials = (__force const struct cred *)PEEK(task->real_cred);
-		return which == TRACER_TASK_UID ? PEEK(credentials->uid.val)
-						: PEEK(credentials->gid.val);
+		credentials = (__force const struct cred *)READ_NOFAULT(task->real_cred);
+		return which == TRACER_TASK_UID ? READ_NOFAULT(credentials->uid.val)
+						: READ_NOFAULT(credentials->gid.val);
 	case TRACER_TASK_CGROUP_ID:
 		return cgroup_of(task);
 	case TRACER_TASK_PID_NS:
-		ids = own_ids(task);
-		pid_ns = PEEK(ids->ns);
-		return PEEK(pid_ns->ns.inum);
+		ids = innermost_upid(task);
+		pid_ns = READ_NOFAULT(ids->ns);
+		return READ_NOFAULT(pid_ns->ns.inum);
 	default:
-		return PEEK(task->pid);
+		return READ_NOFAULT(task->pid);
 	}
 }
 
@@ -89,7 +90,7 @@ bool tracer_scope_check(struct tracer_scope *scope, const struct task_struct *ta
 	int which;
 
 	if (scope->follows_command &&
-	    !(*tracer_thread_byte(scope, PEEK(task->pid)) & TRACER_FOLLOWED))
+	    !(*tracer_thread_byte(scope, READ_NOFAULT(task->pid)) & TRACER_FOLLOWED))
 		return false;
 	if (!tracked)
 		return true;
@@ -134,7 +135,7 @@ int tracer_scope_track(struct tracer_scope *scope, const struct tracer_trackers 
 	}
 	mutex_lock(&scope->lock);
 	tracked = rcu_replace_pointer(scope->tracked, tracked, lockdep_is_held(&scope->lock));
-	WRITE_ONCE(scope->is_narrow, restricts || scope->follows_command);
+	WRITE_ONCE(scope->is_restricted, restricts || scope->follows_command);
 	mutex_unlock(&scope->lock);
 	if (tracked)
 		tracer_wait_for_probes();
@@ -170,7 +171,7 @@ int tracer_scope_follow(struct tracer_scope *scope, const struct tracer_follow *
 		goto out;
 	/* From here on the last put unhooks, and waits. */
 	scope->follows_command = true;
-	WRITE_ONCE(scope->is_narrow, true);
+	WRITE_ONCE(scope->is_restricted, true);
 	error = tracer_hook("sched_process_exec", on_exec, scope);
 out:
 	mutex_unlock(&scope->lock);

@@ -3,7 +3,7 @@
 #include <linux/mm.h>
 #include <linux/slab.h>
 
-#include "filter.h"
+#include "core/filter.h"
 #include "syscalls.h"
 
 static bool is_valid(const struct tracer_syscall_row *row)

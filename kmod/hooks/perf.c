@@ -1,20 +1,22 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Tracepoints by their records, and timers, through a perf event on each CPU. */
+/* Timers, and tracepoints that are read from their perf records, through a perf event on each CPU.
+ */
 #include <linux/cpu.h>
 #include <linux/cpuhotplug.h>
 #include <linux/perf_event.h>
 #include <linux/slab.h>
 
-#include "event.h"
+#include "core/recipe.h"
+#include "hooks.h"
 
-#define SHORTEST_PERIOD_NS 10000
+#define MIN_PERIOD_NS 10000
 
 struct tracer_perf {
 	struct perf_event_attr attributes;
 	struct perf_event *counters[];
 };
 
-static struct cpumask returned_cpus;
+static struct cpumask onlined_cpus;
 static DEFINE_MUTEX(hooked_lock);
 static LIST_HEAD(hooked);
 static int hotplug_state;
@@ -22,7 +24,7 @@ static int hotplug_state;
 static void on_sample(struct perf_event *counter, struct perf_sample_data *sample,
 		      struct pt_regs *registers)
 {
-	struct tracer_hooked *event = counter->overflow_handler_context;
+	struct tracer_attachment *event = counter->overflow_handler_context;
 
 	if (counter->attr.sample_type & PERF_SAMPLE_RAW)
 		tracer_run_recipe(event, sample->raw->frag.data, sample->raw->frag.size);
@@ -30,7 +32,7 @@ static void on_sample(struct perf_event *counter, struct perf_sample_data *sampl
 		tracer_run_recipe(event, registers, sizeof(*registers));
 }
 
-static int open_counter(struct tracer_hooked *event, unsigned int cpu)
+static int open_counter(struct tracer_attachment *event, unsigned int cpu)
 {
 	struct tracer_perf *perf = event->state;
 	struct perf_event_attr attributes = perf->attributes;
@@ -50,7 +52,7 @@ static void close_counter(struct tracer_perf *perf, unsigned int cpu)
 	perf->counters[cpu] = NULL;
 }
 
-static void unhook(struct tracer_hooked *event)
+static void unhook(struct tracer_attachment *event)
 {
 	unsigned int cpu;
 
@@ -66,11 +68,10 @@ static bool is_valid(const struct perf_event_attr *attributes)
 	return attributes->type == PERF_TYPE_TRACEPOINT ||
 	       (attributes->type == PERF_TYPE_SOFTWARE &&
 		attributes->config == PERF_COUNT_SW_CPU_CLOCK &&
-		attributes->sample_period >= SHORTEST_PERIOD_NS &&
-		attributes->sample_period <= S64_MAX);
+		attributes->sample_period >= MIN_PERIOD_NS && attributes->sample_period <= S64_MAX);
 }
 
-int tracer_perf_hook(struct tracer_hooked *event, const struct perf_event_attr *attributes)
+int tracer_perf_hook(struct tracer_attachment *event, const struct perf_event_attr *attributes)
 {
 	struct tracer_perf *perf;
 	unsigned int cpu;
@@ -101,15 +102,15 @@ int tracer_perf_hook(struct tracer_hooked *event, const struct perf_event_attr *
 	return error;
 }
 
-/* A counter dies with its CPU. Making one takes the hotplug lock, which the callback is under. */
+/* A counter dies with its CPU. Opening one takes the hotplug lock, so the callback cannot do it. */
 static void reopen_counters(struct work_struct *unused)
 {
-	struct tracer_hooked *event;
+	struct tracer_attachment *event;
 	unsigned int cpu;
 
 	mutex_lock(&hooked_lock);
 	for_each_possible_cpu(cpu) {
-		if (!cpumask_test_and_clear_cpu(cpu, &returned_cpus))
+		if (!cpumask_test_and_clear_cpu(cpu, &onlined_cpus))
 			continue;
 		list_for_each_entry(event, &hooked, listed) {
 			close_counter(event->state, cpu);
@@ -123,7 +124,7 @@ static DECLARE_WORK(reopening, reopen_counters);
 
 static int on_cpu_online(unsigned int cpu)
 {
-	cpumask_set_cpu(cpu, &returned_cpus);
+	cpumask_set_cpu(cpu, &onlined_cpus);
 	queue_work(system_unbound_wq, &reopening);
 	return 0;
 }

@@ -5,7 +5,7 @@
  * A timer keeps a count of the counter's half periods. The count's lowest bit equals the counter's
  * top bit when it is written, so a reader that finds them different knows that exactly one more
  * half has begun. The count is one 32-bit word, so reading takes no lock and no retry, and is safe
- * in an NMI that interrupts the update. The timer has half a period, less its own, to be late in.
+ * in an NMI that interrupts the update. The timer may be almost half a period late.
  */
 #include <linux/hrtimer.h>
 #include <linux/module.h>

@@ -12,7 +12,6 @@
  */
 int tracer_scratch_init(void);
 void tracer_scratch_destroy(void);
-int tracer_set_contexts(struct tracer_channel *channel, const struct tracer_new_channel *request);
 
 /* Each of these writes at `at` and returns the end. */
 void *tracer_put_contexts(struct tracer_channel *channel, void *at);

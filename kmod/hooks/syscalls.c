@@ -6,10 +6,10 @@
 #include <asm/syscall.h>
 #include <trace/events/syscalls.h>
 
-#include "filter.h"
-#include "record.h"
+#include "core/filter.h"
+#include "core/record.h"
 #include "syscalls.h"
-#include "tracepoints.h"
+#include "core/tracepoints.h"
 
 /* The last two of a filter's words. */
 enum { NUMBER = TRACER_SYSCALL_ARGUMENTS, RESULT };
@@ -240,7 +240,8 @@ static noinline void filter_entry(struct tracer_syscall_probes *probes, struct p
 	preempt_enable_notrace();
 }
 
-/* The filter runs also when nothing is being recorded, since it must stop the call's clock. */
+/* The filter runs also when nothing is being recorded, since it must clear the call's start time.
+ */
 static noinline void filter_exit(struct tracer_syscall_probes *probes, struct pt_regs *registers,
 				 long result, const struct tracer_syscall_row *row)
 {
@@ -262,7 +263,7 @@ static noinline void filter_exit(struct tracer_syscall_probes *probes, struct pt
 	preempt_enable_notrace();
 }
 
-/* These two only choose, so that neither way pays for saving the other's registers. */
+/* These two only dispatch, so that the unfiltered path does not save registers for the filtered. */
 static void on_entry(void *data, struct pt_regs *registers, long number)
 {
 	struct tracer_syscall_probes *probes = data;

@@ -1,34 +1,14 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* A channel's descriptor. */
+/* A channel's descriptor, which owns the channel and its events. */
 #include <linux/anon_inodes.h>
 #include <linux/module.h>
 #include <linux/poll.h>
 #include <linux/slab.h>
 
-#include "event.h"
-#include "record.h"
-#include "syscalls.h"
-#include "tracepoints.h"
-
-DEFINE_PER_CPU(unsigned int, tracer_nesting);
-
-static unsigned int max_nesting = TRACER_MAX_NESTING;
-module_param(max_nesting, uint, 0444);
-MODULE_PARM_DESC(max_nesting, "How deep probes may nest, from 1 to 5");
-
-/* A lower bound starts the count higher, which costs a probe nothing. */
-int tracer_nesting_init(void)
-{
-	int cpu;
-
-	if (max_nesting < 1 || max_nesting > TRACER_MAX_NESTING) {
-		pr_err("tracer: max_nesting must be 1 to %d\n", TRACER_MAX_NESTING);
-		return -EINVAL;
-	}
-	for_each_possible_cpu(cpu)
-		per_cpu(tracer_nesting, cpu) = TRACER_MAX_NESTING - max_nesting;
-	return 0;
-}
+#include "channel_file.h"
+#include "core/tracepoints.h"
+#include "hooks/attach.h"
+#include "hooks/syscalls.h"
 
 static void destroy(struct work_struct *work)
 {
@@ -42,10 +22,10 @@ static void destroy(struct work_struct *work)
 	kfree(channel);
 }
 
-/* Unhooking waits for grace periods, so it is left to the queue, the events before the channel. */
+/* Unhooking waits for grace periods, so the ordered queue frees the events and then the channel. */
 static void release_channel(struct tracer_channel *channel)
 {
-	struct tracer_hooked *event;
+	struct tracer_attachment *event;
 	unsigned long handle;
 
 	xa_for_each(&channel->events, handle, event)
@@ -63,7 +43,7 @@ static int channel_release(struct inode *inode, struct file *file)
 static long attach(struct tracer_channel *channel, struct tracer_attach __user *argument)
 {
 	struct tracer_attach request;
-	struct tracer_hooked *event;
+	struct tracer_attachment *event;
 	int error;
 
 	if (copy_from_user(&request, argument, sizeof(request)))
@@ -87,7 +67,7 @@ static long command(struct tracer_channel *channel, unsigned int code, unsigned 
 	struct tracer_syscall_filters syscall_filters;
 	struct tracer_event_filter filter;
 	struct tracer_syscalls syscalls;
-	struct tracer_hooked *event;
+	struct tracer_attachment *event;
 
 	switch (code) {
 	case TRACER_ATTACH:
@@ -146,15 +126,15 @@ static __poll_t channel_poll(struct file *file, poll_table *table)
 	struct tracer_channel *channel = file->private_data;
 
 	poll_wait(file, &channel->rings.consumers, table);
-	return READ_ONCE(channel->rings.rung) ? EPOLLIN : 0;
+	return READ_ONCE(channel->rings.wakeup_pending) ? EPOLLIN : 0;
 }
 
 static ssize_t channel_read(struct file *file, char __user *buffer, size_t size, loff_t *offset)
 {
 	struct tracer_channel *channel = file->private_data;
 
-	/* The consumer looks at the heads after this, and a writer rings after moving one. */
-	smp_store_mb(channel->rings.rung, false);
+	/* The consumer looks at the heads after this, and a writer wakes it after moving one. */
+	smp_store_mb(channel->rings.wakeup_pending, false);
 	return 0;
 }
 

@@ -15,7 +15,7 @@ struct tracer_tracked;
 
 /* Which tasks a session records. Its channels keep it alive. */
 struct tracer_scope {
-	bool is_narrow; /* it follows a command, or has trackers */
+	bool is_restricted; /* it follows a command, or has trackers */
 	bool follows_command;
 	u8 *threads; /* a byte for each thread id */
 	struct tracer_tracked __rcu *tracked;
@@ -38,11 +38,11 @@ static __always_inline u8 *tracer_thread_byte(struct tracer_scope *scope, u32 ti
 	return &scope->threads[tid % PID_MAX_LIMIT];
 }
 
-/* For a task that is known to be one. */
+/* `task` must be a valid pointer. */
 static __always_inline bool tracer_scope_admits(struct tracer_scope *scope,
 						const struct task_struct *task)
 {
-	if (!READ_ONCE(scope->is_narrow))
+	if (!READ_ONCE(scope->is_restricted))
 		return true;
 	if (!rcu_access_pointer(scope->tracked))
 		return !scope->follows_command ||

@@ -14,13 +14,13 @@ struct bpf_prog *tracer_filter_get(int descriptor);
 void tracer_filter_replace(struct bpf_prog __rcu **place, struct bpf_prog *filter);
 
 /*
- * With preemption off, since before the filter was loaded from its place. That is its RCU read
- * section, and what keeps it on the CPU whose buffers it uses.
+ * Preemption must have been off since before the filter's pointer was loaded. That makes an RCU
+ * read section, and keeps the filter on the CPU whose buffers it uses.
  */
 static __always_inline u32 tracer_filter_run(const struct bpf_prog *filter,
 					     struct tracer_filter_context *const *argument)
 {
-	/* Since then a filter can call a helper that looks for this. */
+	/* From Linux 6.10 a filter can call a helper that reads the run context. */
 	const bool needs_run_context = LINUX_VERSION_CODE >= KERNEL_VERSION(6, 10, 0);
 	struct bpf_trace_run_ctx run = {};
 	struct bpf_run_ctx *outer = needs_run_context ? bpf_set_run_ctx(&run.run_ctx) : NULL;

@@ -16,7 +16,7 @@ void tracer_clock_stop(void);
 /*
  * CLOCK_MONOTONIC, from any context with preemption off. The kernel's NMI-safe clock may step back
  * while it is being adjusted; this one never does on a CPU. If the swap fails, an interrupt has
- * stored a time meanwhile. That one serves, since this one might lie above the next.
+ * stored a time meanwhile. That time is returned, since ours might be later than the next reading.
  */
 static __always_inline u64 tracer_clock(void)
 {

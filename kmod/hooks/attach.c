@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Checks a request for an event, and puts the event on the kind of hook that it asks for. */
 #include <linux/perf_event.h>
-#include <linux/slab.h>
 #include <linux/string.h>
 
-#include "event.h"
-#include "filter.h"
-#include "tracepoints.h"
+#include "attach.h"
+#include "core/recipe.h"
+#include "core/tracepoints.h"
+#include "hooks.h"
 
 /* A recipe reads only the arguments that its tracepoint has; the rest are whatever was there. */
 static void on_any_tracepoint(void *event, u64 first, u64 second, u64 third, u64 fourth, u64 fifth,
@@ -16,12 +17,12 @@ static void on_any_tracepoint(void *event, u64 first, u64 second, u64 third, u64
 	tracer_run_recipe(event, arguments, sizeof(arguments));
 }
 
-static void unhook_tracepoint(struct tracer_hooked *event)
+static void unhook_tracepoint(struct tracer_attachment *event)
 {
 	tracer_unhook(event->name, event->probe, event);
 }
 
-static int hook_tracepoint(struct tracer_hooked *event, struct tracer_attach *request)
+static int hook_tracepoint(struct tracer_attachment *event, struct tracer_attach *request)
 {
 	int error;
 
@@ -36,30 +37,8 @@ static int hook_tracepoint(struct tracer_hooked *event, struct tracer_attach *re
 	return error;
 }
 
-static void destroy(struct work_struct *work)
-{
-	struct tracer_hooked *event = container_of(work, struct tracer_hooked, release);
-
-	if (event->unhook && event->unhooks_slowly)
-		event->unhook(event);
-	if (event->unhook)
-		tracer_wait_for_probes();
-	tracer_filter_replace(&event->filter, NULL);
-	kfree(event->state);
-	kvfree(event->steps);
-	kfree(event);
-}
-
-void tracer_event_detach(struct tracer_hooked *event)
-{
-	WRITE_ONCE(event->enabled, false);
-	if (event->unhook && !event->unhooks_slowly)
-		event->unhook(event);
-	queue_work(tracer_cleanup, &event->release);
-}
-
 /* Only these members are taken, so the caller can ask perf for nothing else. */
-static int hook_by_attributes(struct tracer_hooked *event, const struct tracer_attach *request)
+static int hook_by_attributes(struct tracer_attachment *event, const struct tracer_attach *request)
 {
 	struct perf_event_attr given = {}, taken = { .size = sizeof(taken) };
 
@@ -80,7 +59,7 @@ static int hook_by_attributes(struct tracer_hooked *event, const struct tracer_a
 	return tracer_perf_hook(event, &taken);
 }
 
-static int hook(struct tracer_hooked *event, struct tracer_attach *request)
+static int hook(struct tracer_attachment *event, struct tracer_attach *request)
 {
 	struct tracer_step *steps =
 		vmemdup_user(u64_to_user_ptr(request->steps), request->step_count * sizeof(*steps));
@@ -106,23 +85,19 @@ static int hook(struct tracer_hooked *event, struct tracer_attach *request)
 	}
 }
 
-struct tracer_hooked *tracer_event_attach(struct tracer_channel *channel,
-					  struct tracer_attach *request)
+struct tracer_attachment *tracer_event_attach(struct tracer_channel *channel,
+					      struct tracer_attach *request)
 {
-	struct tracer_hooked *event;
+	struct tracer_attachment *event;
 	int error;
 
 	if (request->id >= TRACER_ID_LIMIT || !request->step_count ||
 	    request->step_count > TRACER_MAX_STEPS ||
 	    !memchr(request->name, '\0', sizeof(request->name)))
 		return ERR_PTR(-EINVAL);
-	event = kzalloc(sizeof(*event), GFP_KERNEL_ACCOUNT);
+	event = tracer_event_create(channel, request);
 	if (!event)
 		return ERR_PTR(-ENOMEM);
-	event->channel = channel;
-	event->id = request->id;
-	memcpy(event->name, request->name, sizeof(event->name));
-	INIT_WORK(&event->release, destroy);
 	error = hook(event, request);
 	if (!error)
 		return event;

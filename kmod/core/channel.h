@@ -2,7 +2,6 @@
 #ifndef TRACER_CHANNEL_H
 #define TRACER_CHANNEL_H
 
-#include <linux/uaccess.h>
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
 
@@ -35,12 +34,7 @@ extern struct workqueue_struct *tracer_cleanup;
 DECLARE_PER_CPU(unsigned int, tracer_nesting);
 int tracer_nesting_init(void);
 
-/* Copies an ioctl's request. */
-#define FETCH(request, argument)                                                                   \
-	(!copy_from_user(&(request), (void __user *)(argument), sizeof(request)))
-
-/* Returns a descriptor. */
-int tracer_channel_open(struct tracer_scope *scope, const struct tracer_new_channel *request);
+int tracer_set_contexts(struct tracer_channel *channel, const struct tracer_new_channel *request);
 
 static __always_inline void tracer_leave(void)
 {

@@ -8,7 +8,7 @@
 
 #include "record.h"
 
-#define DEEPEST_STACK 127
+#define MAX_STACK_DEPTH 127
 #define SCRATCH_SIZE (TRACER_KERNEL_MAX_RECORD + 1 + 2 * TRACER_KERNEL_MAX_PART)
 #define STRING_STRIDE 64
 
@@ -52,30 +52,6 @@ void tracer_write_staged(struct tracer_channel *channel, struct tracer_kernel_co
 		memcpy(slot.body, scratch, end - scratch);
 		tracer_commit(&slot);
 	}
-}
-
-int tracer_set_contexts(struct tracer_channel *channel, const struct tracer_new_channel *request)
-{
-	unsigned long seen = 0;
-	int index;
-
-	if (request->context_count > TRACER_TASK_VALUES)
-		return -EINVAL;
-	for (index = 0; index < request->context_count; index++) {
-		u8 which = request->contexts[index];
-
-		if (which >= TRACER_TASK_VALUES || __test_and_set_bit(which, &seen))
-			return -EINVAL;
-		channel->contexts[channel->context_count++] = which;
-		if (which == TRACER_TASK_KERNEL_STACK || which == TRACER_TASK_USER_STACK)
-			channel->has_stacks = true;
-		else if (which == TRACER_TASK_PROCNAME)
-			channel->context_size += TASK_COMM_LEN;
-		else
-			channel->context_size +=
-				which == TRACER_TASK_CGROUP_ID ? sizeof(u64) : sizeof(u32);
-	}
-	return 0;
 }
 
 static noinline void *put_rare_context(void *at, u8 which)
@@ -152,15 +128,15 @@ static u32 save_user_stack(unsigned long *addresses)
 	const struct pt_regs *registers = task_pt_regs(current);
 	struct {
 		u64 next;
-		u64 returns_to;
+		u64 return_address;
 	} frame = { registers->bp, registers->ip };
 	u32 depth = 0;
 
 	if (!current->mm || current->flags & PF_KTHREAD || !user_mode((struct pt_regs *)registers))
 		return 0;
 	do {
-		addresses[depth++] = frame.returns_to;
-	} while (depth < DEEPEST_STACK && read_memory(&frame, frame.next, sizeof(frame), true));
+		addresses[depth++] = frame.return_address;
+	} while (depth < MAX_STACK_DEPTH && read_memory(&frame, frame.next, sizeof(frame), true));
 	return depth;
 }
 
@@ -170,7 +146,7 @@ static u32 save_kernel_stack(unsigned long *addresses, const struct pt_regs *int
 
 	if (interrupted && user_mode((struct pt_regs *)interrupted))
 		return 0;
-	depth = stack_trace_save(addresses, DEEPEST_STACK, 1);
+	depth = stack_trace_save(addresses, MAX_STACK_DEPTH, 1);
 	while (interrupted && first < depth && addresses[first] != interrupted->ip)
 		first++;
 	if (!interrupted || first == depth) {

@@ -3,7 +3,8 @@
 #include <linux/ctype.h>
 #include <linux/rculist.h>
 
-#include "event.h"
+#include "core/recipe.h"
+#include "hooks.h"
 #include "tracer_events.h"
 
 static DEFINE_MUTEX(lock);
@@ -18,7 +19,7 @@ static bool is_name(const char *name, size_t size)
 	return length && length < size && !name[length];
 }
 
-static u32 longest_array(enum tracer_type type)
+static u32 max_array_length(enum tracer_type type)
 {
 	static const u8 sizes[TRACER_TYPE_CHAR + 1] = {
 		1, 2, 4, 8, 1, 2, 4, 8, 4, 8, 1, 8, 8, 1, 1
@@ -37,7 +38,7 @@ static bool is_valid(const struct tracer_kernel_event *event)
 		if (!is_name(field->name, TRACER_FIELD_NAME_SIZE) || field->labels ||
 		    field->type > TRACER_TYPE_CHAR || field->shape > TRACER_SHAPE_SEQUENCE ||
 		    (field->shape == TRACER_SHAPE_ARRAY &&
-		     (!field->length || field->length > longest_array(field->type))))
+		     (!field->length || field->length > max_array_length(field->type))))
 			return false;
 		for (earlier = event->fields; earlier != field; earlier++) {
 			if (!strcmp(earlier->name, field->name))
@@ -84,7 +85,7 @@ EXPORT_SYMBOL_GPL(tracer_withdraw_event);
 
 void tracer_emit_event(struct tracer_kernel_event *event, const void *arguments, size_t size)
 {
-	struct tracer_hooked *hooked;
+	struct tracer_attachment *hooked;
 
 	/* With preemption off this is an RCU read section, so lockdep need not be asked. */
 	preempt_disable_notrace();
@@ -94,7 +95,7 @@ void tracer_emit_event(struct tracer_kernel_event *event, const void *arguments,
 }
 EXPORT_SYMBOL_GPL(tracer_emit_event);
 
-static void unhook(struct tracer_hooked *hooked)
+static void unhook(struct tracer_attachment *hooked)
 {
 	mutex_lock(&lock);
 	list_del_rcu(&hooked->listed);
@@ -102,7 +103,7 @@ static void unhook(struct tracer_hooked *hooked)
 	module_put(hooked->declared->owner);
 }
 
-int tracer_declared_hook(struct tracer_hooked *hooked)
+int tracer_declared_hook(struct tracer_attachment *hooked)
 {
 	struct tracer_kernel_event *event;
 	int error = -ENOENT;

@@ -7,12 +7,13 @@
 #include <linux/uprobes.h>
 #include <linux/version.h>
 
-#include "event.h"
+#include "core/recipe.h"
+#include "hooks.h"
 
 #define ON_RETURN 1
 #define SEMAPHORE_SHIFT 32
 
-static void __maybe_unused record(struct tracer_hooked *event, struct pt_regs *registers)
+static void __maybe_unused record(struct tracer_attachment *event, struct pt_regs *registers)
 {
 	tracer_run_recipe(event, registers, sizeof(*registers));
 }
@@ -20,7 +21,7 @@ static void __maybe_unused record(struct tracer_hooked *event, struct pt_regs *r
 #ifdef CONFIG_KPROBE_EVENTS
 struct kernel_probe {
 	struct kretprobe returning; /* of which a plain probe uses only `kp` */
-	struct tracer_hooked *event;
+	struct tracer_attachment *event;
 	char symbol[KSYM_NAME_LEN];
 };
 
@@ -39,7 +40,7 @@ static int on_kretprobe(struct kretprobe_instance *call, struct pt_regs *registe
 	return 0;
 }
 
-static void unhook_kprobe(struct tracer_hooked *event)
+static void unhook_kprobe(struct tracer_attachment *event)
 {
 	struct kernel_probe *probe = event->state;
 
@@ -50,7 +51,7 @@ static void unhook_kprobe(struct tracer_hooked *event)
 }
 
 /* Perf also refuses places that are unsafe or ambiguous, by checks that it does not export. */
-static int ask_perf(struct perf_event_attr attributes)
+static int validate_with_perf(struct perf_event_attr attributes)
 {
 	struct perf_event *counter;
 
@@ -62,7 +63,7 @@ static int ask_perf(struct perf_event_attr attributes)
 	return IS_ERR(counter) ? PTR_ERR(counter) : perf_event_release_kernel(counter);
 }
 
-int tracer_kprobe_hook(struct tracer_hooked *event, const struct perf_event_attr *attributes)
+int tracer_kprobe_hook(struct tracer_attachment *event, const struct perf_event_attr *attributes)
 {
 	struct kernel_probe *probe = kzalloc(sizeof(*probe), GFP_KERNEL_ACCOUNT);
 	struct kprobe *place;
@@ -82,7 +83,7 @@ int tracer_kprobe_hook(struct tracer_hooked *event, const struct perf_event_attr
 	} else {
 		place->addr = (kprobe_opcode_t *)attributes->kprobe_addr;
 	}
-	error = ask_perf(*attributes);
+	error = validate_with_perf(*attributes);
 	if (error)
 		return error;
 	if (attributes->config & ON_RETURN) {
@@ -97,7 +98,7 @@ int tracer_kprobe_hook(struct tracer_hooked *event, const struct perf_event_attr
 	return error;
 }
 #else
-int tracer_kprobe_hook(struct tracer_hooked *event, const struct perf_event_attr *attributes)
+int tracer_kprobe_hook(struct tracer_attachment *event, const struct perf_event_attr *attributes)
 {
 	return -EOPNOTSUPP;
 }
@@ -106,7 +107,7 @@ int tracer_kprobe_hook(struct tracer_hooked *event, const struct perf_event_attr
 #ifdef CONFIG_UPROBES
 struct user_probe {
 	struct uprobe_consumer consumer;
-	struct tracer_hooked *event;
+	struct tracer_attachment *event;
 	struct path file;
 	struct inode *inode; /* beneath any overlay */
 	loff_t offset;
@@ -146,7 +147,7 @@ static int register_uprobe(struct user_probe *probe, loff_t semaphore)
 #endif
 }
 
-static void unhook_uprobe(struct tracer_hooked *event)
+static void unhook_uprobe(struct tracer_attachment *event)
 {
 	struct user_probe *probe = event->state;
 
@@ -159,7 +160,7 @@ static void unhook_uprobe(struct tracer_hooked *event)
 	path_put(&probe->file);
 }
 
-int tracer_uprobe_hook(struct tracer_hooked *event, const struct perf_event_attr *attributes)
+int tracer_uprobe_hook(struct tracer_attachment *event, const struct perf_event_attr *attributes)
 {
 	struct user_probe *probe = kzalloc(sizeof(*probe), GFP_KERNEL_ACCOUNT);
 	int error;
@@ -185,7 +186,7 @@ int tracer_uprobe_hook(struct tracer_hooked *event, const struct perf_event_attr
 	return error;
 }
 #else
-int tracer_uprobe_hook(struct tracer_hooked *event, const struct perf_event_attr *attributes)
+int tracer_uprobe_hook(struct tracer_attachment *event, const struct perf_event_attr *attributes)
 {
 	return -EOPNOTSUPP;
 }

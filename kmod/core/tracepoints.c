@@ -9,7 +9,7 @@ struct search {
 	struct tracepoint *found;
 };
 
-static void consider(struct tracepoint *tracepoint, void *data)
+static void match_name(struct tracepoint *tracepoint, void *data)
 {
 	struct search *search = data;
 
@@ -21,7 +21,7 @@ static struct tracepoint *find(const char *name)
 {
 	struct search search = { name, NULL };
 
-	for_each_kernel_tracepoint(consider, &search);
+	for_each_kernel_tracepoint(match_name, &search);
 	return search.found;
 }
 

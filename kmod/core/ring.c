@@ -5,11 +5,11 @@
 #include "ring.h"
 
 /* A swap fails only if an interrupt wrote an event within a few instructions. */
-#define MOST_ATTEMPTS 16
+#define MAX_ATTEMPTS 16
 
 static void wake_consumers(struct irq_work *work)
 {
-	struct tracer_rings *rings = container_of(work, struct tracer_rings, doorbell);
+	struct tracer_rings *rings = container_of(work, struct tracer_rings, wakeup_work);
 
 	wake_up_interruptible(&rings->consumers);
 }
@@ -32,7 +32,7 @@ int tracer_rings_init(struct tracer_rings *rings, const struct tracer_ring_geome
 	size_t stride = TRACER_KERNEL_DATA_OFFSET + ring_size + TRACER_KERNEL_SLACK;
 	int cpu;
 
-	init_irq_work(&rings->doorbell, wake_consumers);
+	init_irq_work(&rings->wakeup_work, wake_consumers);
 	init_waitqueue_head(&rings->consumers);
 	if (!is_valid(geometry))
 		return -EINVAL;
@@ -60,7 +60,7 @@ int tracer_rings_init(struct tracer_rings *rings, const struct tracer_ring_geome
 /* Also after a tracer_rings_init that failed. No writer may be left. */
 void tracer_rings_destroy(struct tracer_rings *rings)
 {
-	irq_work_sync(&rings->doorbell);
+	irq_work_sync(&rings->wakeup_work);
 	free_percpu(rings->controls);
 	vfree(rings->memory);
 }
@@ -93,9 +93,9 @@ static bool may_enter(struct tracer_rings *rings, struct tracer_kernel_control *
 }
 
 /*
- * The wake-up takes locks and is itself traced, so it happens later, in an irq_work. A CPU on its
- * way out might never run that, which would then stay pending and silence the other CPUs too.
- * It rings once until the consumer answers, or the wake-up's own events could keep it ringing.
+ * The wake-up takes locks and is itself traced, so it happens later, in an irq_work. A CPU that is
+ * going offline might never run it, and while it is pending no other CPU can wake the consumer.
+ * Only one is sent until the consumer reads, or each wake-up's own events could cause the next.
  */
 static void close_subbuffer(struct tracer_rings *rings, struct tracer_kernel_control *control,
 			    u64 head, u64 end)
@@ -106,8 +106,8 @@ static void close_subbuffer(struct tracer_rings *rings, struct tracer_kernel_con
 	*(u32 *)padding.body = TRACER_PADDING;
 	tracer_commit(&padding);
 	/* The exchange pairs with the barrier in channel_read(). */
-	if (rings->wakes && cpu_active(smp_processor_id()) && !xchg(&rings->rung, true))
-		irq_work_queue(&rings->doorbell);
+	if (rings->wakes && cpu_active(smp_processor_id()) && !xchg(&rings->wakeup_pending, true))
+		irq_work_queue(&rings->wakeup_work);
 }
 
 static void *write_header(u32 *header, u32 id, u64 now, bool is_compact)
@@ -126,7 +126,7 @@ bool tracer_reserve(struct tracer_rings *rings, struct tracer_kernel_control *co
 {
 	int attempt;
 
-	for (attempt = 0; attempt < MOST_ATTEMPTS && size <= rings->size_limit; attempt++) {
+	for (attempt = 0; attempt < MAX_ATTEMPTS && size <= rings->size_limit; attempt++) {
 		u64 head = local_read(as_local(&control->ring.head));
 		u64 now = tracer_clock();
 		bool is_compact =

@@ -2,7 +2,7 @@
 #ifndef TRACER_SYSCALLS_H
 #define TRACER_SYSCALLS_H
 
-#include "channel.h"
+#include "core/channel.h"
 
 #define TRACER_ALL_ROWS (2 * TRACER_SYSCALL_ROWS)
 

@@ -19,10 +19,10 @@ struct tracer_rings {
 	u32 size_limit;
 	bool overwrite;
 	bool wakes;
-	bool rung;
+	bool wakeup_pending;
 	void *memory;
 	size_t memory_size;
-	struct irq_work doorbell;
+	struct irq_work wakeup_work;
 	wait_queue_head_t consumers;
 };
 
@@ -73,7 +73,7 @@ static __always_inline bool tracer_try_reserve(struct tracer_rings *rings,
 	u64 now = tracer_clock();
 	u32 *header;
 
-	/* At the very start of a sub-buffer this takes the whole of it as used. */
+	/* At the start of a sub-buffer this counts all of it as used, to force the slow path. */
 	if (unlikely(((head - 1) & rings->subbuffer_mask) + total + TRACER_COMPACT_SIZE >
 			     rings->subbuffer_mask ||
 		     (now - READ_ONCE(control->ring.time_floor)) >> TRACER_TIME_BITS ||

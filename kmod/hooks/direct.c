@@ -7,9 +7,9 @@
 #include <trace/events/irq.h>
 #include <trace/events/sched.h>
 
-#include "event.h"
-#include "record.h"
-#include "tracepoints.h"
+#include "core/record.h"
+#include "core/tracepoints.h"
+#include "hooks.h"
 
 struct task_fields {
 	char comm[TASK_COMM_LEN];
@@ -27,7 +27,7 @@ static __always_inline void *put_task(void *at, const struct task_struct *task)
 	return tracer_put(at, s32, task->prio - MAX_RT_PRIO);
 }
 
-struct writing {
+struct pending_record {
 	u64 arguments[4]; /* the tracepoint's, for a filter */
 	struct tracer_kernel_control *control;
 	struct tracer_slot slot;
@@ -35,14 +35,14 @@ struct writing {
 };
 
 /* Returns where the fields go, to be followed by finish(), or NULL. */
-static __always_inline void *begin(struct tracer_hooked *event, const struct task_struct *other,
-				   size_t size, struct writing *writing)
+static __always_inline void *begin(struct tracer_attachment *event, const struct task_struct *other,
+				   size_t size, struct pending_record *pending)
 {
 	struct tracer_channel *channel = event->channel;
-	const u64 *arguments = writing->arguments;
+	const u64 *arguments = pending->arguments;
 
-	writing->control = tracer_event_enter(event);
-	if (!writing->control)
+	pending->control = tracer_event_enter(event);
+	if (!pending->control)
 		return NULL;
 	if (!(tracer_scope_admits(channel->scope, current) ||
 	      (other && tracer_scope_admits(channel->scope, other))) ||
@@ -51,19 +51,20 @@ static __always_inline void *begin(struct tracer_hooked *event, const struct tas
 		tracer_leave();
 		return NULL;
 	}
-	if (tracer_try_begin(channel, writing->control, event->id, size, &writing->slot))
-		return writing->slot.body;
-	writing->scratch = tracer_scratch();
-	return tracer_put_contexts(channel, writing->scratch);
+	if (tracer_try_begin(channel, pending->control, event->id, size, &pending->slot))
+		return pending->slot.body;
+	pending->scratch = tracer_scratch();
+	return tracer_put_contexts(channel, pending->scratch);
 }
 
-static __always_inline void finish(struct tracer_hooked *event, struct writing *writing, void *end)
+static __always_inline void finish(struct tracer_attachment *event, struct pending_record *pending,
+				   void *end)
 {
-	if (writing->scratch)
-		tracer_write_staged(event->channel, writing->control, event->id, writing->scratch,
+	if (pending->scratch)
+		tracer_write_staged(event->channel, pending->control, event->id, pending->scratch,
 				    end);
 	else
-		tracer_commit(&writing->slot);
+		tracer_commit(&pending->slot);
 	tracer_leave();
 }
 
@@ -82,45 +83,45 @@ static s64 switched_out_state(bool preempted, unsigned int state, const struct t
 static void on_switch(void *event, bool preempted, struct task_struct *previous,
 		      struct task_struct *next, unsigned int state)
 {
-	struct writing writing = { { preempted, (u64)previous, (u64)next, state } };
-	void *at = begin(event, next, SWITCH_SIZE, &writing);
+	struct pending_record pending = { { preempted, (u64)previous, (u64)next, state } };
+	void *at = begin(event, next, SWITCH_SIZE, &pending);
 
 	if (!at)
 		return;
 	at = put_task(at, previous);
 	at = tracer_put(at, s64, switched_out_state(preempted, state, previous));
-	finish(event, &writing, put_task(at, next));
+	finish(event, &pending, put_task(at, next));
 }
 
 static void on_wakeup(void *event, struct task_struct *task)
 {
-	struct writing writing = { { (u64)task } };
-	void *at = begin(event, task, WAKEUP_SIZE, &writing);
+	struct pending_record pending = { { (u64)task } };
+	void *at = begin(event, task, WAKEUP_SIZE, &pending);
 
 	if (!at)
 		return;
 	at = put_task(at, task);
-	finish(event, &writing, tracer_put(at, s32, task_cpu(task)));
+	finish(event, &pending, tracer_put(at, s32, task_cpu(task)));
 }
 
 static void on_softirq(void *event, unsigned int vector)
 {
-	struct writing writing = { { vector } };
-	void *at = begin(event, NULL, sizeof(u32), &writing);
+	struct pending_record pending = { { vector } };
+	void *at = begin(event, NULL, sizeof(u32), &pending);
 
 	if (at)
-		finish(event, &writing, tracer_put(at, u32, vector));
+		finish(event, &pending, tracer_put(at, u32, vector));
 }
 
 static void on_irq_exit(void *event, int irq, struct irqaction *action, int result)
 {
-	struct writing writing = { { irq, (u64)action, result } };
-	void *at = begin(event, NULL, 2 * sizeof(s32), &writing);
+	struct pending_record pending = { { irq, (u64)action, result } };
+	void *at = begin(event, NULL, 2 * sizeof(s32), &pending);
 
 	if (!at)
 		return;
 	at = tracer_put(at, s32, irq);
-	finish(event, &writing, tracer_put(at, s32, result));
+	finish(event, &pending, tracer_put(at, s32, result));
 }
 
 #define DIRECT(name, probe, size)                                                                  \

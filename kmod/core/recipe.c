@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The generic route: the daemon says how each field follows from a hook's context. */
-#include "event.h"
+#include "recipe.h"
 #include "record.h"
 
 static const struct {
@@ -128,7 +128,7 @@ static void *put(void *at, const u64 *values, const struct tracer_step *step)
 	}
 }
 
-static bool accepts(struct tracer_hooked *event, const u64 *context)
+static bool accepts(struct tracer_attachment *event, const u64 *context)
 {
 	if (!event->has_arguments)
 		return tracer_event_accepts(event, (u64)context, 0, 0, 0, NULL);
@@ -136,7 +136,7 @@ static bool accepts(struct tracer_hooked *event, const u64 *context)
 				    context + 4);
 }
 
-void tracer_run_recipe(struct tracer_hooked *event, const void *context, size_t context_size)
+void tracer_run_recipe(struct tracer_attachment *event, const void *context, size_t context_size)
 {
 	struct tracer_kernel_control *control = tracer_event_enter(event);
 	const struct tracer_step *end = event->steps + event->step_count;
