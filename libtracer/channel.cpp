@@ -27,7 +27,7 @@ Channel* Channel::attach(const application::Attach& message, int fd) {
     return nullptr;
   }
   plan_contexts(*channel, message.contexts);
-  channel->writer.block_for(message.blocking_timeout_ns);
+  channel->writer.set_blocking_timeout(message.blocking_timeout_ns);
   if (message.prefault != 0) channel->writer.prefault_on_opening();
   Clock::configure(message.tsc_scale);
   invalidate_contexts((message.contexts & namespace_contexts) != 0);

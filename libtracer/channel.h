@@ -9,9 +9,9 @@ namespace tracer::library {
 
 // A set of rings that a daemon gave this process.
 struct Channel : Grant {
-  static constexpr Kind own_kind = Kind::channel;
+  static constexpr Kind grant_kind = Kind::channel;
 
-  // A stretch of ContextValues that is recorded.
+  // A range of ContextValues that is recorded.
   struct Run {
     uint8_t offset;
     uint8_t size;
@@ -20,7 +20,7 @@ struct Channel : Grant {
   // Null if the rings cannot be mapped.
   static Channel* attach(const application::Attach& message, int fd);
 
-  // Does now what an event would otherwise stop for. A forked child has to do it again.
+  // Maps pages now, so that no event has to. A forked child has to do it again.
   void prepare(const application::Attach& message) const;
 
   [[nodiscard]] std::span<const Run> context_runs() const { return {runs.data(), run_count}; }

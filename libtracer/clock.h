@@ -18,7 +18,8 @@ class Clock {
   [[gnu::always_inline]] static bool try_now(uint64_t& time) {
     if (!arch::has_tsc) return false;
     const uint64_t ticks = arch::read_tsc();
-    if (ticks - load_relaxed(thread_state.anchor_ticks) >= load_acquire(anchor_life)) return false;
+    if (ticks - load_relaxed(thread_state.anchor_ticks) >= load_acquire(anchor_lifetime))
+      return false;
     // If a signal handler renews the anchor here, its newer offset is as good.
     signal_fence();
     time = scaled(ticks) + load_relaxed(thread_state.clock_offset);
@@ -36,8 +37,8 @@ class Clock {
  private:
   static uint64_t scaled(uint64_t ticks) { return arch::scale_ticks(ticks, scale); }
 
-  static inline uint64_t scale = 0;        // nanoseconds a tick, in units of 2^-64
-  static inline uint64_t anchor_life = 0;  // in ticks; 0 while the counter is not in use
+  static inline uint64_t scale = 0;            // nanoseconds a tick, in units of 2^-64
+  static inline uint64_t anchor_lifetime = 0;  // in ticks; 0 while the counter is not in use
   static inline uint64_t namespace_offset = 0;
 };
 

@@ -4,18 +4,18 @@
 
 #include "lib/base/unix_socket.h"
 #include "lib/protocol/rendezvous.h"
+#include "libtracer/process_info.h"
 #include "libtracer/rcu.h"
 #include "libtracer/runtime.h"
-#include "libtracer/self_description.h"
 
 namespace tracer::library {
 
 using application::Kind;
 using application::Message;
 
-void DaemonLink::aim(uint32_t number, EventTable& events, std::string_view parent,
-                     std::string_view child) {
-  grants_.serve(number, events);
+void DaemonLink::init(uint32_t number, EventTable& events, std::string_view parent,
+                      std::string_view child) {
+  grants_.init(number, events);
   events_ = &events;
   application::Encoder path(folder_);
   // The program may change its directory later.
@@ -46,20 +46,20 @@ void DaemonLink::connect() {
 }
 
 void DaemonLink::disconnect() {
-  hang_up();
+  close_connection();
   grants_.revoke_all();
 }
 
-void DaemonLink::hang_up() {
+void DaemonLink::close_connection() {
   if (is_connected()) close(socket_);
   for (const int file : files_) close(file);
   reset_connection();
-  grants_.doubt();
+  grants_.mark_unconfirmed();
 }
 
 void DaemonLink::forget_connection_after_fork() {
   reset_connection();
-  grants_.doubt_after_fork();
+  grants_.after_fork();
   if (!grants_.empty()) Clock::configure(0);
 }
 
@@ -142,7 +142,7 @@ Fd DaemonLink::take_file() {
   return file;
 }
 
-// A forked child may have it already.
+// Calls `make` unless the grant exists already, as it may in a forked child.
 template <typename Granted, typename Make>
 Granted* DaemonLink::accept(uint64_t handle, Make make) {
   auto* granted = grants_.find<Granted>(handle);

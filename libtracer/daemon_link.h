@@ -12,7 +12,7 @@ namespace tracer::library {
 class DaemonLink {
  public:
   // The daemon listens in parent/child.
-  void aim(uint32_t number, EventTable& events, std::string_view parent, std::string_view child);
+  void init(uint32_t number, EventTable& events, std::string_view parent, std::string_view child);
 
   [[nodiscard]] const char* folder() const { return folder_.data(); }
   [[nodiscard]] bool is_connected() const { return socket_ >= 0; }
@@ -24,7 +24,7 @@ class DaemonLink {
   void connect();
   void disconnect();
   // The rings remain until the daemon says otherwise, on the next connection.
-  void hang_up();
+  void close_connection();
   // The descriptors stayed with the parent. The rings remain until the daemon says otherwise.
   void forget_connection_after_fork();
 

@@ -1,4 +1,4 @@
-// The event path, from the most general route to the quickest.
+// The event path, from the most general route to the fastest.
 
 #include "libtracer/emit.h"
 
@@ -63,7 +63,7 @@ using StagingBuffer = std::array<char, staging_limit + staging_slack>;
   write_pieces(target, type, arguments, ip);
 }
 
-// The caller then holds no span, and emits no end.
+// Zeroes the id of a span whose beginning was filtered out, so that the caller emits no end.
 void cancel_if_span(const Targets& targets, const char* arguments) {
   if (targets.type != nullptr && targets.type->role == TRACER_ROLE_SPAN_BEGIN) [[unlikely]] {
     store_unaligned(const_cast<char*>(arguments), uint64_t{0});
@@ -88,13 +88,13 @@ void cancel_if_span(const Targets& targets, const char* arguments) {
   urcu_bp_read_unlock();
 }
 
-// One ring with a filter, which is `Quick` if it is native code that reads no context.
-template <bool Quick>
+// One ring with a filter, which is `IsFast` if it is native code that reads no context.
+template <bool IsFast>
 [[gnu::aligned(64)]] void filter_for_one(const Targets& targets, const char* arguments,
                                          uint64_t ip) {
   const Target& target = targets.first;
-  if (Quick ? target.filter->native(arguments, nullptr, target.words())
-            : target.filter->accepts(arguments, target.words(), ip)) [[unlikely]] {
+  if (IsFast ? target.filter->native(arguments, nullptr, target.words())
+             : target.filter->accepts(arguments, target.words(), ip)) [[unlikely]] {
     return targets.if_accepted(targets, arguments, ip);
   }
   cancel_if_span(targets, arguments);
@@ -108,8 +108,9 @@ void set_variable(const Targets& targets, const char* arguments, uint64_t /*ip*/
   urcu_bp_read_unlock();
 }
 
-// One ring with rseq. Without contexts and slices, the arguments already are the record. A first
-// try nearly always fails for the clock's anchor, and that sets the tail of a paced loop's latency.
+// One ring with rseq. Without contexts and slices, the arguments already are the record. A failed
+// first try nearly always means an expired clock anchor. That sets the tail latency of a paced
+// loop, so the second try stays on this path.
 template <bool HasContexts, bool HasSlices, bool IsSecondTry = false>
 [[gnu::noinline, gnu::aligned(64)]] void write_to_one(const Targets& targets, const char* arguments,
                                                       uint64_t ip) {
@@ -163,21 +164,21 @@ void choose_routes(Targets& targets) {
   } else if (filter == nullptr) {
     targets.route = route_to_first(targets);
   } else {
-    const bool is_quick = filter->native != nullptr && !filter->reads_contexts;
-    targets.route = is_quick ? filter_for_one<true> : filter_for_one<false>;
+    const bool is_fast = filter->native != nullptr && !filter->reads_contexts;
+    targets.route = is_fast ? filter_for_one<true> : filter_for_one<false>;
     targets.if_accepted = route_to_first(targets);
   }
 }
 
 [[gnu::noinline]] void emit_from(const void* handle, const void* arguments, uint64_t ip) {
-  if (is_known_reader() || become_known_reader()) take_route(handle, arguments, ip);
+  if (is_registered_reader() || register_reader()) take_route(handle, arguments, ip);
 }
 
 }  // namespace tracer::library
 
 [[gnu::noinline, gnu::aligned(64)]] void tracer_emit(const void* handle, const void* arguments) {
   const auto ip = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
-  if (!tracer::library::is_known_reader()) [[unlikely]] {
+  if (!tracer::library::is_registered_reader()) [[unlikely]] {
     return tracer::library::emit_from(handle, arguments, ip);
   }
   tracer::library::take_route(handle, arguments, ip);

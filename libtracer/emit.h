@@ -4,7 +4,7 @@
 
 namespace tracer::library {
 
-// The quickest way to write to these targets.
+// Picks the fastest way to write to these targets.
 void choose_routes(Targets& targets);
 
 // tracer_emit, for callers within the library. `ip` is the address in the application.

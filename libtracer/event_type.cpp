@@ -70,7 +70,7 @@ void EventType::retarget(uint32_t link, std::span<const Target> wanted) {
   const auto is_links = [link](const Target& target) { return target.link == link; };
   if (wanted.empty() && std::ranges::none_of(targets->all, is_links)) return;
 
-  // If memory runs out the event goes off, which is safe: no old target stays.
+  // If memory runs out the event is disabled, which is safe: no old target stays.
   auto* next = create<Targets>();
   if (next != nullptr) {
     next->all.append(targets->all.data(), targets->all.size());

@@ -28,9 +28,9 @@ using Route = void (*)(const Targets& targets, const char* arguments, uint64_t i
 // Never changed once it is published.
 struct Targets {
   Route route = nullptr;
-  Route if_accepted = nullptr;  // where `route` goes on, if it only runs the one target's filter
+  Route if_accepted = nullptr;  // where `route` continues, if it only runs the one target's filter
   const EventType* type = nullptr;
-  Target first{};  // a copy, which saves the quick routes a load
+  Target first{};  // a copy, which saves the fast routes a load
   Vector<Target> all{};
 };
 
@@ -43,7 +43,7 @@ struct Step {
 };
 
 // What a handle points to. All descriptors with the same name and fields share one. It is never
-// freed, so a handle stays good in a module that is being unloaded.
+// freed, so a handle stays valid in a module that is being unloaded.
 struct EventType {
   // False if memory ran out, or if the descriptor is not one that this library understands.
   static bool encode_schema(const tracer_event& event, Bytes& schema);

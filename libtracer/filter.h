@@ -8,7 +8,7 @@
 namespace tracer::library {
 
 struct Filter : Grant {
-  static constexpr Kind own_kind = Kind::filter;
+  static constexpr Kind grant_kind = Kind::filter;
 
   // Takes the rest of a `filter` message. Null if memory ran out.
   static Filter* load(const application::FilterHead& head, application::Decoder& body,
@@ -27,7 +27,7 @@ struct Filter : Grant {
 
 // A session's variables.
 struct VariablePage : Grant {
-  static constexpr Kind own_kind = Kind::variables;
+  static constexpr Kind grant_kind = Kind::variables;
 
   // Null if the file cannot be mapped.
   static VariablePage* map(const application::Variables& message, int file);

@@ -1,11 +1,11 @@
 #include "libtracer/fork.h"
 
-#include "libtracer/companion.h"
 #include "libtracer/pause.h"
+#include "libtracer/process_info.h"
 #include "libtracer/rcu.h"
 #include "libtracer/runtime.h"
 #include "libtracer/sanitizers.h"
-#include "libtracer/self_description.h"
+#include "libtracer/worker.h"
 
 namespace tracer::library {
 namespace {
@@ -17,7 +17,7 @@ bool fork_has_paused = false;
 // warns of the old. So a program without threads of its own forks without ours.
 bool pause_for_sanitizer() {
   if (!under_thread_sanitizer() && !under_leak_sanitizer()) return false;
-  const Entered entered;
+  const ApiCall call;
   const size_t others = count_other_threads();
   const size_t when_alone = under_thread_sanitizer() ? 2 : 1;  // it has a thread itself
   if (others == 0 || others > when_alone || runtime.state_dumps.is_in_callback()) return false;
@@ -28,13 +28,13 @@ bool pause_for_sanitizer() {
 void before_fork() {
   const KeepErrno keep;
   // Another fork handler may emit this thread's first event, while liburcu is locked.
-  become_known_reader();
+  register_reader();
   const bool has_paused = pause_for_sanitizer();
   const bool holds_walk = hold_library_walk();
   pthread_mutex_lock(&runtime.lock);
   // A thread that is starting may hold locks of the allocator or a sanitizer.
-  runtime.helper.await_start();
-  runtime.companion.await_start();
+  runtime.helper.wait_for_start();
+  runtime.worker.wait_for_start();
   fork_holds_walk = holds_walk;
   fork_has_paused = has_paused;
   urcu_bp_before_fork();
@@ -64,7 +64,7 @@ void after_fork_in_child() {
   for (DaemonLink& link : runtime.active_links()) link.forget_connection_after_fork();
   runtime.state_dumps.forget_after_fork();
   runtime.helper = {};
-  runtime.companion = {};
+  runtime.worker = {};
   if (fork_has_paused) {
     --runtime.pauses;
   } else if (under_thread_sanitizer()) {
@@ -77,7 +77,7 @@ void after_fork_in_child() {
 
 }  // namespace
 
-bool follow_forks() {
+bool install_fork_handlers() {
   return pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0;
 }
 

@@ -2,7 +2,7 @@
 
 namespace tracer::library {
 
-// Makes a forked child trace on, under its own pid. False if memory ran out.
-bool follow_forks();
+// Makes a forked child go on tracing, under its own pid. False if memory ran out.
+bool install_fork_handlers();
 
 }  // namespace tracer::library

@@ -5,7 +5,7 @@
 namespace tracer::library {
 namespace {
 
-bool is_whole(const Target& target, const application::Binding& binding, const EventType& type) {
+bool is_complete(const Target& target, const application::Binding& binding, const EventType& type) {
   if (type.role == TRACER_ROLE_VARIABLE) {
     return target.variables != nullptr && target.variables->is_writable &&
            binding.id < target.variables->size / sizeof(int64_t);
@@ -33,7 +33,7 @@ void Grants::bind(EventType& type, std::span<const application::Binding> binding
   for (const application::Binding& binding : bindings) {
     const Target target{find<Channel>(binding.ring), static_cast<uint32_t>(binding.id), link_,
                         find<Filter>(binding.filter), find<VariablePage>(binding.variables)};
-    if (is_whole(target, binding, type)) targets.push_back(target);
+    if (is_complete(target, binding, type)) targets.push_back(target);
   }
   type.retarget(link_, {targets.data(), targets.size()});
   targets.release();
@@ -41,23 +41,23 @@ void Grants::bind(EventType& type, std::span<const application::Binding> binding
 
 template <typename Predicate>
 void Grants::revoke_if(Predicate predicate) {
-  const auto goes = [&](const Grant* grant) { return grant != nullptr && predicate(*grant); };
-  if (std::ranges::none_of(all_, goes)) return;
-  const auto is_hit = [&](const Target& target) {
-    return target.link == link_ &&
-           (goes(target.channel) || goes(target.filter) || goes(target.variables));
+  const auto is_revoked = [&](const Grant* grant) { return grant != nullptr && predicate(*grant); };
+  if (std::ranges::none_of(all_, is_revoked)) return;
+  const auto uses_revoked = [&](const Target& target) {
+    return target.link == link_ && (is_revoked(target.channel) || is_revoked(target.filter) ||
+                                    is_revoked(target.variables));
   };
   for (EventType* type : events_->types()) {
-    if (std::ranges::none_of(type->targets->all, is_hit)) continue;
+    if (std::ranges::none_of(type->targets->all, uses_revoked)) continue;
     Vector<Target> kept;
     for (const Target& target : type->targets->all) {
-      if (target.link == link_ && !is_hit(target)) kept.push_back(target);
+      if (target.link == link_ && !uses_revoked(target)) kept.push_back(target);
     }
     type->retarget(link_, {kept.data(), kept.size()});
     kept.release();
   }
   all_.erase_if([&](Grant* grant) {
-    if (!goes(grant)) return false;
+    if (!is_revoked(grant)) return false;
     retire_grant(grant);
     return true;
   });
@@ -75,12 +75,12 @@ void Grants::revoke_unconfirmed() {
   revoke_if([](const Grant& grant) { return !grant.confirmed; });
 }
 
-void Grants::doubt() {
+void Grants::mark_unconfirmed() {
   for (Grant* grant : all_) grant->confirmed = false;
 }
 
-void Grants::doubt_after_fork() {
-  doubt();
+void Grants::after_fork() {
+  mark_unconfirmed();
   revoke_if([](const Grant& grant) { return !grant.inherited; });
 }
 

@@ -7,7 +7,7 @@ namespace tracer::library {
 // All that one daemon has given this process, and the targets that are made of it.
 class Grants {
  public:
-  void serve(uint32_t link, EventTable& events) {
+  void init(uint32_t link, EventTable& events) {
     link_ = link;
     events_ = &events;
   }
@@ -17,7 +17,7 @@ class Grants {
   template <typename Granted>
   [[nodiscard]] Granted* find(uint64_t handle) const {
     Grant** found = std::ranges::find(all_, handle, &Grant::handle);
-    return found != all_.end() && (*found)->kind == Granted::own_kind
+    return found != all_.end() && (*found)->kind == Granted::grant_kind
                ? static_cast<Granted*>(*found)
                : nullptr;
   }
@@ -27,7 +27,7 @@ class Grants {
   Granted* add(uint64_t handle, Granted* granted) {
     if (granted == nullptr) return nullptr;
     granted->handle = handle;
-    granted->kind = Granted::own_kind;
+    granted->kind = Granted::grant_kind;
     if (all_.push_back(granted)) return granted;
     destroy<Granted>(granted);
     return nullptr;
@@ -39,8 +39,8 @@ class Grants {
   void revoke(uint64_t handle);
   void revoke_all();
   void revoke_unconfirmed();
-  void doubt();
-  void doubt_after_fork();
+  void mark_unconfirmed();
+  void after_fork();
 
  private:
   template <typename Predicate>

@@ -53,6 +53,7 @@ Fd open_wake_signal() {
   return Fd(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
 }
 
+// An abstract socket. A daemon that starts finds it in /proc/net/unix and sends it a datagram.
 Fd open_doorbell() {
   Fd doorbell(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   sockaddr_un address{};
@@ -61,7 +62,7 @@ Fd open_doorbell() {
   const int length =
       snprintf(&address.sun_path[1], sizeof address.sun_path - 1, rendezvous::doorbell_format,
                static_cast<unsigned long long>(runtime.instance_key), geteuid(), unique);
-  // Without it, the retries still find the daemon.
+  // If this fails, the retries still find the daemon.
   (void)bind(doorbell.get(), reinterpret_cast<sockaddr*>(&address),
              offsetof(sockaddr_un, sun_path) + 1 + length);
   return doorbell;
@@ -77,12 +78,13 @@ class Helper {
   explicit Helper(bool after_fork) : connect_at_(after_fork ? started_ + 5 * millisecond : 0) {}
 
   void run() {
-    while (runtime.helper.caller_goes_on()) {
-      notice_change_of_user();
+    while (runtime.helper.should_run()) {
+      check_credentials();
       if (monotonic_ns() >= connect_at_) connect();
       exchange();
-      // Not before, since the program may be waiting. A daemon may have started meanwhile.
-      if (runtime.settled && !doorbell_ && !tried_doorbell_) {
+      // Opened only after the first sync, which the program may be waiting for. Then connect
+      // again, since a daemon may have started in between.
+      if (runtime.synced && !doorbell_ && !tried_doorbell_) {
         doorbell_ = open_doorbell();
         tried_doorbell_ = true;
         connect_at_ = 0;
@@ -91,12 +93,12 @@ class Helper {
       reclaim_delay_ = reclaim() ? std::clamp(2 * reclaim_delay_, millisecond, 60 * second) : 0;
       sleep();
     }
-    for (DaemonLink& link : runtime.active_links()) link.hang_up();
+    for (DaemonLink& link : runtime.active_links()) link.close_connection();
   }
 
  private:
   // glibc signals every thread on setuid, which ends the helper's sleep.
-  void notice_change_of_user() {
+  void check_credentials() {
     const Identity identity = current_identity();
     if (identity == runtime.identity) return;
     runtime.identity = identity;
@@ -120,16 +122,16 @@ class Helper {
       const bool was_connected = link.is_connected();
       link.exchange();
       if (link.is_connected()) continue;
-      // For a daemon that cannot ring the doorbell, being in another network namespace.
+      // Retry, since a daemon in another network namespace cannot reach the doorbell.
       const uint64_t now = monotonic_ns();
       if (was_connected) started_ = now;
       connect_at_ = std::min(connect_at_, now + (now - started_ < 60 * second ? 1 : 5) * second);
     }
-    const bool settled = has_tried_ && std::ranges::all_of(runtime.active_links(), [](auto& link) {
-                           return !link.is_connected() || link.is_synced();
-                         });
-    if (!std::exchange(runtime.settled, settled) && settled) {
-      runtime.gave_up = false;
+    const bool synced = has_tried_ && std::ranges::all_of(runtime.active_links(), [](auto& link) {
+                          return !link.is_connected() || link.is_synced();
+                        });
+    if (!std::exchange(runtime.synced, synced) && synced) {
+      runtime.wait_timed_out = false;
       __atomic_fetch_add(&runtime.progress, 1, __ATOMIC_RELEASE);
       const Unlocked unlocked;  // or the program would wake only to wait for the lock
       futex_wake(&runtime.progress);
@@ -185,7 +187,7 @@ void run_helper() {
 
 int start_helper(bool after_fork) {
   constexpr size_t stack_size = size_t{512} << 10U;  // small, for mlockall
-  runtime.settled = false;
+  runtime.synced = false;
   return runtime.helper.start(after_fork ? run_helper<true> : run_helper<false>, stack_size);
 }
 

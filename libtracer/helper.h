@@ -4,11 +4,12 @@
 
 namespace tracer::library {
 
-// A forked child is given a moment first, since most call exec at once. Gives 0 or an error number.
+// After a fork it waits 5 ms to connect, since most children call exec at once. Returns 0 or an
+// error number.
 int start_helper(bool after_fork);
 void wake_helper();
 
-// Lets go of the lock while it waits. The connections end, but events go on into the rings.
+// Releases the lock while it waits. The connections end, but events go on into the rings.
 void stop_helper();
 
 }  // namespace tracer::library

@@ -2,22 +2,22 @@
 
 #include <tracer/control.h>
 
-#include "libtracer/companion.h"
 #include "libtracer/helper.h"
 #include "libtracer/runtime.h"
+#include "libtracer/worker.h"
 
 namespace tracer::library {
 
 int start_threads(bool after_fork) {
   if (!runtime.wants_threads()) return 0;
   const int error = start_helper(after_fork);
-  return error != 0 ? error : start_companion();
+  return error != 0 ? error : start_worker();
 }
 
-// The companion goes first, since a callback may be waiting for the helper.
+// The worker is_revoked first, since a callback may be waiting for the helper.
 void pause_threads() {
   ++runtime.pauses;
-  stop_companion();
+  stop_worker();
   stop_helper();
 }
 
@@ -40,14 +40,14 @@ int resume_threads() {
 
 int tracer_pause_helper() {
   using namespace tracer::library;
-  const Entered entered;
-  if (runtime.companion.is_caller()) return EDEADLK;
+  const ApiCall call;
+  if (runtime.worker.is_caller()) return EDEADLK;
   pause_threads();
   return 0;
 }
 
 int tracer_resume_helper() {
   using namespace tracer::library;
-  const Entered entered;
-  return runtime.companion.is_caller() ? EDEADLK : resume_threads();
+  const ApiCall call;
+  return runtime.worker.is_caller() ? EDEADLK : resume_threads();
 }

@@ -4,12 +4,12 @@
 
 namespace tracer::library {
 
-// Unless they are paused. Gives 0 or an error number.
+// Unless they are paused. Returns 0 or an error number.
 int start_threads(bool after_fork);
 
-// Pauses nest. Both let go of the lock while they wait.
+// Pauses nest. Both release the lock while they wait.
 void pause_threads();
-// Gives 0, or an error number if the pause goes on.
+// Returns 0, or an error number if the pause continues.
 int resume_threads();
 
 }  // namespace tracer::library

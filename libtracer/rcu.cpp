@@ -49,8 +49,8 @@ bool fence_all_threads() {
          syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0;
 }
 
-// A busy thread is in a section most of the time, so one look would rarely find it outside.
-bool has_left(const Reader* reader) {
+// A busy thread is in a section most of the time, so a single check would rarely find it outside.
+bool is_quiescent(const Reader* reader) {
   for (int look = 0; look < 1000; ++look) {
     if ((load_relaxed(reader->ctr) & URCU_BP_GP_CTR_NEST_MASK) == 0) return true;
   }
@@ -63,7 +63,7 @@ bool begin_grace_period() {
   for (const ReaderPage* page = &first_page; page != nullptr; page = load_acquire(page->next)) {
     for (const Reader* const& slot : page->readers) {
       const Reader* reader = load_acquire(slot);
-      if (reader != nullptr && !has_left(reader) && !holdouts.push_back(reader)) return false;
+      if (reader != nullptr && !is_quiescent(reader) && !holdouts.push_back(reader)) return false;
     }
   }
   std::swap(waiting, in_grace);
@@ -72,7 +72,7 @@ bool begin_grace_period() {
 
 }  // namespace
 
-bool become_known_reader() {
+bool register_reader() {
   const KeepErrno keep;
   urcu_bp_register_thread();
   const Reader* self = URCU_TLS(urcu_bp_reader);
@@ -96,7 +96,7 @@ bool reclaim() {
   // At exit liburcu unmaps the readers, unless a thread is still registered.
   if (!waiting.empty() || !in_grace.empty()) urcu_bp_register_thread();
   if (in_grace.empty() && (waiting.empty() || !begin_grace_period())) return !waiting.empty();
-  holdouts.erase_if(has_left);
+  holdouts.erase_if(is_quiescent);
   if (!holdouts.empty() || !fence_all_threads()) return true;
   for (const Retired& retired : in_grace) retired.destroy(retired.object);
   in_grace.release();

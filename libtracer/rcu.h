@@ -4,7 +4,7 @@
 // calls synchronize_rcu: that would wait for ever, holding a lock that fork needs, on a thread
 // that left a section by siglongjmp. It watches the readers itself, and leaks what they may hold.
 
-// As liburcu declares it, but with the promise that spares each use a look for an initialiser.
+// As liburcu declares it, but constinit, so that no use checks for a dynamic initialiser.
 extern "C" constinit thread_local struct urcu_bp_reader* urcu_bp_reader;
 
 // Inlines the read side, whose functions liburcu keeps small enough for use under any licence.
@@ -15,12 +15,12 @@ extern "C" constinit thread_local struct urcu_bp_reader* urcu_bp_reader;
 
 namespace tracer::library {
 
-inline bool is_known_reader() { return thread_state.reader == URCU_TLS(urcu_bp_reader); }
+inline bool is_registered_reader() { return thread_state.reader == URCU_TLS(urcu_bp_reader); }
 
 // Needed before this thread's first read section. May map memory; false if that fails.
-bool become_known_reader();
+bool register_reader();
 
-// The rest is for the holder of the library's lock.
+// Callers of these hold the library's lock.
 
 // Calls `destroy` once no read section can hold `object`, which is no longer published.
 void retire(void* object, void (*destroy)(void*));

@@ -1,12 +1,12 @@
-// The library's life: from the first module that registers.
+// Initialisation, which happens when the first executable or shared object registers its events.
 
 #include "libtracer/runtime.h"
 
 #include "lib/protocol/rendezvous.h"
-#include "libtracer/companion.h"
 #include "libtracer/fork.h"
 #include "libtracer/helper.h"
 #include "libtracer/pause.h"
+#include "libtracer/worker.h"
 
 namespace tracer::library {
 
@@ -14,17 +14,17 @@ constinit Runtime runtime;
 
 namespace {
 
-// Empty in a set-uid program, whose environment is someone else's.
+// Empty in a set-uid program, whose environment cannot be trusted.
 std::string_view variable(const char* name) {
   const char* value = secure_getenv(name);
   return value == nullptr ? "" : value;
 }
 
-bool is_switched_on(const char* name) { return !variable(name).empty() && variable(name) != "0"; }
+bool is_enabled(const char* name) { return !variable(name).empty() && variable(name) != "0"; }
 
 void add_link(std::string_view parent, std::string_view child) {
   DaemonLink& link = runtime.links[runtime.link_count];
-  link.aim(runtime.link_count, runtime.events, parent, child);
+  link.init(runtime.link_count, runtime.events, parent, child);
   if (link.folder() != nullptr) ++runtime.link_count;
 }
 
@@ -43,26 +43,26 @@ void choose_daemons() {
 }
 
 // In milliseconds; a negative number is for ever.
-uint64_t read_wait_limit() {
-  constexpr uint64_t longest_ms = uint64_t{1} << 40U;
+uint64_t read_register_timeout() {
+  constexpr uint64_t max_ms = uint64_t{1} << 40U;
   const std::string_view text = variable("TRACER_REGISTER_TIMEOUT");
   char* end = nullptr;
   const auto limit = static_cast<uint64_t>(strtoll(text.data(), &end, 10));
-  return (text.empty() || *end != '\0' ? 250 : std::min(limit, longest_ms)) * millisecond;
+  return (text.empty() || *end != '\0' ? 250 : std::min(limit, max_ms)) * millisecond;
 }
 
 void initialize() {
   runtime.initialized = true;
-  if (is_switched_on("TRACER_DISABLE")) return;
-  runtime.may_map_code = !is_switched_on("TRACER_NO_JIT");
-  if (!follow_forks()) return;
+  if (is_enabled("TRACER_DISABLE")) return;
+  runtime.may_map_code = !is_enabled("TRACER_NO_JIT");
+  if (!install_fork_handlers()) return;
   choose_daemons();
-  runtime.wait_limit_ns = read_wait_limit();
+  runtime.register_timeout_ns = read_register_timeout();
   runtime.identity = current_identity();
 }
 
 void register_module(std::span<tracer_event* const> events) {
-  const Entered entered;
+  const ApiCall call;
   const bool is_first = !runtime.initialized;
   if (is_first) initialize();
   if (runtime.link_count == 0) return;
@@ -76,7 +76,7 @@ void register_module(std::span<tracer_event* const> events) {
     watch_this_thread();
     start_threads(false);
   } else {
-    runtime.settled = false;
+    runtime.synced = false;
     wake_helper();
   }
   if (waits) wait_for_rules();
@@ -84,23 +84,23 @@ void register_module(std::span<tracer_event* const> events) {
 
 }  // namespace
 
-void announce_progress() {
+void notify_progress() {
   __atomic_fetch_add(&runtime.progress, 1, __ATOMIC_RELEASE);
   futex_wake(&runtime.progress);
 }
 
-void await_progress(uint64_t timeout_ns) {
+void wait_for_progress(uint64_t timeout_ns) {
   const uint32_t progress = runtime.progress;
   const Unlocked unlocked;
   futex_wait(&runtime.progress, progress, timeout_ns);
 }
 
 void wait_for_rules() {
-  const uint64_t deadline = monotonic_ns() + runtime.wait_limit_ns;
-  while (runtime.helper.runs() && !runtime.settled && !runtime.gave_up) {
+  const uint64_t deadline = monotonic_ns() + runtime.register_timeout_ns;
+  while (runtime.helper.is_running() && !runtime.synced && !runtime.wait_timed_out) {
     const uint64_t now = monotonic_ns();
-    runtime.gave_up = now >= deadline;
-    if (now < deadline) await_progress(deadline - now);
+    runtime.wait_timed_out = now >= deadline;
+    if (now < deadline) wait_for_progress(deadline - now);
   }
 }
 
@@ -111,6 +111,6 @@ void tracer_register_events(tracer_event* const* begin, tracer_event* const* end
 }
 
 void tracer_unregister_events(tracer_event* const* begin) {
-  const tracer::library::Entered entered;
+  const tracer::library::ApiCall call;
   tracer::library::runtime.events.remove_module(begin);
 }

@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "libtracer/daemon_link.h"
-#include "libtracer/quiet_thread.h"
+#include "libtracer/library_thread.h"
 #include "libtracer/state_dumps.h"
 
 namespace tracer::library {
@@ -14,7 +14,7 @@ using Identity = std::array<uint32_t, 3>;
 
 inline Identity current_identity() { return {geteuid(), getuid(), getgid()}; }
 
-// All that the library knows, apart from what probes read. `lock` guards it.
+// The library's state, apart from what probes read. `lock` guards it.
 struct Runtime {
   [[nodiscard]] std::span<DaemonLink> active_links() { return {links.data(), link_count}; }
   [[nodiscard]] bool wants_threads() const {
@@ -27,18 +27,18 @@ struct Runtime {
   std::array<DaemonLink, 2> links;  // the system's daemon and the user's, or TRACER_HOME's alone
   size_t link_count = 0;
   uint64_t instance_key = 0;
-  uint64_t wait_limit_ns = 0;
+  uint64_t register_timeout_ns = 0;
   bool may_map_code = true;
-  Identity identity{};  // to whom the rings were given
+  Identity identity{};  // the user that the rings were granted to
   StateDumps state_dumps;
 
-  QuietThread helper;
-  QuietThread companion;
+  LibraryThread helper;
+  LibraryThread worker;
   uint32_t pauses = 0;
   bool may_start_threads = true;
-  bool settled = false;   // every daemon that answers has sent its rules for all events
-  bool gave_up = false;   // a wait for that timed out, and nothing has been heard since
-  uint32_t progress = 0;  // a futex, raised when something changes that a thread may wait for
+  bool synced = false;          // every daemon that answers has sent its rules for all events
+  bool wait_timed_out = false;  // a wait for that timed out, and nothing has been heard since
+  uint32_t progress = 0;        // a futex, raised when something changes that a thread may wait for
 };
 
 extern constinit Runtime runtime [[gnu::visibility("hidden")]];
@@ -51,7 +51,7 @@ class Locked {
   ~Locked() { pthread_mutex_unlock(&runtime.lock); }
 };
 
-// Lets go of the lock for a while.
+// Releases the lock for a while.
 class Unlocked {
  public:
   Unlocked() { pthread_mutex_unlock(&runtime.lock); }
@@ -72,21 +72,21 @@ class Uncancellable {
   int before_ = PTHREAD_CANCEL_ENABLE;
 };
 
-// For the length of a call from the program.
-struct Entered {
-  Entered() = default;
+// Held throughout each call from the program.
+struct ApiCall {
+  ApiCall() = default;
 
   KeepErrno keep;
   Uncancellable uncancellable;
   Locked locked;
 };
 
-// The rest is for the holder of the lock. A wait lets go of it, and may end early.
+// Callers of these hold the lock. A wait releases it, and may end early.
 
-void announce_progress();
-void await_progress(uint64_t timeout_ns = never);
+void notify_progress();
+void wait_for_progress(uint64_t timeout_ns = never);
 
-// So that a session that is already running gets the program's very next event.
+// Waits for the daemons' rules, so that a running session gets the program's very next event.
 void wait_for_rules();
 
 }  // namespace tracer::library

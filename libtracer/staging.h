@@ -1,6 +1,6 @@
 #pragma once
 
-// Gathers a small record on the stack, for the ring's quick commit. Everything is copied in units
+// Gathers a small record on the stack, for the ring's fast path. Everything is copied in units
 // of 16 bytes, without calls, so the buffer has that much slack beyond its limit.
 
 #include "lib/arch/cpu.h"

@@ -2,9 +2,9 @@
 
 #include <tracer/control.h>
 
-#include "libtracer/companion.h"
 #include "libtracer/helper.h"
 #include "libtracer/runtime.h"
+#include "libtracer/worker.h"
 
 namespace tracer::library {
 
@@ -26,13 +26,13 @@ void StateDumps::remove(Function function, void* argument) {
   if (found == nullptr) return;
   const uint64_t serial = found->serial;
   callbacks_.erase_if([serial](const Callback& callback) { return callback.serial == serial; });
-  while (running_ == serial && !runtime.companion.is_caller()) await_progress();
+  while (running_ == serial && !runtime.worker.is_caller()) wait_for_progress();
 }
 
 uint64_t StateDumps::request() {
   ++requested_;
-  if (runtime.companion.runs()) {
-    announce_progress();
+  if (runtime.worker.is_running()) {
+    notify_progress();
   } else {
     served_ = requested_;
   }
@@ -52,9 +52,9 @@ void StateDumps::serve() {
       const Unlocked unlocked;
       callback.function(callback.argument);
     }
-    if (!runtime.companion.is_caller()) return;  // the callback forked, and this is the child
+    if (!runtime.worker.is_caller()) return;  // the callback forked, and this is the child
     running_ = 0;
-    announce_progress();
+    notify_progress();
   }
   served_ = ticket;
   wake_helper();
@@ -69,9 +69,9 @@ void StateDumps::forget_after_fork() {
 
 int tracer_add_state_dump(void (*callback)(void*), void* argument) {
   using namespace tracer::library;
-  const Entered entered;
+  const ApiCall call;
   if (const int error = runtime.state_dumps.add(callback, argument)) return error;
-  const int error = start_companion();
+  const int error = start_worker();
   if (error != 0) runtime.state_dumps.remove(callback, argument);
   wake_helper();
   return error;
@@ -79,7 +79,7 @@ int tracer_add_state_dump(void (*callback)(void*), void* argument) {
 
 void tracer_remove_state_dump(void (*callback)(void*), void* argument) {
   using namespace tracer::library;
-  const Entered entered;
+  const ApiCall call;
   runtime.state_dumps.remove(callback, argument);
   wake_helper();
 }

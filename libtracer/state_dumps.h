@@ -11,18 +11,19 @@ class StateDumps {
  public:
   using Function = void (*)(void*);
 
-  // Gives 0 or an error number.
+  // Returns 0 or an error number.
   int add(Function function, void* argument);
-  // Lets go of the lock while another thread is in that callback.
+  // Releases the lock while another thread is in that callback.
   void remove(Function function, void* argument);
   [[nodiscard]] bool empty() const { return callbacks_.empty(); }
 
-  // Gives a ticket, never 0. One round of the callbacks serves all that were given before it began.
+  // Returns a ticket, never 0. One round of the callbacks serves all that were given before it
+  // began.
   uint64_t request();
   [[nodiscard]] bool is_served(uint64_t ticket) const { return ticket <= served_; }
   [[nodiscard]] bool is_due() const { return !is_served(requested_); }
 
-  // For the companion. Lets go of the lock around each callback.
+  // For the worker. Releases the lock around each callback.
   void serve();
   [[nodiscard]] bool is_in_callback() const { return running_ != 0; }
 

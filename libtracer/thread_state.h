@@ -26,11 +26,11 @@ struct ThreadState {
   uint64_t clock_offset;
   uint64_t anchor_ticks;
   // Equals liburcu's pointer for this thread once the thread is known to the reclaimer.
-  const void* reader = &unknown_reader;
+  const void* reader = &unregistered;
   uint64_t next_span_id;
   uint32_t generation;
 
-  static constexpr char unknown_reader = 0;
+  static constexpr char unregistered = 0;
 };
 
 extern constinit thread_local ThreadState thread_state;

@@ -15,7 +15,8 @@ void end_daemon(const Fd& daemon) {
 
 class Tracer : public Contender {
  public:
-  explicit Tracer(const Stage& stage) : Contender(stage, "tracer", {stage.tool("tracer")}) {
+  explicit Tracer(const Environment& environment)
+      : Contender(environment, "tracer", {environment.tool("tracer")}) {
     control({"daemon", "start"});
     pid_ = ask({"daemon", "status", "--json"}).at("sessiond_pid");
     daemon_ = test::open_process(pid_);
@@ -39,12 +40,12 @@ class Tracer : public Contender {
 
 class Lttng : public Contender {
  public:
-  explicit Lttng(const Stage& stage)
-      : Contender(stage, "lttng", {"lttng", "--no-sessiond"}),
-        daemon_(stage.command({"lttng-sessiond", "--no-kernel", "--quiet"})) {
+  explicit Lttng(const Environment& environment)
+      : Contender(environment, "lttng", {"lttng", "--no-sessiond"}),
+        daemon_(environment.command({"lttng-sessiond", "--no-kernel", "--quiet"})) {
     const bool ready = test::eventually([&] {
       return !daemon_.running() ||
-             test::run(stage.command({"lttng", "--no-sessiond", "list"})).status == 0;
+             test::run(environment.command({"lttng", "--no-sessiond", "list"})).status == 0;
     });
     if (!ready || !daemon_.running()) {
       fail("lttng-sessiond did not start\n{}", daemon_.errors_so_far());
@@ -71,14 +72,14 @@ class Lttng : public Contender {
 std::string Contender::control(const Arguments& arguments) const {
   Arguments all = client_;
   all.insert(all.end(), arguments.begin(), arguments.end());
-  return test::run_ok(stage_.command(std::move(all))).out;
+  return test::run_ok(environment_.command(std::move(all))).out;
 }
 
-Contenders start_contenders(const Stage& stage) {
+Contenders start_contenders(const Environment& environment) {
   const AwayFromWriter away;
   Contenders contenders;
-  contenders[ours] = std::make_unique<Tracer>(stage);
-  contenders[lttng] = std::make_unique<Lttng>(stage);
+  contenders[ours] = std::make_unique<Tracer>(environment);
+  contenders[lttng] = std::make_unique<Lttng>(environment);
   return contenders;
 }
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "bench/driver/stage.h"
+#include "bench/driver/environment.h"
 
 namespace tracer::bench {
 
@@ -15,7 +15,7 @@ class Contender {
   Contender& operator=(const Contender&) = delete;
   virtual ~Contender() = default;
 
-  [[nodiscard]] const Stage& stage() const { return stage_; }
+  [[nodiscard]] const Environment& environment() const { return environment_; }
   [[nodiscard]] const std::string& name() const { return name_; }  // also its workload's
 
   // Returns the standard output, and throws on failure.
@@ -26,11 +26,11 @@ class Contender {
   [[nodiscard]] virtual uint64_t lost_events() const = 0;
 
  protected:
-  Contender(const Stage& stage, std::string name, Arguments client)
-      : stage_(stage), name_(std::move(name)), client_(std::move(client)) {}
+  Contender(const Environment& environment, std::string name, Arguments client)
+      : environment_(environment), name_(std::move(name)), client_(std::move(client)) {}
 
  private:
-  const Stage& stage_;
+  const Environment& environment_;
   std::string name_;
   Arguments client_;
 };
@@ -43,6 +43,6 @@ constexpr size_t lttng = 1;
 constexpr Both<size_t> sides{ours, lttng};
 
 using Contenders = Both<std::unique_ptr<Contender>>;
-Contenders start_contenders(const Stage& stage);
+Contenders start_contenders(const Environment& environment);
 
 }  // namespace tracer::bench

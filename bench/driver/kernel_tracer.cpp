@@ -12,7 +12,7 @@ bool may_trace_kernel(std::string_view measure) {
   return geteuid() == 0;
 }
 
-KernelTracer::KernelTracer(const Stage& stage) : tool_(stage.tool("tracer")) {
+KernelTracer::KernelTracer(const Environment& environment) : tool_(environment.tool("tracer")) {
   const AwayFromWriter away;
   control("daemon start");
   daemon_ = nlohmann::json::parse(control("daemon status --json")).at("sessiond_pid");

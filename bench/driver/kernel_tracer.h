@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "bench/driver/stage.h"
+#include "bench/driver/environment.h"
 #include "tests/support/bpf_programs.h"
 
 namespace tracer::bench {
@@ -13,7 +13,7 @@ bool may_trace_kernel(std::string_view measure);
 // Root's tracer in a scratch home. Its daemon runs, off the writer's CPU, while this lives.
 class KernelTracer {
  public:
-  explicit KernelTracer(const Stage& stage);
+  explicit KernelTracer(const Environment& environment);
   KernelTracer(const KernelTracer&) = delete;
   KernelTracer& operator=(const KernelTracer&) = delete;
   ~KernelTracer();

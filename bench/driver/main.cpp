@@ -45,7 +45,7 @@ bool run_measures(Arguments names) {
   bool complete = true;
   for (const std::string& name : names) {
     try {
-      Measure::all().at(name)->run(Stage(), report);
+      Measure::all().at(name)->run(Environment(), report);
     } catch (const std::exception& error) {
       fmt::print(stderr, "bench: {} failed: {}\n", name, error.what());
       complete = false;

@@ -10,7 +10,7 @@ namespace tracer::bench {
 
 // A file in bench/measures/ joins the benchmarks by defining one of these.
 struct Measure {
-  using Run = void (*)(const Stage&, Report&);
+  using Run = void (*)(const Environment&, Report&);
 
   Measure(std::string_view name, std::string_view what, Run function)
       : summary(what), run(function) {
@@ -26,7 +26,7 @@ struct Measure {
   Run run;
 };
 
-// Takes samples of the two tracers in turn, so that the machine's moods reach both alike.
+// Takes samples of the two tracers in turn, so that changes in the machine's speed affect both.
 template <typename Sample>
 Figures interleaved_medians(int rounds, Sample sample) {
   Both<Samples> samples;

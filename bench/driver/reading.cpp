@@ -16,11 +16,11 @@ Reading time_reading(Command command) {
   const Fd handle = test::open_process(reader.pid());
   while (!test::ends_within(handle, 20 * millisecond)) {
     const std::string status = read_file(fmt::format("/proc/{}/status", reader.pid())).value_or("");
-    for (const auto& [key, most] :
+    for (const auto& [key, peak] :
          {std::pair<std::string_view, double*>("RssAnon:", &reading.private_mib),
           {"VmHWM:", &reading.resident_mib}}) {
       if (const size_t at = status.find(key); at != std::string::npos)
-        *most = std::max(*most, std::stod(status.substr(at + key.size())) / 1024);
+        *peak = std::max(*peak, std::stod(status.substr(at + key.size())) / 1024);
     }
   }
   reading.seconds = static_cast<double>(monotonic_ns() - start) / second;

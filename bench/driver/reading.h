@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bench/driver/stage.h"
+#include "bench/driver/environment.h"
 
 namespace tracer::bench {
 

@@ -14,8 +14,8 @@ constexpr const char* channel = "bench";
 
 }  // namespace
 
-Workload::Workload(const Stage& stage, std::string_view name)
-    : Workload(stage.command({stage.workload(name)})) {}
+Workload::Workload(const Environment& environment, std::string_view name)
+    : Workload(environment.command({environment.workload(name)})) {}
 
 Workload::Workload(Command command) : process_(std::move(command)) { process_.read_line(); }
 
@@ -31,7 +31,7 @@ Burst Workload::run(std::string_view command, uint64_t amount, uint64_t paramete
 
 Session::Session(const Contender& contender, const std::vector<std::string>& contexts,
                  const std::string& filter)
-    : contender_(contender), folder_(contender.stage().path(contender.name() + "-trace")) {
+    : contender_(contender), folder_(contender.environment().path(contender.name() + "-trace")) {
   contender.control({"create", "bench", "-o", folder_});
   contender.control(
       {"enable-channel", "-u", "--discard", "--subbuf-size", "4M", "--num-subbuf", "4", channel});
@@ -63,7 +63,7 @@ uint64_t Session::stream_bytes() const {
   return bytes;
 }
 
-void Session::settle() const {
+void Session::wait_for_consumer() const {
   uint64_t before = 0;
   do {
     before = stream_bytes();
@@ -72,10 +72,10 @@ void Session::settle() const {
 }
 
 bool Session::stop(uint64_t emitted) const {
-  constexpr uint64_t least_payload = sizeof(uint32_t) + sizeof(int64_t);
+  constexpr uint64_t min_payload = sizeof(uint32_t) + sizeof(int64_t);
   contender_.control({"stop"});
   if (contender_.lost_events() != 0) return false;
-  if (stream_bytes() < emitted * least_payload) {
+  if (stream_bytes() < emitted * min_payload) {
     fail("{} reports no loss, but wrote only {} bytes for {} events", contender_.name(),
          stream_bytes(), emitted);
   }
@@ -91,13 +91,13 @@ void Session::stop_without_loss(uint64_t emitted) const {
 
 Recording::Recording(const Contender& contender, const std::vector<std::string>& contexts,
                      uint64_t threads)
-    : session(contender, contexts), workload(contender.stage(), contender.name()) {
+    : session(contender, contexts), workload(contender.environment(), contender.name()) {
   for (int i = 0; i < 6; ++i) burst("integers", threads);
 }
 
 Burst Recording::burst(std::string_view command, uint64_t threads) {
   const Burst result = workload.run(command, burst_events, threads);
-  session.settle();
+  session.wait_for_consumer();
   return result;
 }
 

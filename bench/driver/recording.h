@@ -27,7 +27,7 @@ struct Burst {
 // A running bench/workload/workload.c.
 class Workload {
  public:
-  Workload(const Stage& stage, std::string_view name);
+  Workload(const Environment& environment, std::string_view name);
   explicit Workload(Command command);
   [[nodiscard]] pid_t pid() const { return process_.pid(); }
   test::Result finish() { return process_.wait(); }
@@ -50,8 +50,8 @@ class Session {
 
   [[nodiscard]] const std::string& folder() const { return folder_; }
   [[nodiscard]] uint64_t stream_bytes() const;
-  // Until the consumer has stopped writing.
-  void settle() const;
+  // Returns once the consumer has stopped writing.
+  void wait_for_consumer() const;
   // Returns whether every event was kept. Throws if the trace is too small to hold what the
   // tracer says it kept.
   [[nodiscard]] bool stop(uint64_t emitted) const;
@@ -65,7 +65,7 @@ class Session {
 
 // A session and its workload, with every page of the writers' rings touched once.
 struct Recording {
-  // So many of the largest event fit the ring, however late the consumer is.
+  // This many of the largest events fit the ring, however late the consumer is.
   static constexpr uint64_t burst_events = 200'000;
 
   explicit Recording(const Contender& contender, const std::vector<std::string>& contexts = {},

@@ -30,7 +30,7 @@ double median(Samples samples) {
 
 Report::Report() { print_line("measure (median)", "unit", "tracer", "LTTng", "better", "target"); }
 
-std::string Report::judge(const std::string& target, bool holds) {
+std::string Report::check_target(const std::string& target, bool holds) {
   ++targets_;
   if (!holds) ++missed_;
   return target + (holds ? ": holds" : ": MISSED");
@@ -40,24 +40,24 @@ void Report::lower_by(double factor, std::string_view what, std::string_view uni
                       Figures figures) {
   const double theirs = figures.lttng.value();
   print_row(what, unit, figures, theirs / figures.ours,
-            judge(fmt::format("{}x", factor), figures.ours * factor <= theirs));
+            check_target(fmt::format("{}x", factor), figures.ours * factor <= theirs));
 }
 
 void Report::higher_by(double factor, std::string_view what, std::string_view unit,
                        Figures figures) {
   const double theirs = figures.lttng.value();
   print_row(what, unit, figures, figures.ours / theirs,
-            judge(fmt::format("{}x", factor), figures.ours >= theirs * factor));
+            check_target(fmt::format("{}x", factor), figures.ours >= theirs * factor));
 }
 
 void Report::at_least(double limit, std::string_view what, std::string_view unit, Figures figures) {
   print_row(what, unit, figures, std::nullopt,
-            judge(fmt::format("at least {:.4g}", limit), figures.ours >= limit));
+            check_target(fmt::format("at least {:.4g}", limit), figures.ours >= limit));
 }
 
 void Report::at_most(double limit, std::string_view what, std::string_view unit, Figures figures) {
   print_row(what, unit, figures, std::nullopt,
-            judge(fmt::format("at most {:.4g}", limit), figures.ours <= limit));
+            check_target(fmt::format("at most {:.4g}", limit), figures.ours <= limit));
 }
 
 void Report::without_target(std::string_view what, std::string_view unit, Figures figures) {

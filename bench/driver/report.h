@@ -31,7 +31,7 @@ class Report {
   [[nodiscard]] int missed() const { return missed_; }
 
  private:
-  std::string judge(const std::string& target, bool holds);
+  std::string check_target(const std::string& target, bool holds);
 
   int targets_ = 0;
   int missed_ = 0;

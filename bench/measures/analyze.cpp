@@ -26,9 +26,9 @@ const std::vector<std::string> questions{"cpu",
 class Recorded {
  public:
   // About that many events of the workload, with that profile.
-  Recorded(const Stage& stage, const KernelTracer& tracer, const std::string& profile,
+  Recorded(const Environment& environment, const KernelTracer& tracer, const std::string& profile,
            double events)
-      : stage_(stage), tracer_(tracer) {
+      : environment_(environment), tracer_(tracer) {
     constexpr uint64_t trial_rounds = 20'000;
     record(profile, trial_rounds);
     record(profile, static_cast<uint64_t>(trial_rounds * events / events_));
@@ -42,7 +42,7 @@ class Recorded {
   [[nodiscard]] Reading run(const std::string& line) const {
     Arguments words = split(line, ' ');
     if (words.back() == "--tid") words.push_back(tid_);
-    words.insert(words.begin(), stage_.tool("tracer"));
+    words.insert(words.begin(), environment_.tool("tracer"));
     words.emplace_back("trace");
     return time_reading(tracer_.command(words));
   }
@@ -66,15 +66,15 @@ class Recorded {
  private:
   void record(const std::string& profile, uint64_t rounds) {
     std::filesystem::remove_all(tracer_.path("trace"));
-    Command recorder = tracer_.command({stage_.tool("tracer"), "record", "-o", "trace", "--profile",
-                                        profile, "--subbuf-size", "8M", "--",
-                                        stage_.workload("mixed"), std::to_string(rounds)});
+    Command recorder = tracer_.command({environment_.tool("tracer"), "record", "-o", "trace",
+                                        "--profile", profile, "--subbuf-size", "8M", "--",
+                                        environment_.workload("mixed"), std::to_string(rounds)});
     recorder.timeout_ns = 10 * test::patience_ns;
     test::run_ok(recorder);
     events_ = std::stod(tracer_.control("view trace --count"));
   }
 
-  const Stage& stage_;
+  const Environment& environment_;
   const KernelTracer& tracer_;
   double events_ = 0;
   std::string tid_;
@@ -83,11 +83,11 @@ class Recorded {
 std::string kind_of(const std::string& question) { return split(question, ' ').front(); }
 
 // A kind's own profile is its hardest trace, since it reads every event of that.
-void measure_speed(const Stage& stage, Report& report) {
+void measure_speed(const Environment& environment, Report& report) {
   if (!may_trace_kernel("analyze")) return;
-  const KernelTracer tracer(stage);
+  const KernelTracer tracer(environment);
   for (const std::string& question : questions) {
-    const Recorded trace(stage, tracer, kind_of(question), 4 * million);
+    const Recorded trace(environment, tracer, kind_of(question), 4 * million);
     report.at_least(
         5, kind_of(question) + ", beside babeltrace2's decoding", "M events/s",
         interleaved_medians(3, [&](size_t side) {
@@ -103,12 +103,12 @@ double time_browser(const KernelTracer& tracer, const std::string& address) {
   return time_reading(tracer.command(words)).seconds;
 }
 
-void measure_scale(const Stage& stage, Report& report) {
+void measure_scale(const Environment& environment, Report& report) {
   if (!may_trace_kernel("scale")) return;
-  const KernelTracer tracer(stage);
+  const KernelTracer tracer(environment);
   std::map<std::string, double> rates;
   {
-    const Recorded trace(stage, tracer, "all", 10 * million);
+    const Recorded trace(environment, tracer, "all", 10 * million);
     for (const std::string& question : questions)
       rates[question] = trace.millions() / trace.run_thrice("analyze " + question).seconds;
     Report::without_target("a report of 10 million events", "s", {trace.run("report").seconds});
@@ -121,7 +121,7 @@ void measure_scale(const Stage& stage, Report& report) {
               tracer, side == ours ? "file://" + tracer.path("report.html") : "about:blank");
         }));
   }
-  const Recorded trace(stage, tracer, "all", 100 * million);
+  const Recorded trace(environment, tracer, "all", 100 * million);
   for (const std::string& question : questions) {
     const Reading reading = trace.run_thrice("analyze " + question);
     report.at_most(1.25, kind_of(question) + ": time an event at 100 million, over 10", "",

@@ -47,9 +47,9 @@ double recorded_compile_ms(const KernelTracer& tracer) {
   return time;
 }
 
-void measure_compile(const Stage& stage, Report& report) {
+void measure_compile(const Environment& environment, Report& report) {
   if (!may_trace_kernel("compile")) return;
-  const KernelTracer tracer(stage);
+  const KernelTracer tracer(environment);
   std::ofstream(tracer.path("words.cpp")) << source;
   Process shell = tracer.plain_shell(script);
   Samples plain;

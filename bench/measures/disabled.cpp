@@ -4,12 +4,12 @@
 namespace tracer::bench {
 namespace {
 
-void measure_disabled(const Stage& stage, Report& report) {
+void measure_disabled(const Environment& environment, Report& report) {
   constexpr uint64_t events = 100'000'000;
   constexpr double one_cycle_ns = 0.3;  // a clock cannot tell loops apart more finely
-  const Contenders contenders = start_contenders(stage);
-  Both<Workload> workloads{Workload(stage, "tracer"), Workload(stage, "lttng")};
-  Workload unlinked(stage, "unlinked");
+  const Contenders contenders = start_contenders(environment);
+  Both<Workload> workloads{Workload(environment, "tracer"), Workload(environment, "lttng")};
+  Workload unlinked(environment, "unlinked");
   Samples bare;
   const Figures cost = interleaved_medians(31, [&](size_t side) {
     if (side == ours) bare.push_back(unlinked.run("integers", events, 1).ns_per_event());

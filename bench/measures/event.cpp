@@ -9,7 +9,7 @@ Figures event_cost(const Contenders& contenders, std::string_view command,
                    const std::vector<std::string>& contexts = {}) {
   // One stall of a consumer spoils a recording, so it gets further tries.
   for (int tries_left = 2;; --tries_left) {
-    contenders[ours]->stage().write_and_remove(gibibyte);
+    contenders[ours]->environment().write_and_remove(gibibyte);
     Both<Recording> recordings{Recording(*contenders[ours], contexts),
                                Recording(*contenders[lttng], contexts)};
     const Figures cost = interleaved_medians(
@@ -23,8 +23,8 @@ Figures event_cost(const Contenders& contenders, std::string_view command,
   }
 }
 
-void measure_event(const Stage& stage, Report& report) {
-  const Contenders contenders = start_contenders(stage);
+void measure_event(const Environment& environment, Report& report) {
+  const Contenders contenders = start_contenders(environment);
   report.lower_by(5, "event: two integers", "ns", event_cost(contenders, "integers"));
   report.lower_by(5, "event: with a 32-byte string", "ns", event_cost(contenders, "string"));
   report.lower_by(5, "event: with vpid, vtid and procname", "ns",

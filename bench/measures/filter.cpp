@@ -31,11 +31,11 @@ void require_nothing_kept(const Contender& contender, const Session& session, co
 
 Figures rejection_cost(const Contenders& contenders, std::string_view command,
                        const std::string& filter) {
-  const Stage& stage = contenders[ours]->stage();
+  const Environment& environment = contenders[ours]->environment();
   const Both<Session> sessions{Session(*contenders[ours], {}, filter),
                                Session(*contenders[lttng], {}, filter)};
-  Both<Workload> workloads{Workload(stage, contenders[ours]->name()),
-                           Workload(stage, contenders[lttng]->name())};
+  Both<Workload> workloads{Workload(environment, contenders[ours]->name()),
+                           Workload(environment, contenders[lttng]->name())};
   const Figures cost = interleaved_medians(11, [&](size_t side) {
     return workloads[side].run(command, burst_events, 1).ns_per_event();
   });
@@ -46,9 +46,10 @@ Figures rejection_cost(const Contenders& contenders, std::string_view command,
 
 Figures native_against_interpreted(const Contender& tracer) {
   const Session session(tracer, {}, predicates(50));
-  Command interpreting = tracer.stage().command({tracer.stage().workload(tracer.name())});
+  Command interpreting =
+      tracer.environment().command({tracer.environment().workload(tracer.name())});
   interpreting.environment["TRACER_NO_JIT"] = "1";
-  Both<Workload> workloads{Workload(tracer.stage(), tracer.name()), Workload(interpreting)};
+  Both<Workload> workloads{Workload(tracer.environment(), tracer.name()), Workload(interpreting)};
   const Figures cost = interleaved_medians(11, [&](size_t side) {
     return workloads[side].run("integers", burst_events, 1).ns_per_event();
   });
@@ -70,7 +71,7 @@ double map_update_ns(const Fd& map) {
 Figures store_against_map_update(const Contender& tracer, const Fd& map) {
   const Session session(tracer, {}, "large < 0 && $var.level");
   tracer.control({"set", "--allow-set"});
-  Workload workload(tracer.stage(), tracer.name());
+  Workload workload(tracer.environment(), tracer.name());
   const Figures cost = interleaved_medians(11, [&](size_t side) {
     return side == ours ? workload.run("set", burst_events, 1).ns_per_event() : map_update_ns(map);
   });
@@ -81,8 +82,8 @@ Figures store_against_map_update(const Contender& tracer, const Fd& map) {
   return cost;
 }
 
-void measure_filter(const Stage& stage, Report& report) {
-  const Contenders contenders = start_contenders(stage);
+void measure_filter(const Environment& environment, Report& report) {
+  const Contenders contenders = start_contenders(environment);
   report.lower_by(3, "rejected: 1 predicate", "ns",
                   rejection_cost(contenders, "integers", predicates(1)));
   report.lower_by(8, "rejected: 10 predicates", "ns",

@@ -66,8 +66,8 @@ void report_idle(const Contenders& contenders, std::string_view situation, Repor
                  {resident[ours], resident[lttng]});
 }
 
-void measure_idle(const Stage& stage, Report& report) {
-  const Contenders contenders = start_contenders(stage);
+void measure_idle(const Environment& environment, Report& report) {
+  const Contenders contenders = start_contenders(environment);
   report_idle(contenders, "no session", report);
   const Both<Recording> recordings{Recording(*contenders[ours]), Recording(*contenders[lttng])};
   report_idle(contenders, "session running", report);

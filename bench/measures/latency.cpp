@@ -59,7 +59,8 @@ void print_histograms(const Histogram& untraced, const Both<Histogram>& traced) 
 
 // Each tracer as it is set up for real time. The timer is in microseconds.
 void start_session(const Contender& contender, const Arguments& options) {
-  contender.control({"create", "bench", "-o", contender.stage().path(contender.name() + "-trace")});
+  contender.control(
+      {"create", "bench", "-o", contender.environment().path(contender.name() + "-trace")});
   Arguments channel{"enable-channel",    "-u", "bench", "--subbuf-size=4M", "--num-subbuf=4",
                     "--read-timer=10000"};
   channel.insert(channel.end(), options.begin(), options.end());
@@ -70,38 +71,39 @@ void start_session(const Contender& contender, const Arguments& options) {
 
 // A dropped event is cheaper than a recorded one, and so is one that was never enabled.
 void end_session(const Contender& contender) {
-  constexpr uint64_t least_payload = sizeof(uint32_t) + sizeof(int64_t);
+  constexpr uint64_t min_payload = sizeof(uint32_t) + sizeof(int64_t);
   contender.control({"stop"});
   if (const uint64_t lost = contender.lost_events()) {
     fail("{} lost {} events; run again on a quieter machine", contender.name(), lost);
   }
   contender.control({"destroy"});
-  const std::string folder = contender.stage().path(contender.name() + "-trace");
+  const std::string folder = contender.environment().path(contender.name() + "-trace");
   uint64_t bytes = 0;
   for (const auto& file : std::filesystem::recursive_directory_iterator(folder)) {
     if (file.is_regular_file()) bytes += file.file_size();
   }
   std::filesystem::remove_all(folder);
-  if (bytes < (warm_up_rounds + rounds) * events_a_round * least_payload) {
+  if (bytes < (warm_up_rounds + rounds) * events_a_round * min_payload) {
     fail("{} reports no loss, but wrote only {} bytes", contender.name(), bytes);
   }
 }
 
-Process start_workload(const Stage& stage, std::string_view name) {
-  Process workload(stage.command({stage.workload(name)}));
+Process start_workload(const Environment& environment, std::string_view name) {
+  Process workload(environment.command({environment.workload(name)}));
   workload.read_line();
   Histogram ignored;
   for (int round = 0; round < warm_up_rounds; ++round) ignored.add_round(workload);
   return workload;
 }
 
-void measure_latency(const Stage& stage, Report& report) {
-  const Contenders contenders = start_contenders(stage);
-  stage.write_and_remove(gibibyte / 4);
+void measure_latency(const Environment& environment, Report& report) {
+  const Contenders contenders = start_contenders(environment);
+  environment.write_and_remove(gibibyte / 4);
   start_session(*contenders[ours], {"--prefault"});
   start_session(*contenders[lttng], {});
-  Process plain = start_workload(stage, "unlinked");
-  Both<Process> workloads{start_workload(stage, "tracer"), start_workload(stage, "lttng")};
+  Process plain = start_workload(environment, "unlinked");
+  Both<Process> workloads{start_workload(environment, "tracer"),
+                          start_workload(environment, "lttng")};
 
   Histogram untraced;
   Both<Histogram> traced;

@@ -5,7 +5,7 @@
 namespace tracer::bench {
 namespace {
 
-void measure_module(const Stage& /*stage*/, Report& report) {
+void measure_module(const Environment& /*environment*/, Report& report) {
   // The first run fetches a kernel and builds LTTng's modules.
   std::istringstream lines(
       test::run_ok({.arguments = {TRACER_SOURCE_FOLDER "/bench/module/run", TRACER_BUILD_FOLDER},

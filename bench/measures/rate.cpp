@@ -16,7 +16,7 @@ struct Trial {
 };
 
 Trial try_rate(const Contender& contender, uint64_t rate) {
-  contender.stage().write_and_remove(768 * mebibyte);
+  contender.environment().write_and_remove(768 * mebibyte);
   Recording recording(contender);
   const Burst burst = recording.workload.run("paced", trial_ns, rate);
   return {second / burst.ns_per_event(), recording.session.stop(recording.workload.emitted())};
@@ -40,17 +40,17 @@ double highest_rate(const Contender& contender) {
   return kept;
 }
 
-double plain_write_rate(const Stage& stage) {
+double plain_write_rate(const Environment& environment) {
   constexpr uint64_t events = 32'000'000;
-  stage.write_and_remove(events * event_bytes);
-  return events / stage.write_and_remove(events * event_bytes);
+  environment.write_and_remove(events * event_bytes);
+  return events / environment.write_and_remove(events * event_bytes);
 }
 
-void measure_rate(const Stage& stage, Report& report) {
-  const Contenders contenders = start_contenders(stage);
+void measure_rate(const Environment& environment, Report& report) {
+  const Contenders contenders = start_contenders(environment);
   Samples plain;
   const Figures rate = interleaved_medians(3, [&](size_t side) {
-    plain.push_back(plain_write_rate(stage) / million);
+    plain.push_back(plain_write_rate(environment) / million);
     return highest_rate(*contenders[side]) / million;
   });
   report.higher_by(3, "rate: into a file with no loss, one writer", "M events/s", rate);

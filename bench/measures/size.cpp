@@ -31,8 +31,8 @@ double bytes_per_event(const Contender& contender) {
   return std::round(bytes / static_cast<double>(events) * 10) / 10;
 }
 
-void measure_size(const Stage& stage, Report& report) {
-  const Contenders contenders = start_contenders(stage);
+void measure_size(const Environment& environment, Report& report) {
+  const Contenders contenders = start_contenders(environment);
   report.at_most(16, "size: a two-integer event on disk", "bytes",
                  {bytes_per_event(*contenders[ours]), bytes_per_event(*contenders[lttng])});
 }

@@ -9,9 +9,9 @@ namespace {
 constexpr int launches = 201;
 
 struct Launches {
-  void add(const Stage& stage, std::string_view workload) {
+  void add(const Environment& environment, std::string_view workload) {
     sleep_ns(3 * millisecond);  // for a daemon to finish with the last process
-    const Command command = stage.command({stage.workload(workload), "once"});
+    const Command command = environment.command({environment.workload(workload), "once"});
     const uint64_t start = monotonic_ns();
     const test::Result result = test::run_ok(command);
     to_exit.push_back(static_cast<double>(monotonic_ns() - start) / millisecond);
@@ -22,13 +22,13 @@ struct Launches {
   Samples to_exit;
 };
 
-void report_delay(const Stage& stage, std::string_view situation, Report& report) {
+void report_delay(const Environment& environment, std::string_view situation, Report& report) {
   Launches unlinked;
   Both<Launches> linked;
   for (int i = 0; i < launches; ++i) {
-    unlinked.add(stage, "unlinked");
-    linked[ours].add(stage, "tracer");
-    linked[lttng].add(stage, "lttng");
+    unlinked.add(environment, "unlinked");
+    linked[ours].add(environment, "tracer");
+    linked[lttng].add(environment, "lttng");
   }
   const auto delay = [&](Samples Launches::*part) {
     return Figures{median(linked[ours].*part) - median(unlinked.*part),
@@ -40,12 +40,12 @@ void report_delay(const Stage& stage, std::string_view situation, Report& report
                          delay(&Launches::to_exit));
 }
 
-void measure_startup(const Stage& stage, Report& report) {
-  report_delay(stage, "no daemon", report);
+void measure_startup(const Environment& environment, Report& report) {
+  report_delay(environment, "no daemon", report);
 
-  const Contenders contenders = start_contenders(stage);
+  const Contenders contenders = start_contenders(environment);
   const Both<Session> sessions{Session(*contenders[ours]), Session(*contenders[lttng])};
-  report_delay(stage, "session running", report);
+  report_delay(environment, "session running", report);
   for (const Session& session : sessions) session.stop_without_loss(launches);
 }
 

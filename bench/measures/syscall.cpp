@@ -36,13 +36,13 @@ std::string_view peer_events() {
                                           : "raw_syscalls:sys_enter,raw_syscalls:sys_exit";
 }
 
-double untraced(const Stage& stage) {
-  Workload workload(stage, "unlinked");
+double untraced(const Environment& environment) {
+  Workload workload(environment, "unlinked");
   return ns_per_call(workload);
 }
 
-double under_tracer(const Stage& stage, const KernelTracer& tracer) {
-  Workload workload(stage, "unlinked");
+double under_tracer(const Environment& environment, const KernelTracer& tracer) {
+  Workload workload(environment, "unlinked");
   tracer.start_session(workload.pid(), "--syscall getppid");
   const test::BpfPrograms programs = tracer.programs();
   const double cost = ns_per_call(workload);
@@ -54,8 +54,8 @@ double under_tracer(const Stage& stage, const KernelTracer& tracer) {
   return cost;
 }
 
-double under_ftrace(const Stage& stage) {
-  Workload workload(stage, "unlinked");
+double under_ftrace(const Environment& environment) {
+  Workload workload(environment, "unlinked");
   const FtraceInstance instance;
   instance.start(workload.pid(), peer_events());
   const double cost = ns_per_call(workload);
@@ -63,10 +63,11 @@ double under_ftrace(const Stage& stage) {
   return cost;
 }
 
-double under_perf(const Stage& stage, const KernelTracer& tracer) {
-  Workload workload(tracer.command({"perf", "record", "--quiet", "--no-buildid", "--no-bpf-event",
-                                    "--output=perf.data", "--mmap-pages=64M", "--event",
-                                    std::string(peer_events()), "--", stage.workload("unlinked")}));
+double under_perf(const Environment& environment, const KernelTracer& tracer) {
+  Workload workload(
+      tracer.command({"perf", "record", "--quiet", "--no-buildid", "--no-bpf-event",
+                      "--output=perf.data", "--mmap-pages=64M", "--event",
+                      std::string(peer_events()), "--", environment.workload("unlinked")}));
   const double cost = ns_per_call(workload);
   const test::Result result = workload.finish();
   if (result.status != 0) fail("perf record failed\n{}", result.err);
@@ -81,25 +82,25 @@ double under_perf(const Stage& stage, const KernelTracer& tracer) {
   return cost;
 }
 
-void measure_syscall(const Stage& stage, Report& report) {
+void measure_syscall(const Environment& environment, Report& report) {
   if (!may_trace_kernel("syscall")) return;
   mount_tracefs_privately();
-  const KernelTracer tracer(stage);
+  const KernelTracer tracer(environment);
   Samples plain;
   Samples with_tracer;
   Samples with_ftrace;
   Samples with_perf;
   // The machine's speed drifts, so each tracer is compared with the untraced runs on either side.
-  plain.push_back(untraced(stage));
+  plain.push_back(untraced(environment));
   const auto add = [&](Samples& samples, double traced) {
     const double before = plain.back();
-    plain.push_back(untraced(stage));
+    plain.push_back(untraced(environment));
     samples.push_back((traced - (before + plain.back()) / 2) / events_in_a_call);
   };
   for (int round = 0; round < rounds; ++round) {
-    add(with_tracer, under_tracer(stage, tracer));
-    add(with_ftrace, under_ftrace(stage));
-    add(with_perf, under_perf(stage, tracer));
+    add(with_tracer, under_tracer(environment, tracer));
+    add(with_ftrace, under_ftrace(environment));
+    add(with_perf, under_perf(environment, tracer));
   }
   Report::without_target("syscall: getppid, untraced", "ns", {median(plain)});
   Report::without_target("syscall: added to an event by tracer", "ns", {median(with_tracer)});

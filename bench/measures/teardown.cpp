@@ -30,9 +30,9 @@ Figures time_ms(Action action) {
   return {static_cast<double>(monotonic_ns() - start) / millisecond};
 }
 
-void measure_teardown(const Stage& stage, Report& report) {
+void measure_teardown(const Environment& environment, Report& report) {
   if (!may_trace_kernel("teardown")) return;
-  const KernelTracer tracer(stage);
+  const KernelTracer tracer(environment);
   const std::string events = many_events(tracer);
 
   const Process tracked = tracer.plain_shell(":");

@@ -6,9 +6,9 @@ namespace tracer::bench {
 namespace {
 
 // In CPU time, because on two CPUs the consumer has to take its turns from one of the writers.
-void measure_threads(const Stage& stage, Report& report) {
-  const Contenders contenders = start_contenders(stage);
-  stage.write_and_remove(gibibyte);
+void measure_threads(const Environment& environment, Report& report) {
+  const Contenders contenders = start_contenders(environment);
+  environment.write_and_remove(gibibyte);
   Both<Recording> recordings{Recording(*contenders[ours], {}, 2),
                              Recording(*contenders[lttng], {}, 2)};
   Both<Samples> costs;

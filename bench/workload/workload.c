@@ -24,7 +24,7 @@
 
 #include "events.h"
 
-enum { most_threads = 2, events_between_clock_reads = 512, longest_duration_ns = 100000 };
+enum { max_threads = 2, events_between_clock_reads = 512, max_duration_ns = 100000 };
 
 typedef struct {
   int index;
@@ -36,7 +36,7 @@ typedef struct {
 static char command[16];
 static uint64_t amount;
 static uint64_t parameter;
-static uint32_t durations[longest_duration_ns + 1];  // the last also counts all longer ones
+static uint32_t durations[max_duration_ns + 1];  // the last also counts all longer ones
 static atomic_int not_yet_ready;
 // Volatile, so that the compiler cannot work out the length for either tracer.
 static const char* volatile sample_text = "0123456789abcdefghijklmnopqrstuv";
@@ -95,13 +95,13 @@ static uint64_t emit_timed(uint64_t count, uint64_t period_ns) {
     while (before < due);
     EMIT(integers, (uint32_t)i, (int64_t)i);
     const uint64_t duration = now(CLOCK_MONOTONIC) - before;
-    ++durations[duration < longest_duration_ns ? duration : longest_duration_ns];
+    ++durations[duration < max_duration_ns ? duration : max_duration_ns];
   }
   return count;
 }
 
 static void print_durations(void) {
-  for (int duration = 0; duration <= longest_duration_ns; ++duration) {
+  for (int duration = 0; duration <= max_duration_ns; ++duration) {
     if (durations[duration] != 0) printf("%d %" PRIu32 " ", duration, durations[duration]);
   }
   putchar('\n');
@@ -154,9 +154,9 @@ static void* write_events(void* argument) {
 static void execute(void) {
   const bool is_timed = strcmp(command, "timed") == 0;
   const int count = is_timed || strcmp(command, "paced") == 0 ? 1 : (int)parameter;
-  if (count > most_threads) fail("too many threads");
-  pthread_t threads[most_threads];
-  Writer writers[most_threads];
+  if (count > max_threads) fail("too many threads");
+  pthread_t threads[max_threads];
+  Writer writers[max_threads];
   not_yet_ready = count;
   for (int i = 0; i < count; ++i) {
     writers[i].index = i;

@@ -22,7 +22,7 @@ Client::Client(Client&& other) noexcept = default;
 Client::~Client() {
   if (!connection_ || !releases_daemon_) return;
   try {
-    dismiss_daemon(Action::release);
+    send_control(Action::release);
   } catch (const ConnectionLost&) {
     return;  // it has gone already
   } catch (const std::exception& error) {
@@ -88,23 +88,23 @@ Client Client::for_session(const std::string& session) {
 }
 
 Client Client::starting_daemon() {
-  constexpr uint64_t longest_pause = 4 * second;
+  constexpr uint64_t max_backoff = 4 * second;
   Instance instance = Instance::for_commands();
-  for (uint64_t pause = millisecond; pause < longest_pause; pause *= 2) {
+  for (uint64_t backoff = millisecond; backoff < max_backoff; backoff *= 2) {
     if (auto client = connect(instance)) {
       client->releases_daemon_ = true;
       return std::move(*client);
     }
-    if (pause > millisecond) sleep_ns(pause);
+    if (backoff > millisecond) sleep_ns(backoff);
     instance = Instance::own();
     launch_daemon();
   }
   fail("the session daemon does not answer; see its log in {}", in_quotes(instance.run_folder));
 }
 
-void Client::stop_daemon() { dismiss_daemon(Action::stop); }
+void Client::stop_daemon() { send_control(Action::stop); }
 
-void Client::dismiss_daemon(Action action) {
+void Client::send_control(Action action) {
   // The socket gives the daemon's id in our own namespace. The daemon outlives its consumer.
   const ExitWatch watch(peer_credentials(socket()).pid);
   const bool exiting = call(command::DaemonControl{action}).exiting || action == Action::stop;

@@ -47,7 +47,7 @@ class Client {
  private:
   Client(Instance instance, Fd socket);
   static std::optional<Client> connect(const Instance& instance);
-  void dismiss_daemon(command::DaemonControl::Action action);
+  void send_control(command::DaemonControl::Action action);
 
   Instance instance_;
   std::unique_ptr<Connection> connection_;

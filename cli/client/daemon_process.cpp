@@ -54,9 +54,9 @@ void launch_daemon() {
   Pipe ready;
   spawn_detached(sibling_program("tracer-sessiond"), ready.writer);
   ready.writer.reset();
-  const std::string complaint = read_to_end(ready.reader);
-  if (!complaint.empty()) {
-    fail("the session daemon did not start: {}", join(split(complaint, '\n'), "; "));
+  const std::string error = read_to_end(ready.reader);
+  if (!error.empty()) {
+    fail("the session daemon did not start: {}", join(split(error, '\n'), "; "));
   }
 }
 

@@ -18,7 +18,7 @@ void report(const std::vector<SessionStatus>& sessions, bool as_json) {
   }
 }
 
-// One session that cannot be destroyed does not save the others.
+// If one session cannot be destroyed, the others still are.
 int destroy_all(bool as_json) {
   int status = 0;
   std::vector<SessionStatus> destroyed;

@@ -54,7 +54,7 @@ int listen_to_triggers(const Arguments& arguments) {
       arguments.has("count") ? parse_count(arguments.value("count"), "--count") : UINT64_MAX;
   if (count == 0) fail_usage("--count must be 1 or more");
   const command::Listen request{arguments.operands()};
-  // The second connection is given over to the notifications, so the first dismisses the daemon.
+  // The second connection carries only notifications, so the first releases a transient daemon.
   const Client starter = Client::starting_daemon();
   std::optional<Client> subscriber = Client::if_running();
   if (!subscriber) fail("the session daemon has stopped");

@@ -26,7 +26,7 @@ class Recording {
  public:
   Recording(const std::string& output, pid_t command_pid) : client_(Client::starting_daemon()) {
     const std::string& traces_folder = client_.instance().traces_folder;
-    // Of the default place only the session's own folder is ours: others may be about to use it.
+    // Under the default folder, remove only the session's own: another record may be starting.
     kept_folder_ = output.empty() ? traces_folder : output;
     while (!output.empty() && access(kept_folder_.c_str(), F_OK) != 0 &&
            kept_folder_.has_relative_path()) {

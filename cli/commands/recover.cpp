@@ -44,7 +44,7 @@ std::vector<fs::path> find_ring_folders(const fs::path& top) {
   return folders;
 }
 
-// The consumer daemon's program knows how to read rings. It answers with totals, or a complaint.
+// The consumer daemon's program knows how to read rings. It answers with totals, or an error.
 Totals recover_one(const fs::path& rings, const fs::path& trace) {
   Pipe answer;
   posix_spawn_file_actions_t actions;

@@ -44,8 +44,8 @@ std::string locate_program(const std::string& path) {
 }
 
 std::string event_name(std::string place, const std::vector<RuleSpec>& earlier) {
-  constexpr size_t longest = 200;
-  place.resize(std::min(place.size(), longest));
+  constexpr size_t max_size = 200;
+  place.resize(std::min(place.size(), max_size));
   std::ranges::replace_if(
       place, [](unsigned char letter) { return isalnum(letter) == 0 && letter != ':'; }, '_');
   if (isdigit(place.front()) != 0) place.insert(0, "probe_");
@@ -57,12 +57,12 @@ std::string event_name(std::string place, const std::vector<RuleSpec>& earlier) 
 }
 
 std::vector<uint32_t> read_string_arguments(const Arguments& arguments) {
-  constexpr uint64_t most_arguments = 12;
+  constexpr uint64_t max_arguments = 12;
   std::vector<uint32_t> numbers;
   for (const std::string& item : arguments.list("string-args")) {
     const uint64_t number = parse_count(item, "--string-args");
-    if (number == 0 || number > most_arguments) {
-      fail_usage("--string-args: {} is not between 1 and {}", number, most_arguments);
+    if (number == 0 || number > max_arguments) {
+      fail_usage("--string-args: {} is not between 1 and {}", number, max_arguments);
     }
     numbers.push_back(static_cast<uint32_t>(number));
   }
@@ -143,11 +143,11 @@ Backend read_backend(const Arguments& arguments) {
   fail_usage("--backend: {} is neither bpf nor kmod", in_quotes(name));
 }
 
-void forbid_kernel_options(const Arguments& arguments, std::string_view remedy) {
+void forbid_kernel_options(const Arguments& arguments, std::string_view missing_option) {
   std::vector<std::string_view> names = {"syscall", "system-wide", "cgroup"};
   for (const Option& option : kernel_options(Option::Use::once)) names.push_back(option.name);
   for (const std::string_view name : names) {
-    if (arguments.has(name)) fail_usage("--{} goes with {}", name, remedy);
+    if (arguments.has(name)) fail_usage("--{} goes with {}", name, missing_option);
   }
 }
 

@@ -26,7 +26,7 @@ RuleSpec sampling_rule(uint64_t rate, const std::vector<RuleSpec>& earlier);
 
 Backend read_backend(const Arguments& arguments);
 
-// Complains of any option that means nothing without the kernel, which `remedy` would add.
-void forbid_kernel_options(const Arguments& arguments, std::string_view remedy);
+// Throws for any option that needs the kernel domain. The error suggests `missing_option`.
+void forbid_kernel_options(const Arguments& arguments, std::string_view missing_option);
 
 }  // namespace tracer::cli

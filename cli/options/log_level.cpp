@@ -10,13 +10,13 @@
 namespace tracer::cli {
 namespace {
 
-struct Spellings {
+struct LevelNames {
   std::string_view name;
   std::string_view short_name;
 };
 
 // A level's number is its place here.
-constexpr std::array<Spellings, 15> levels{{
+constexpr std::array<LevelNames, 15> levels{{
     {"EMERGENCY", "EMERG"},
     {"ALERT", "ALERT"},
     {"CRITICAL", "CRIT"},
@@ -42,7 +42,7 @@ int parse_log_level(std::string_view text, std::string_view option) {
   std::ranges::transform(name, name.begin(), [](unsigned char letter) { return toupper(letter); });
   if (name.starts_with(prefix)) name.erase(0, prefix.size());
   int level = 0;
-  for (const Spellings& known : levels) {
+  for (const LevelNames& known : levels) {
     if (name == known.name || name == known.short_name || text == std::to_string(level))
       return level;
     ++level;

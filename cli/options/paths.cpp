@@ -13,11 +13,11 @@ std::string absolute_path(const std::string& path) {
   const std::filesystem::path whole = std::filesystem::absolute(path, error);
   if (error) throw SystemError("cannot find the folder " + in_quotes(path), error.value());
   // ".." stays: after a symbolic link only the file system knows where it leads.
-  std::filesystem::path tidy;
+  std::filesystem::path normal;
   for (const std::filesystem::path& part : whole) {
-    if (!part.empty() && part != ".") tidy /= part;
+    if (!part.empty() && part != ".") normal /= part;
   }
-  return tidy;
+  return normal;
 }
 
 std::string folder_of_url(const std::string& url, std::string_view what) {

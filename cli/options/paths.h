@@ -7,7 +7,7 @@ namespace tracer::cli {
 
 // Absolute, since the daemon has another working folder. Empty stays empty.
 std::string absolute_path(const std::string& path);
-// Takes file:// and an absolute path, or the path alone. `what` names the option in the complaint.
+// Takes file:// and an absolute path, or the path alone. `what` names the option in the error.
 std::string folder_of_url(const std::string& url, std::string_view what);
 
 inline bool is_standard_output(std::string_view path) {

@@ -41,7 +41,7 @@ analysis::Profile read_profile(const Arguments& arguments) {
   return profile;
 }
 
-// The command line's filters and exclusions are not for these, since an analysis needs them whole.
+// The command line's filters and exclusions do not apply, since an analysis needs every event.
 std::vector<RuleSpec> whole_rules(Domain domain, const std::vector<std::string>& patterns,
                                   RuleKind kind = RuleKind::tracepoint) {
   std::vector<RuleSpec> rules;
@@ -126,7 +126,7 @@ command::SetVariables read_variables(const Arguments& arguments) {
 RecordPlan read_record_plan(const Arguments& arguments) {
   const analysis::Profile profile = read_profile(arguments);
   RecordPlan plan{read_domain_plans(arguments, profile), read_variables(arguments)};
-  // Most programs have no events of their own, and of the kinds only one depends on them.
+  // Most programs have no events of their own, and only one analysis needs them.
   if (!arguments.has("userspace") && std::ranges::count(arguments.list("profile"), "spans") == 0)
     plan.optional_patterns = profile.applications;
   return plan;

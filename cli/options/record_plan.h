@@ -20,7 +20,7 @@ struct DomainPlan {
 struct RecordPlan {
   std::vector<DomainPlan> domains;
   command::SetVariables variables;                  // without the session's name
-  std::vector<std::string> optional_patterns = {};  // it is no fault if no application has these
+  std::vector<std::string> optional_patterns = {};  // no warning if no application has these
 };
 
 RecordPlan read_record_plan(const Arguments& arguments);

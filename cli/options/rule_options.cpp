@@ -30,7 +30,7 @@ std::vector<RuleSpec> read_rules(const Arguments& arguments, Domain domain,
                                  const std::vector<std::string>& patterns, RuleKind kind) {
   arguments.forbid_together("loglevel", "loglevel-only");
   RuleSpec rule{.domain = domain, .exclusions = arguments.list("exclude"), .kind = kind};
-  // Parsed here too, so that a flaw is shown before any daemon starts.
+  // Parsed here too, so that a mistake is shown before any daemon starts.
   if (arguments.has("filter")) rule.filter = filter::Filter(arguments.value("filter")).text();
   // The kernel's events have no level.
   if (domain == Domain::user && arguments.has("loglevel")) {

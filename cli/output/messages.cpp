@@ -11,7 +11,7 @@ bool& quiet_setting() {
   return quiet;
 }
 
-// Indented further lines show a filter, and the place of its flaw.
+// Indented further lines show a filter, and the place of its mistake.
 void write_message(std::string_view message) {
   for (size_t end = 0; (end = message.find("\n  ")) != std::string_view::npos;) {
     write_line(stderr, message.substr(0, end));

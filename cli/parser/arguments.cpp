@@ -169,9 +169,9 @@ std::string Arguments::operand_unless_all() const {
 
 std::vector<std::string> Arguments::operand_list() const { return items_of(operands_); }
 
-void Arguments::allow_operands(size_t most) const {
-  if (operands_.size() > most) {
-    fail_usage("unexpected argument {}; {}", in_quotes(operands_[most]), help_hint(*command_));
+void Arguments::allow_operands(size_t max_count) const {
+  if (operands_.size() > max_count) {
+    fail_usage("unexpected argument {}; {}", in_quotes(operands_[max_count]), help_hint(*command_));
   }
 }
 

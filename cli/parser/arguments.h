@@ -13,7 +13,7 @@
 namespace tracer::cli {
 
 // A command line, parsed against a command's description. Options go by their long names.
-// Every complaint is a UsageError.
+// Every error is a UsageError.
 class Arguments {
  public:
   Arguments(const Command& command, const std::vector<std::string>& words);
@@ -43,9 +43,9 @@ class Arguments {
   };
   [[nodiscard]] const std::vector<Word>& in_order() const { return in_order_; }
 
-  void allow_operands(size_t most) const;
+  void allow_operands(size_t max_count) const;
   void forbid_together(std::string_view first, std::string_view other) const;
-  // Complains that the command needs `what`.
+  // Throws an error that says the command needs `what`.
   [[noreturn]] void fail_missing(std::string_view what) const;
 
  private:

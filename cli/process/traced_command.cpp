@@ -12,7 +12,7 @@
 namespace tracer::cli {
 namespace {
 
-// execvp reports a closed folder in PATH even if no folder has the program. Shells do not.
+// execvp reports an unreadable folder in PATH even if no folder has the program. Shells do not.
 bool is_missing_from_path(const std::string& program) {
   return getenv("PATH") != nullptr && program.find('/') == std::string::npos &&
          !find_in_path(program);

@@ -13,13 +13,13 @@
 namespace tracer::cli {
 namespace {
 
-constexpr uint64_t largest_file = 16 * mebibyte;
+constexpr uint64_t max_file_size = 16 * mebibyte;
 
 std::string read_text(const std::string& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) == 0 &&
-      (!S_ISREG(status.st_mode) || static_cast<uint64_t>(status.st_size) > largest_file)) {
-    fail("{} is not a file of at most {}", in_quotes(path), format_size(largest_file));
+      (!S_ISREG(status.st_mode) || static_cast<uint64_t>(status.st_size) > max_file_size)) {
+    fail("{} is not a file of at most {}", in_quotes(path), format_size(max_file_size));
   }
   const std::optional<std::string> bytes = read_file(path);
   if (!bytes) fail_errno("cannot read {}", in_quotes(path));

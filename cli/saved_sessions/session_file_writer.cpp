@@ -31,7 +31,7 @@ std::string duration_option(uint64_t ns) {
   return fmt::format("{}ns", ns);
 }
 
-// Appends one command to the text when it dies.
+// Appends one command to the text in its destructor.
 class Line {
  public:
   Line(std::string& text, std::string_view command) : text_(text) { text_ += command; }

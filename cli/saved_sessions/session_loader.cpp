@@ -34,16 +34,16 @@ struct Step {
 };
 
 // While it lives, paths are relative to the file, and commands do not confirm what they did.
-class Surroundings {
+class LoadScope {
  public:
-  explicit Surroundings(const fs::path& file) {
+  explicit LoadScope(const fs::path& file) {
     if (file.has_parent_path() && chdir(file.parent_path().c_str()) != 0)
       fail_errno("cannot enter the folder of {}", in_quotes(file.native()));
     set_quiet(true);
   }
-  Surroundings(const Surroundings&) = delete;
-  Surroundings& operator=(const Surroundings&) = delete;
-  ~Surroundings() {
+  LoadScope(const LoadScope&) = delete;
+  LoadScope& operator=(const LoadScope&) = delete;
+  ~LoadScope() {
     set_quiet(was_quiet_);
     [[maybe_unused]] const int back = fchdir(folder_.get());
   }
@@ -126,10 +126,10 @@ void build(Client& client, const std::string& file, size_t first_line,
   }
 }
 
-// On a session that never starts, so that a typing error does not end the one that is to be
-// replaced.
-void rehearse(Client& client, const std::string& file, std::span<const SessionLine> lines,
-              command::Create create) {
+// Runs the commands on a session that never starts, so that a typing error does not destroy the
+// session that they are to replace.
+void dry_run(Client& client, const std::string& file, std::span<const SessionLine> lines,
+             command::Create create) {
   create.name = fmt::format("rehearsal-{}", getpid());
   create.shm_path.clear();
   std::vector<Step> steps = parse_steps(file, lines, create.name);
@@ -148,7 +148,7 @@ std::optional<SessionStatus> load(Client& client, const std::string& file,
   std::vector<SessionLine> lines = read_session_file(file);
   if (lines.empty()) fail("{}:1: there is no command; begin with 'create NAME'", printable(file));
   if (options.starts) lines.push_back({lines.back().number, {"start"}});
-  const Surroundings surroundings(file);
+  const LoadScope scope(file);
   command::Create create = at_line(
       file, lines[0].number, [&] { return read_create(parse_step(lines[0], "", true).arguments); });
   create.is_loaded = true;
@@ -163,7 +163,7 @@ std::optional<SessionStatus> load(Client& client, const std::string& file,
     if (options.if_present == LoadOptions::IfPresent::fail)
       fail("{}: session {} already exists; --force replaces it", printable(file),
            in_quotes(create.name));
-    rehearse(client, file, lines, create);
+    dry_run(client, file, lines, create);
     client.call(command::Destroy{create.name});
   }
   if (!options.output.empty()) {

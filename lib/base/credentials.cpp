@@ -13,7 +13,7 @@ namespace tracer {
 namespace {
 
 Credentials file_credentials() {
-  // An id that is no id changes nothing, and the present one is returned.
+  // Setting an invalid id changes nothing, and returns the current one.
   Credentials present{static_cast<uint32_t>(setfsuid(-1)), static_cast<uint32_t>(setfsgid(-1)), {}};
   present.groups.resize(std::max(getgroups(0, nullptr), 0));
   if (getgroups(static_cast<int>(present.groups.size()), present.groups.data()) < 0) {

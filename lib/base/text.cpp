@@ -92,8 +92,8 @@ std::string printable(std::string_view text) {
 }
 
 std::string in_quotes(std::string_view text) {
-  constexpr size_t longest = 300;
-  return "'" + printable(text.substr(0, longest)) + (text.size() > longest ? "...'" : "'");
+  constexpr size_t max_size = 300;
+  return "'" + printable(text.substr(0, max_size)) + (text.size() > max_size ? "...'" : "'");
 }
 
 bool is_identifier(std::string_view text) {
@@ -123,8 +123,8 @@ std::optional<std::string> nearest_name(std::string_view pattern,
 
 std::string suggest(std::string_view name, const std::vector<std::string>& known,
                     std::string_view advice) {
-  constexpr size_t longest = 255;  // comparing takes time in proportion
-  if (const auto nearest = nearest_name(name.substr(0, longest), known)) {
+  constexpr size_t max_size = 255;  // bounds the time that comparing takes
+  if (const auto nearest = nearest_name(name.substr(0, max_size), known)) {
     return fmt::format("; did you mean {}?", in_quotes(*nearest));
   }
   return advice.empty() ? "" : fmt::format("; {}", advice);

@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 
 constexpr int max_links = 40;  // as in the kernel
 
-// Each entry is opened before it is judged, so it cannot be swapped in between.
+// Each entry is opened before it is checked, so it cannot be swapped in between.
 class PathWalk {
  public:
   PathWalk(uid_t user, mode_t mode) : user_(user), mode_(mode) {}

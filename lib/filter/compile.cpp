@@ -34,18 +34,18 @@ class Lowering {
   Lowering(ProgramBuilder& out, const Filter& filter, const Scope& scope, Place when_false)
       : out_(out), filter_(filter), scope_(scope), when_false_(when_false) {}
 
-  // Jumps to `target` if the node's truth is `sense`, and otherwise goes on.
-  void branch(const Syntax& node, bool sense, Place target, uint8_t free) {
-    if (node.kind == Kind::logical_not) return branch(node.operands[0], !sense, target, free);
+  // Jumps to `target` if the node's truth is `jump_when`, and otherwise goes on.
+  void branch(const Syntax& node, bool jump_when, Place target, uint8_t free) {
+    if (node.kind == Kind::logical_not) return branch(node.operands[0], !jump_when, target, free);
     if (node.kind == Kind::comparison || node.kind == Kind::membership) {
-      return compare(node, sense, target, free);
+      return compare(node, jump_when, target, free);
     }
     if (node.kind != Kind::all && node.kind != Kind::any) {
-      return compare_numbers(in_register(value(node, free), free), Condition::unequal, {}, sense,
-                             target);
+      return compare_numbers(in_register(value(node, free), free), Condition::unequal, {},
+                             jump_when, target);
     }
     short_circuit(
-        node.operands, node.kind == Kind::any, sense, target,
+        node.operands, node.kind == Kind::any, jump_when, target,
         [&](const Syntax& operand, bool when, Place to) { branch(operand, when, to, free); });
   }
 
@@ -56,13 +56,13 @@ class Lowering {
 
   // The first operand whose truth is `decisive` settles the whole.
   template <typename Test>
-  void short_circuit(std::span<const Syntax> operands, bool decisive, bool sense, Place target,
+  void short_circuit(std::span<const Syntax> operands, bool decisive, bool jump_when, Place target,
                      Test test) {
     const Place after = out_.new_label();
     for (const Syntax& operand : operands.first(operands.size() - 1)) {
-      test(operand, decisive, decisive == sense ? target : after);
+      test(operand, decisive, decisive == jump_when ? target : after);
     }
-    test(operands.back(), sense, target);
+    test(operands.back(), jump_when, target);
     out_.place(after);
   }
 
@@ -86,19 +86,19 @@ class Lowering {
     return node.kind == Kind::text || (meaning && meaning->is_text());
   }
 
-  void compare(const Syntax& node, bool sense, Place target, uint8_t free) {
+  void compare(const Syntax& node, bool jump_when, Place target, uint8_t free) {
     const Syntax& left = node.operands[0];
     const auto others = std::span(node.operands).subspan(1);
     const std::optional<Value> label =
         others.size() == 1 ? as_label(left, others[0]) : std::nullopt;
     if (!label && is_text(left)) {
-      return short_circuit(others, true, sense, target,
+      return short_circuit(others, true, jump_when, target,
                            [&](const Syntax& right, bool when, Place to) {
                              compare_texts(node, left, right, when, to);
                            });
     }
     const Value subject = in_register(label ? *label : value(left, free), free);
-    short_circuit(others, true, sense, target, [&](const Syntax& right, bool when, Place to) {
+    short_circuit(others, true, jump_when, target, [&](const Syntax& right, bool when, Place to) {
       const std::optional<Value> its_label = as_label(right, left);
       const Value other = its_label ? *its_label : value(right, free + 1);
       Value copy = subject;
@@ -112,24 +112,24 @@ class Lowering {
     });
   }
 
-  void compare_numbers(Value left, Condition condition, Value right, bool sense, Place target) {
+  void compare_numbers(Value left, Condition condition, Value right, bool jump_when, Place target) {
     Operation operation = Operation::jump_if;
     if (unify(left, right)) {
-      operation = sense ? Operation::jump_if_real : Operation::jump_unless_real;
-    } else if (!sense) {
+      operation = jump_when ? Operation::jump_if_real : Operation::jump_unless_real;
+    } else if (!jump_when) {
       condition = opposite(condition);
     }
     out_.emit({operation, condition, left.holder, right.holder, 0, 0, right.constant}, target);
   }
 
-  void compare_texts(const Syntax& node, const Syntax& left, const Syntax& right, bool sense,
+  void compare_texts(const Syntax& node, const Syntax& left, const Syntax& right, bool jump_when,
                      Place target) {
     if (!is_text(right)) {
       if (right.kind == Kind::name && !meaning_of(right)) refuse_unquoted(right);
       refuse(right.position, "a text cannot be compared with a number");
     }
     if (node.condition > Condition::unequal) refuse(node.position, "texts take only == and !=");
-    const Condition condition = sense ? node.condition : opposite(node.condition);
+    const Condition condition = jump_when ? node.condition : opposite(node.condition);
     if (left.kind == Kind::text && right.kind == Kind::text) {
       if (constants_match(left, right) == (condition == Condition::equal)) {
         out_.emit({Operation::jump}, target);

@@ -30,14 +30,14 @@ class Writer {
   }
 
   // How long an event may wait for room in a full ring, before it is counted as lost.
-  void block_for(uint64_t timeout_ns) { blocking_timeout_ns_ = timeout_ns; }
+  void set_blocking_timeout(uint64_t timeout_ns) { blocking_timeout_ns_ = timeout_ns; }
   void prefault_on_opening() { mapping_.prefault_on_opening(); }
   void prefault_open_rings() const { mapping_.prefault_open_rings(); }
 
   void abandon() { mapping_.abandon(); }
   [[nodiscard]] bool has_rseq() const { return area_ != 0; }
 
-  // Spares the first event on this CPU its system call.
+  // Opens this CPU's ring now, so that its first event makes no system call.
   void prepare(uint32_t cpu) const {
     if (cpu < mapping_.geometry().cpu_count) {
       (void)mapping_.open(area_ != 0 ? rseq_ring(cpu) : atomic_ring(cpu));
@@ -55,7 +55,7 @@ class Writer {
     Control& control = mapping_.control(rseq_ring(cpu));
     char* const data = mapping_.data_if_open(rseq_ring(cpu));
     const uint64_t head = load_acquire(control.head);
-    // At the very start of a sub-buffer this is the whole of it, so that nothing fits.
+    // At the start of a sub-buffer this counts all of it as used, to force the slow path.
     const uint64_t used = ((head - 1) & subbuffer_mask_) + 1;
     if (used + size + TRACER_COMPACT_SIZE + rseq::copy_unit > subbuffer_mask_ || data == nullptr)
         [[unlikely]] {
@@ -102,7 +102,7 @@ class Writer {
     }
     uint64_t waiting_since = 0;
     write_or_wait(id, pieces, size, waiting_since);
-    // Pairs with the consumer's look after a stop, which then sees the count of losses.
+    // Pairs with the consumer's load after a stop, which then sees the count of losses.
     if (waiting_since != 0)
       __atomic_fetch_sub(&mapping_.header().blocked_writers, 1, __ATOMIC_RELEASE);
   }
@@ -114,7 +114,7 @@ class Writer {
 
   void write_or_wait(uint32_t id, std::span<Piece> pieces, uint64_t size,
                      uint64_t& waiting_since) const {
-    // A thread that is single-stepped never gets through a section.
+    // A thread that is single-stepped never gets through a restartable sequence.
     constexpr int rseq_attempts = 16;
     uint32_t ring = 0;
     for (int attempt = 0; is_active();) {
@@ -132,7 +132,7 @@ class Writer {
         return count_lost(mapping_.control(ring));
       }
     }
-    // It happened while the session ran.
+    // The session stopped while the event waited, so the event still counts.
     if (waiting_since != 0) count_lost(mapping_.control(ring));
   }
 
@@ -176,8 +176,8 @@ class Writer {
     const uint64_t waited = now - waiting_since;
     if (waited >= blocking_timeout_ns_) return false;
     wake_if_asleep();
-    const uint64_t nap = std::clamp(waited / 4, 20 * microsecond, 5 * millisecond);
-    const timespec duration = to_timespec(std::min(nap, blocking_timeout_ns_ - waited));
+    const uint64_t pause = std::clamp(waited / 4, 20 * microsecond, 5 * millisecond);
+    const timespec duration = to_timespec(std::min(pause, blocking_timeout_ns_ - waited));
     syscall(SYS_nanosleep, &duration, nullptr);
     return true;
   }

@@ -4,7 +4,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
-#include "lib/filter/problems.h"
+#include "lib/filter/best_error.h"
 
 namespace tracer::sessiond {
 namespace {

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "lib/base/error.h"
+#include "lib/filter/best_error.h"
 #include "lib/filter/interpreter.h"
-#include "lib/filter/problems.h"
 
 namespace tracer::analysis {
 namespace {

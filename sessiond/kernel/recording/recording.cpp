@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "lib/base/text.h"
-#include "lib/filter/problems.h"
+#include "lib/filter/best_error.h"
 #include "sessiond/kernel/bpf/backend.h"
 #include "sessiond/kernel/catalog/selection.h"
 #include "sessiond/kernel/kmod/backend.h"

@@ -1,4 +1,4 @@
-#include "libtracer/self_description.h"
+#include "libtracer/process_info.h"
 
 #include <link.h>
 #include <sys/auxv.h>

@@ -1,4 +1,4 @@
-#include "libtracer/quiet_thread.h"
+#include "libtracer/library_thread.h"
 
 #include <csignal>
 
@@ -9,7 +9,7 @@ namespace tracer::library {
 namespace {
 
 // pthread_join returns while the kernel is still taking the thread apart.
-void await_disappearance(uint32_t id) {
+void wait_for_task_exit(uint32_t id) {
   while (syscall(SYS_tgkill, getpid(), id, 0) == 0) sleep_ns(20 * microsecond);
   // The kernel drops the id and then the group's member under one lock, which this call takes.
   sigset_t ignored;
@@ -18,8 +18,8 @@ void await_disappearance(uint32_t id) {
 
 }  // namespace
 
-void* QuietThread::enter(void* self) {
-  auto& thread = *static_cast<QuietThread*>(self);
+void* LibraryThread::enter(void* self) {
+  auto& thread = *static_cast<LibraryThread*>(self);
   const Locked locked;
   thread.id_ = gettid();
   futex_wake(&thread.id_);
@@ -27,8 +27,8 @@ void* QuietThread::enter(void* self) {
   return nullptr;
 }
 
-int QuietThread::start(void (*body)(), size_t stack_size) {
-  if (runs_) return 0;
+int LibraryThread::start(void (*body)(), size_t stack_size) {
+  if (running_) return 0;
   body_ = body;
   sigset_t all;
   sigset_t before;
@@ -42,42 +42,42 @@ int QuietThread::start(void (*body)(), size_t stack_size) {
   if (error != 0) error = pthread_create(&handle_, nullptr, enter, this);
   pthread_attr_destroy(&attributes);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  runs_ = error == 0;
+  running_ = error == 0;
   // glibc keeps a pointer only to the second entry of a thread's table of local storage. Valgrind
   // reports a possible leak unless something points to the first.
-  if (runs_) storage_ = arch::dtv_start(handle_);
+  if (running_) storage_ = arch::dtv_start(handle_);
   return error;
 }
 
-void QuietThread::stop(void (*wake)()) {
-  while (must_stop_) await_progress();  // of another caller
-  if (!runs_) return;
+void LibraryThread::stop(void (*wake)()) {
+  while (stop_requested_) wait_for_progress();  // of another caller
+  if (!running_) return;
   wake();
-  must_stop_ = true;
+  stop_requested_ = true;
   {
     const Unlocked unlocked;
     pthread_join(handle_, nullptr);
-    await_disappearance(id_);
+    wait_for_task_exit(id_);
   }
   *this = {};
-  announce_progress();
+  notify_progress();
 }
 
-void QuietThread::await_start() {
-  while (runs_ && id_ == 0) {
+void LibraryThread::wait_for_start() {
+  while (running_ && id_ == 0) {
     const Unlocked unlocked;
     futex_wait(&id_, 0, never);
   }
 }
 
-void QuietThread::leave() {
-  if (!caller_goes_on()) return;
+void LibraryThread::leave() {
+  if (!should_run()) return;
   pthread_detach(handle_);
   *this = {};
 }
 
-void QuietThread::signal(int number) const {
-  if (runs_ && !must_stop_) pthread_kill(handle_, number);
+void LibraryThread::signal(int number) const {
+  if (running_ && !stop_requested_) pthread_kill(handle_, number);
 }
 
 }  // namespace tracer::library

@@ -8,7 +8,7 @@ namespace tracer::library {
 
 // Appends a `library` message for each loaded object, unless none was loaded since the call that
 // left `loads_seen`.
-// Lets go of the library's lock meanwhile: in a forked child, the loader's may be held for ever.
+// Releases the library's lock meanwhile: in a forked child, the loader's may be held for ever.
 void describe_libraries(Bytes& out, uint64_t& loads_seen);
 
 // Around fork, so that the helper does not leave the loader locked in the child. Holding fails

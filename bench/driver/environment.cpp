@@ -1,4 +1,4 @@
-#include "bench/driver/stage.h"
+#include "bench/driver/environment.h"
 
 #include <fcntl.h>
 
@@ -8,7 +8,7 @@
 
 namespace tracer::bench {
 
-Stage::Stage() {
+Environment::Environment() {
   for (const char* folder : {"bin", "lib", "bench/workloads"}) {
     scratch_.copy_programs(TRACER_BUILD_FOLDER, folder);
   }
@@ -18,15 +18,19 @@ Stage::Stage() {
   }
 }
 
-std::string Stage::path(std::string_view name) const { return scratch_.path() / "home" / name; }
+std::string Environment::path(std::string_view name) const {
+  return scratch_.path() / "home" / name;
+}
 
-std::string Stage::tool(std::string_view name) const { return scratch_.path() / "bin" / name; }
+std::string Environment::tool(std::string_view name) const {
+  return scratch_.path() / "bin" / name;
+}
 
-std::string Stage::workload(std::string_view name) const {
+std::string Environment::workload(std::string_view name) const {
   return scratch_.path() / "bench/workloads" / name;
 }
 
-Command Stage::command(Arguments arguments) const {
+Command Environment::command(Arguments arguments) const {
   const std::string home = scratch_.path() / "home";
   return {.arguments = std::move(arguments),
           .environment = {{"HOME", home},
@@ -38,7 +42,7 @@ Command Stage::command(Arguments arguments) const {
           .folder = home};
 }
 
-double Stage::write_and_remove(uint64_t bytes) const {
+double Environment::write_and_remove(uint64_t bytes) const {
   const Fd file(open(path("").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600));
   if (!file) fail_errno("cannot make a file in {}", path(""));
   const std::string block(4 * mebibyte, 'x');

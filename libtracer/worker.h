@@ -7,14 +7,15 @@
 
 namespace tracer::library {
 
-// Does nothing unless there is such work. Not for the helper, whose descriptors it would share.
-// Gives 0 or an error number.
-int start_companion();
-// Lets go of the lock while it waits.
-void stop_companion();
+// Does nothing unless there is such work. The helper must not call this, or the worker would share
+// its private descriptors.
+// Returns 0 or an error number.
+int start_worker();
+// Releases the lock while it waits.
+void stop_worker();
 
-// While the calling thread lives, the library's threads cannot be all that keeps the process alive.
-// From its end on, the companion looks out for that.
+// The library's threads must not keep the process alive. Once the calling thread has ended, the
+// worker polls for the end of the program's last thread.
 void watch_this_thread();
 
 // The threads that the library did not start, with an ended main thread. 0 without /proc.

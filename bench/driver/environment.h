@@ -15,11 +15,11 @@ using test::Arguments;
 using test::Command;
 using test::Process;
 
-// Where a measure plays: a scratch home for both tracers, and copies of the programs. All runs as
-// an ordinary user, whose daemons see only the processes that are started here.
-class Stage {
+// What a benchmark runs in: a scratch home for both tracers, and copies of the programs. All runs
+// as an ordinary user, whose daemons see only the processes that are started here.
+class Environment {
  public:
-  Stage();
+  Environment();
 
   [[nodiscard]] std::string path(std::string_view name) const;
   [[nodiscard]] std::string tool(std::string_view name) const;
