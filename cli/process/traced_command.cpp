@@ -3,7 +3,9 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <array>
 #include <csignal>
+#include <cstring>
 #include <optional>
 
 #include "cli/process/process.h"
@@ -63,7 +65,12 @@ TracedCommand::TracedCommand(const std::vector<std::string>& words) {
   Pipe exec_error;
   // With SIGCHLD ignored the kernel would discard the command's status.
   const auto inherited = signal(SIGCHLD, SIG_DFL);
+  // The state dump sees the child before its exec, so it must be born with the command's name.
+  std::array<char, 16> own_name{};
+  prctl(PR_GET_NAME, own_name.data());
+  prctl(PR_SET_NAME, basename(words.front().c_str()));
   pid_ = fork();
+  if (pid_ != 0) prctl(PR_SET_NAME, own_name.data());
   if (pid_ < 0) fail_errno("cannot make a process for the command");
   if (pid_ == 0) {
     static_cast<void>(signal(SIGCHLD, inherited));
