@@ -2,6 +2,9 @@
 
 #include <tracer/abi/ring.h>
 
+#include <set>
+
+#include "lib/base/file.h"
 #include "lib/protocol/application.h"
 #include "lib/protocol/rendezvous.h"
 #include "tests/end_to_end/capture_fixture.h"
@@ -13,8 +16,8 @@ namespace {
 class Release : public CommandTest, public testing::WithParamInterface<std::string> {
  protected:
   void SetUp() override {
-    run_ok(command({"tar", "--no-same-owner", "--no-overwrite-dir", "-xzf",
-                    TRACER_SOURCE_FOLDER "/tests/formats/release-" + GetParam() + ".tar.gz"}));
+    run_ok(command({"tar", "--no-same-owner", "--no-overwrite-dir", "-xf",
+                    TRACER_SOURCE_FOLDER "/tests/formats/release-" + GetParam()}));
   }
 
   // Its program, with rules, contexts, a filter and a variable from today's daemon.
@@ -38,7 +41,7 @@ class Release : public CommandTest, public testing::WithParamInterface<std::stri
     EXPECT_EQ(trace.events.front().contexts.number("vpid"), program.pid());
   }
 };
-INSTANTIATE_TEST_SUITE_P(Each, Release, testing::Values("0.1.0"));
+INSTANTIATE_TEST_SUITE_P(Each, Release, testing::Values("0.1.0.tar.gz", "0cba315.tar.xz"));
 
 TEST_P(Release, ItsLibraryWorksWithTodaysDaemon) { expect_program_recorded(home()); }
 
@@ -71,6 +74,42 @@ TEST_P(Release, ItsSavedSessionRecords) {
   ASSERT_THAT(trace.numbers(), ElementsAre(28, 29));
   EXPECT_EQ(trace.events.front().contexts.text("procname"), "filtered");
 }
+
+// Of the releases whose archives have ring files and keys.
+class ReleaseOutput : public Release {
+ protected:
+  void expect_keys_kept(const std::string& part) {
+    set_variable("PATH", tool("") + ":" + getenv("PATH"));
+    Command list = command({TRACER_SOURCE_FOLDER "/tests/formats/list-keys", part});
+    list.timeout_ns = 240 * second;
+    const std::vector<std::string> lines = split(run_ok(list).out, '\n');
+    const std::set<std::string> today(lines.begin(), lines.end());
+    const std::vector<std::string> released = split(read_file(path(part + ".keys")).value(), '\n');
+    ASSERT_THAT(released, Not(IsEmpty()));
+    for (const std::string& line : released) {
+      if (!today.contains(line)) ADD_FAILURE() << "no longer true: " << line;
+    }
+  }
+};
+INSTANTIATE_TEST_SUITE_P(Each, ReleaseOutput, testing::Values("0cba315.tar.xz"));
+
+TEST_P(ReleaseOutput, ItsRingFilesAreRecovered) {
+  ok("recover rings -o found");
+  const Trace trace{{}, read_trace(path("found")).named("filtered:order"), {}};
+  ASSERT_NO_FATAL_FAILURE(expect_run(trace.numbers(), 0, 30));
+  EXPECT_EQ(trace.events.back().fields.text("path"), "/shop/29.html");
+}
+
+TEST_P(ReleaseOutput, ItsKeysAreKeptInAnalysesAndExports) { expect_keys_kept("reading"); }
+
+#if defined(__x86_64__)  // as its program is
+TEST_P(ReleaseOutput, ItsKeysAreKeptInSessionsAndTriggers) { expect_keys_kept("sessions"); }
+
+TEST_P(ReleaseOutput, ItsKeysAreKeptForTheKernel) {
+  if (geteuid() != 0) GTEST_SKIP() << "tracing the kernel takes root";
+  expect_keys_kept("kernel");
+}
+#endif
 
 using LaterRelease = CaptureTest;
 
