@@ -71,9 +71,18 @@ register_tests(unit * TIMEOUT 120)
 add_subdirectory(fuzz)
 
 test_suite(end_to_end)
+# The test that the manual shows contributors is built and run from there.
+set(manual ${PROJECT_SOURCE_DIR}/docs/contributing.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${manual})
+file(READ ${manual} text)
+if(NOT text MATCHES "```cpp\n([^`]+)```")
+  message(FATAL_ERROR "${manual} shows no test")
+endif()
+file(CONFIGURE OUTPUT shown_test.cpp CONTENT "${CMAKE_MATCH_1}")
+target_sources(end_to_end_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/shown_test.cpp)
 add_dependencies(end_to_end_tests test_programs job_queue shop tracer_static manual_page
                  tracer-sessiond tracer-consumerd)
-set(traces_the_kernel Export.ChromeNestsSystemCalls*)
+set(traces_the_kernel Export.ChromeNestsSystemCalls*:*.ItsKeysAreKeptForTheKernel/*)
 register_tests(end_to_end -${traces_the_kernel} TIMEOUT 300)
 register_tests(end_to_end ${traces_the_kernel} TIMEOUT 300 RESOURCE_LOCK this_kernel)
 
@@ -81,8 +90,8 @@ test_suite(kernel tracer_ebpf)
 add_dependencies(kernel_tests test_programs shop tracer_cli tracer-sessiond tracer-consumerd)
 # One at a time, since detaching hundreds of events holds up all other attaching. They begin first, so
 # that other tests keep the remaining cores busy.
-register_tests(kernel -ManyEvents.* TIMEOUT 300 RESOURCE_LOCK this_kernel COST 1000)
-register_tests(kernel ManyEvents.* TIMEOUT 600 RESOURCE_LOCK this_kernel COST 1000)
+register_tests(kernel -ManyEvents.Five* TIMEOUT 300 RESOURCE_LOCK this_kernel COST 1000)
+register_tests(kernel ManyEvents.Five* TIMEOUT 600 RESOURCE_LOCK this_kernel COST 1000 LABELS slow)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   # Without the project's flags, which would ask for 32-bit libraries.

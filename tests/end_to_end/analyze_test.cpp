@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <map>
+#include <set>
+
 #include "tests/end_to_end/analysis_fixture.h"
 #include "tests/support/shared_traces.h"
 
@@ -292,7 +295,29 @@ TEST_F(KnownAnswers, OfTraceCompassForOldEventNames) {
 }
 
 TEST_F(KnownAnswers, ForManyShortThreads) {
-  EXPECT_GT(analyze("cpu", "tracecompass/many-threads")["threads"].size(), 8000U);
+  // Each thread's time on a CPU, from the switches as babeltrace2 reads them.
+  std::map<int64_t, uint64_t> expected;
+  std::map<int, Event> last_switches;
+  std::set<int64_t> left_out{0};  // the idle task, and those that run at either end of the trace
+  for_each_event(shared_trace("tracecompass/many-threads"), [&](const Event& event) {
+    if (event.name != "sched_switch") return;
+    const int64_t tid = event.fields.number("prev_tid");
+    if (!last_switches.contains(event.cpu)) left_out.insert(tid);
+    expected[tid] += event.time - last_switches[event.cpu].time;
+    last_switches[event.cpu] = event;
+  });
+  for (const auto& [cpu, event] : last_switches) left_out.insert(event.fields.number("next_tid"));
+
+  std::map<int64_t, uint64_t> found;
+  const Json threads = analyze("cpu", "tracecompass/many-threads")["threads"];
+  for (const Json& thread : threads) found[thread["tid"]] += thread["cpu_ns"].get<uint64_t>();
+  for (const int64_t tid : left_out) {
+    expected.erase(tid);
+    found.erase(tid);
+  }
+  ASSERT_GT(expected.size(), 8000U);
+  EXPECT_EQ(found.size(), expected.size());
+  for (const auto& [tid, time] : expected) ASSERT_EQ(found[tid], time) << "thread " << tid;
 }
 
 }  // namespace

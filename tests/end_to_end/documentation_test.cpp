@@ -78,18 +78,5 @@ TEST_F(Documentation, EveryCBlockCompiles) {
   EXPECT_GE(compiled, 7U);
 }
 
-using Example = TracerTest;  // in namespace tracer::test
-
-TEST_F(Example, KeepsEventsInOrder) {
-  tracer_ok({"record", "-o", "trace", "-u", "emitter:*", "--", program("emitter"), "info", "3"});
-  EXPECT_THAT(read_trace(path("trace")).numbers(), testing::ElementsAre(0, 1, 2));
-}
-
-TEST_F(Documentation, TheTestThatContributorsAreShownIsTheOneAbove) {
-  const std::string shown = blocks(page("docs/contributing.md"), "cpp").at(0);
-  EXPECT_THAT(page("tests/end_to_end/documentation_test.cpp"),
-              HasSubstr(shown.substr(shown.find("using"))));
-}
-
 }  // namespace
 }  // namespace tracer::test

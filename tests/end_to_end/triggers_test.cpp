@@ -154,21 +154,32 @@ TEST_F(Triggers, StartsAndStopsASessionInOrderAndCountsFailures) {
 
 TEST_F(Triggers, ADelayedSnapshotHoldsWhatCameAfterAndHoldsUpNoOtherTrigger) {
   ok_each({"create s --snapshot -o trace", "enable -u emitter:*", "start"});
-  ok(on_user + "--name=emitter:warning --action=snapshot-session s --delay=1h");
-  ok(on_user +
-     "--name=emitter:error --action=snapshot-session s --delay=1s --name=after --max-size=8M "
-     "--path=kept --action=notify");
-  Process listener = listen();
-  emit("warning 1 info 1 error 2 info 1");
-  const uint64_t emitted = monotonic_ns();
-  const Json heard = hear(listener);
-  const uint64_t due = heard["time_ns"].get<uint64_t>() + second;
-  EXPECT_GE(monotonic_ns(), due);
-  ok("remove-trigger trigger0");
-  const std::string snapshot = settled_trigger()["actions"][0]["last_path"];
-  EXPECT_THAT(snapshot, testing::StartsWith(path("kept/after")));
-  if (emitted >= due) GTEST_SKIP() << "the program took longer than the delay";
-  EXPECT_THAT(read_trace(snapshot).numbers(), ElementsAre(0, 1, 2, 3, 4));
+  // An attempt in which a busy machine held the program up for too long shows nothing.
+  for (uint64_t delay = second;; delay *= 2) {
+    ASSERT_LT(delay, 60 * second) << "the program never kept within the delay";
+    ok(on_user + "--name=emitter:warning --action=snapshot-session s --delay=1h");
+    ok(
+        fmt::format("add-trigger --name=delayed --condition=event-rule-matches --type=user "
+                    "--name=emitter:error --action=snapshot-session s --delay={}ns --name=after "
+                    "--max-size=8M --path=kept --action=notify",
+                    delay));
+    Process listener = listen();
+    Process emitter = start_emitter();
+    for (const char* line : {"warning 1", "info 1", "error 2"}) emitter.ask(line);
+    sleep_ns(delay / 2);  // by when a snapshot without the delay would have been taken
+    emitter.ask("info 1");
+    const uint64_t emitted = monotonic_ns();
+    const uint64_t due = hear(listener)["time_ns"].get<uint64_t>() + delay;
+    EXPECT_GE(monotonic_ns(), due);
+    ok("remove-trigger trigger0");
+    const std::string snapshot = settled_trigger()["actions"][0]["last_path"];
+    EXPECT_THAT(snapshot, testing::StartsWith(path("kept/after")));
+    if (emitted < due) {
+      EXPECT_THAT(read_trace(snapshot).numbers(), ElementsAre(0, 1, 2, 3, 4));
+      return;
+    }
+    ok_each({"remove-trigger delayed", "clear"});
+  }
 }
 
 TEST_F(Triggers, ARotationIsAnActionAndACondition) {
