@@ -28,7 +28,7 @@ function(workload name)
   target_compile_options(workload_${name} PRIVATE -falign-functions=64 -falign-loops=64)
   set_target_properties(workload_${name} PROPERTIES
     OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/workloads
-    BUILD_RPATH_USE_ORIGIN ON)
+    BUILD_RPATH_USE_ORIGIN ON UNITY_BUILD OFF)
   add_dependencies(tracer_bench workload_${name})
 endfunction()
 
