@@ -38,7 +38,10 @@ inline uint64_t element_count(const Step& step, const tracer_slice& slice) {
   const char* from = text_of(slice);
   uint64_t left = text_limit(slice);
   while (to < limit) {
-    if (left != 0 && arch::can_copy_16(from)) [[likely]] {
+    // Reading past the string's end is safe within its page.
+    constexpr uintptr_t page = 4096;
+    if (arch::has_copy_16 && left != 0 && reinterpret_cast<uintptr_t>(from) % page <= page - unit)
+        [[likely]] {
       unsigned ends = arch::copy_16_and_find_nuls(to, from);
       if (left < unit) [[unlikely]]
         ends |= 1U << left;

@@ -32,8 +32,7 @@ inline uint64_t local_increment(uint64_t& word) {
 }
 
 // Copies 16 bytes of a string that may end sooner, and returns a bit for each NUL among them.
-// Only for a string that can_copy_16() accepts.
-inline bool can_copy_16(const char* /*from*/) { return false; }
+constexpr bool has_copy_16 = false;
 inline unsigned copy_16_and_find_nuls(char* /*to*/, const char* /*from*/) { return 0; }
 
 // The start of the table of a thread's local storage (glibc's DTV), or null if unknown.

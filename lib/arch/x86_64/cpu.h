@@ -33,11 +33,8 @@ inline uint64_t local_increment(uint64_t& word) {
   return old;
 }
 
-// Reading past a string's end is safe within its page. Assembly hides the read from the compiler.
-[[gnu::always_inline]] inline bool can_copy_16(const char* from) {
-  constexpr uintptr_t page = 4096;
-  return reinterpret_cast<uintptr_t>(from) % page <= page - sizeof(__m128i);
-}
+// Assembly hides the read past the string's end from the compiler.
+constexpr bool has_copy_16 = true;
 [[gnu::always_inline]] inline unsigned copy_16_and_find_nuls(char* to, const char* from) {
   __m128i bytes;
   asm volatile("movups (%1), %0" : "=x"(bytes) : "r"(from) : "memory");
