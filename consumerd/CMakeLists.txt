@@ -1,4 +1,4 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tracer-consumerd ${sources})
-target_link_libraries(tracer-consumerd PRIVATE tracer_ctf tracer_protocol)
+target_link_libraries(tracer-consumerd PRIVATE tracer_protocol tracer_ring tracer_sink)
 install(TARGETS tracer-consumerd)

@@ -21,9 +21,7 @@ Drain::Drain(std::unique_ptr<RingSource> source, std::shared_ptr<TraceOutput> tr
     : source_(std::move(source)),
       trace_(std::move(trace)),
       options_(std::move(options)),
-      journal_(std::move(journal)),
-      active_(options_.active) {
-  source_->set_active(active_);
+      journal_(std::move(journal)) {
   // What an earlier consumer wrote is to be in the very first report.
   open_new_lanes();
   publish_totals();
@@ -32,45 +30,48 @@ Drain::Drain(std::unique_ptr<RingSource> source, std::shared_ptr<TraceOutput> tr
 }
 
 Drain::~Drain() {
-  set_active(false);
-  std::unique_lock lock(mutex_);
-  ending_ = true;
-  ++flushes_asked_;
-  interrupt(lock);
+  stop_writers();
+  {
+    const std::lock_guard lock(mutex_);
+    ending_ = true;
+    ++flushes_asked_;
+  }
+  wake();
   thread_.join();
   --drain_count;
 }
 
-void Drain::interrupt(std::unique_lock<std::mutex>& lock) {
-  interrupted_ = true;
-  lock.unlock();
+void Drain::wake() {
+  {
+    const std::lock_guard lock(mutex_);
+    interrupted_ = true;
+  }
   changed_.notify_all();
   source_->wake();
 }
 
-void Drain::set_active(bool active) {
-  std::unique_lock lock(mutex_);
-  if (retired_) return;
-  if (source_->set_active(active) != active_) ++damaged_flags_;
-  active_ = active;
-  interrupt(lock);
+void Drain::stop_writers() {
+  journal_->ring_switch().set(false, [this](bool active) { return source_->set_active(active); });
 }
 
 bool Drain::retire() {
-  set_active(false);
-  std::unique_lock lock(mutex_);
-  if (std::exchange(retired_, true)) return flushes_done_ == flushes_asked_;
-  ++flushes_asked_;
-  interrupt(lock);
-  return false;
+  if (!std::exchange(retired_, true)) {
+    stop_writers();
+    begin_flush();
+    return false;
+  }
+  const std::lock_guard lock(mutex_);
+  return flushes_done_ == flushes_asked_;
 }
 
 void Drain::begin_flush(std::shared_ptr<TraceOutput> next, bool forgets_totals) {
-  std::unique_lock lock(mutex_);
-  next_chunk_ = std::move(next);
-  forgets_totals_ = forgets_totals;
-  ++flushes_asked_;
-  interrupt(lock);
+  {
+    const std::lock_guard lock(mutex_);
+    next_chunk_ = std::move(next);
+    forgets_totals_ = forgets_totals;
+    ++flushes_asked_;
+  }
+  wake();
 }
 
 void Drain::await_flush() {
@@ -85,7 +86,7 @@ void Drain::await_flush() {
 Totals Drain::totals() const {
   const std::lock_guard lock(mutex_);
   Totals totals = totals_;
-  totals.damaged_regions += damaged_flags_;
+  totals.damaged_regions += journal_->ring_switch().damage();
   return totals;
 }
 
@@ -97,19 +98,20 @@ void Drain::run() {
     std::unique_lock lock(mutex_);
     if (ending_ && flushes_done_ == flushes_asked_) return;
     interrupted_ = false;
-    if (source_->set_active(active_) != active_) ++damaged_flags_;
+
     const uint64_t asked = flushes_asked_;
     const bool must_flush = asked != flushes_done_;
     std::shared_ptr<TraceOutput> next = std::move(next_chunk_);
     const bool forgets_totals = std::exchange(forgets_totals_, false);
     lock.unlock();
 
+    journal_->ring_switch().repair(*source_);
     if (must_flush) {
       // A record that is unfinished at a rotation is not given up: it belongs to the next chunk.
       flush(next ? ring::Reach::committed : ring::Reach::everything);
       if (next) switch_chunk(std::move(next), forgets_totals);
+      if (forgets_totals) journal_->ring_switch().forget_damage();
       lock.lock();
-      if (forgets_totals) damaged_flags_ = 0;
       flushes_done_ = asked;
       changed_.notify_all();
       continue;
@@ -117,7 +119,7 @@ void Drain::run() {
     const bool switches = options_.switch_timer_ns != 0 && trace_time() >= switch_at;
     if (switches) switch_at = trace_time() + options_.switch_timer_ns;
     // A batch that an earlier consumer split may have come from a flush.
-    const bool resumes = std::exchange(is_first_pass, false) && trace_->may_have_remains();
+    const bool resumes = std::exchange(is_first_pass, false) && trace_->resumes();
     pass(switches || resumes ? ring::Reach::committed : ring::Reach::full_subbuffers);
     sleep(switch_at);
   }
@@ -193,9 +195,10 @@ void Drain::sleep(uint64_t switch_at) {
   });
 
   std::unique_lock lock(mutex_);
-  uint64_t timeout = polls && active_ ? options_.read_timer_ns : idle_timeout();
+  const bool active = journal_->ring_switch().is_active();
+  uint64_t timeout = polls && active ? options_.read_timer_ns : idle_timeout();
   if (awaits_writer()) timeout = std::min(timeout, millisecond);
-  if (options_.switch_timer_ns != 0 && active_) {
+  if (options_.switch_timer_ns != 0 && active) {
     timeout = std::min(timeout, switch_at - std::min(switch_at, trace_time()));
   }
   if (polls) {

@@ -9,7 +9,7 @@
 
 namespace tracer::consumerd {
 
-// A thread that moves one set of rings into their stream files. With a thread each, a slow disk
+// A thread that moves one set of rings into their streams. With a thread each, a slow disk
 // or a busy channel costs no other channel its events.
 class Drain {
  public:
@@ -18,7 +18,7 @@ class Drain {
     uint64_t read_timer_ns = 0;
     uint64_t switch_timer_ns = 0;
     uint64_t created = 0;
-    bool active = false;
+
     bool writers_wait = false;
   };
 
@@ -29,7 +29,8 @@ class Drain {
   // Stops the writers and drains what they left.
   ~Drain();
 
-  void set_active(bool active);
+  // Has the thread look at the RingSwitch again.
+  void wake();
   // With `next`, the flush ends the chunk, and all that it leaves in the rings goes there.
   void begin_flush(std::shared_ptr<TraceOutput> next = nullptr, bool forgets_totals = false);
   void await_flush();
@@ -46,7 +47,7 @@ class Drain {
   void publish_totals();
   void open_new_lanes();
   void sleep(uint64_t switch_at);
-  void interrupt(std::unique_lock<std::mutex>& lock);
+  void stop_writers();
   [[nodiscard]] bool awaits_writer() const;
 
   const std::unique_ptr<RingSource> source_;
@@ -55,18 +56,19 @@ class Drain {
   const std::unique_ptr<Journal> journal_;
   std::map<uint32_t, Lane> lanes_;
   std::vector<char> window_;
+  bool retired_ = false;
 
   mutable std::mutex mutex_;  // guards what follows
   std::condition_variable changed_;
-  bool active_ = false;
+
   bool interrupted_ = false;
   bool ending_ = false;
-  bool retired_ = false;
+
   uint64_t flushes_asked_ = 0;
   uint64_t flushes_done_ = 0;
   std::shared_ptr<TraceOutput> next_chunk_;
   bool forgets_totals_ = false;
-  uint64_t damaged_flags_ = 0;
+
   Totals totals_;
 
   std::thread thread_;

@@ -22,9 +22,8 @@ class HeldRings : public std::enable_shared_from_this<HeldRings> {
             std::unique_ptr<Journal> journal, uint64_t created);
   HeldRings(const HeldRings&) = delete;
   HeldRings& operator=(const HeldRings&) = delete;
-  ~HeldRings() { set_active(false); }
+  ~HeldRings() { source_->set_active(false); }
 
-  void set_active(bool active) { source_->set_active(active); }
   [[nodiscard]] const RingSource& source() const { return *source_; }
 
   // What snapshots took, and what the writers dropped.

@@ -9,6 +9,7 @@
 #include "lib/base/error.h"
 #include "lib/base/memory.h"
 #include "lib/base/shared_mapping.h"
+#include "lib/protocol/consumer_memory.h"
 
 namespace tracer::consumerd {
 
@@ -28,7 +29,11 @@ struct Checkpoint {
 // next consumer. No application can reach it.
 class Journal {
  public:
-  Journal(const Fd& file, uint32_t rings) : mapping_(sized(file, rings), rings * sizeof(Slot)) {}
+  Journal(const Fd& file, uint32_t rings) : mapping_(sized(file, rings), offset_of(rings)) {}
+
+  [[nodiscard]] consumer::RingSwitch& ring_switch() const {
+    return mapping_.at<consumer::RingSwitch>(0);
+  }
 
   [[nodiscard]] std::optional<Checkpoint> load(uint32_t ring) const {
     const Slot& slot = slot_of(ring);
@@ -49,15 +54,17 @@ class Journal {
     std::array<Checkpoint, 2> copies;
   };
 
+  static size_t offset_of(uint32_t ring) {
+    return consumer::RingSwitch::reserved_size + ring * sizeof(Slot);
+  }
+
   static int sized(const Fd& file, uint32_t rings) {
-    if (ftruncate(file.get(), static_cast<off_t>(rings * sizeof(Slot))) != 0) {
+    if (ftruncate(file.get(), static_cast<off_t>(offset_of(rings))) != 0) {
       fail_errno("cannot size the consumer daemon's journal");
     }
     return file.get();
   }
-  [[nodiscard]] Slot& slot_of(uint32_t ring) const {
-    return mapping_.at<Slot>(ring * sizeof(Slot));
-  }
+  [[nodiscard]] Slot& slot_of(uint32_t ring) const { return mapping_.at<Slot>(offset_of(ring)); }
 
   SharedMapping mapping_;
 };

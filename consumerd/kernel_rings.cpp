@@ -35,14 +35,6 @@ RingSource::Ring KernelRings::open(uint32_t ring, const ring::SharedShapes& shap
           "_" + std::to_string(ring), ring};
 }
 
-bool KernelRings::set_active(bool active) {
-  const bool was_active = load_relaxed(control(0).active) != 0;
-  for (uint32_t cpu = 0; cpu < geometry_.cpu_count && was_active != active; ++cpu) {
-    __atomic_store_n(&control(cpu).active, active ? 1 : 0, __ATOMIC_SEQ_CST);
-  }
-  return was_active;
-}
-
 void KernelRings::prepare_to_sleep() {
   eventfd_t ignored = 0;
   eventfd_read(interruption_.get(), &ignored);

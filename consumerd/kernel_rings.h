@@ -29,7 +29,10 @@ class KernelRings final : public RingSource {
   [[nodiscard]] uint64_t memory_bytes() const override {
     return geometry_.cpu_count * ring::kernel_ring_stride(geometry_);
   }
-  bool set_active(bool active) override;
+  [[nodiscard]] bool is_active() const override { return load_acquire(control(0).active) != 0; }
+  bool set_active(bool active) override {
+    return ring::set_kernel_rings_active(&rings_.at<char>(0), geometry_, active);
+  }
   void prepare_to_sleep() override;
   void sleep(uint64_t timeout_ns) override;
   void cancel_sleep() override {}

@@ -22,9 +22,9 @@ Lane::Lane(std::unique_ptr<ring::Reader> reader, Stream::Options options,
 }
 
 void Lane::open(std::shared_ptr<TraceOutput> chunk) {
-  const bool has_remains = chunk->may_have_remains();
+  const bool resumes = chunk->resumes();
   stream_ = std::make_unique<Stream>(std::move(chunk), options_, latest_.stream.last_time);
-  if (has_remains) stream_->resume(latest_.stream);
+  if (resumes) stream_->resume(latest_.stream);
   // The oldest file is about to be replaced, and may be the one that the checkpoint lies in.
   stream_->before_new_file([this](uint64_t written) {
     Checkpoint split = latest_;
@@ -72,6 +72,7 @@ bool Lane::advance(std::span<char> window) {
 }
 
 void Lane::write(const ring::Batch& batch) {
+  if (!is_open()) return;
   stream_->write(batch);
   save();
 }

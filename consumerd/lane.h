@@ -23,6 +23,7 @@ class Lane {
   [[nodiscard]] bool is_open() const { return stream_ != nullptr; }
   [[nodiscard]] ring::Reader& reader() const { return *reader_; }
   [[nodiscard]] Totals totals() const;
+  [[nodiscard]] uint64_t last_time() const { return latest_.stream.last_time; }
 
   // Moves one batch. False if it was the last of the reader's pass.
   bool advance(std::span<char> window);

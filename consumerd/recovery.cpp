@@ -56,17 +56,14 @@ std::unique_ptr<UserRings> open_rings(const std::string& folder, const ring_fold
 
 Totals recover(const std::string& folder, const std::string& output) {
   ring_folder::Contents contents = read_contents(folder);
-  std::map<uint32_t, std::vector<ring::RecordShape>> by_class;
-  for (auto& [stream_class, shape] : contents.shapes)
-    by_class[stream_class].push_back(std::move(shape));
   std::map<uint32_t, ring::SharedShapes> shapes;
-  for (const auto& [stream_class, list] : by_class) shapes[stream_class].add(list);
+  for (const auto& [stream_class, list] : contents.shapes) shapes[stream_class].add(list);
 
   std::vector<SnapshotPart> parts(1);
   SnapshotPart& part = parts.front();
-  part.folder = {Fd(open(output.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)),
-                 {geteuid(), getegid(), {}}};
-  if (!part.folder.fd) fail_errno("cannot open {}", in_quotes(output));
+  Fd destination(open(output.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!destination) fail_errno("cannot open {}", in_quotes(output));
+  part.sink = sink::open("file", {std::move(destination), {geteuid(), getegid(), {}}});
   part.uuid = contents.uuid;
   part.metadata = std::move(contents.metadata);
   for (ring_folder::StateEvent& event : contents.state)

@@ -38,6 +38,7 @@ class RingSource {
   [[nodiscard]] virtual ring::Fill fill(uint32_t ring) const = 0;
   [[nodiscard]] virtual uint64_t memory_bytes() const = 0;
 
+  [[nodiscard]] virtual bool is_active() const = 0;
   // Returns what the flag was.
   virtual bool set_active(bool active) = 0;
   // Whether a stop found writers waiting for room, who have yet to count their events as lost.

@@ -51,13 +51,15 @@ class Recording {
     return first;
   }
 
-  void write(const std::shared_ptr<TraceOutput>& output, uint64_t time) const {
+  void write(const std::shared_ptr<TraceOutput>& output, uint64_t time) {
     const uint64_t first_time = first_time_from(time);
     Stream stream(output, stream_, first_time == UINT64_MAX ? trace_time() : first_time);
     for_each_from(time, [&](const ring::Batch& batch) { stream.write(batch); });
     stream.record_losses();
-    origin_->count_snapshot(stream.totals());
+    written_ = stream.totals();
   }
+
+  void count_written() const { origin_->count_snapshot(written_); }
 
  private:
   template <typename Visit>
@@ -75,6 +77,7 @@ class Recording {
   std::deque<std::string> storage_;
   std::vector<ring::Batch> batches_;
   uint64_t last_time_ = 0;
+  Totals written_;
 };
 
 struct Content {
@@ -148,12 +151,15 @@ void write_snapshot(std::vector<SnapshotPart> parts, uint64_t max_size) {
   if (first_time == UINT64_MAX) first_time = trace_time();
   for (auto& [part, recordings] : contents) {
     const auto output =
-        std::make_shared<TraceOutput>(std::move(part.folder), part.uuid, std::move(part.metadata));
+        std::make_shared<TraceOutput>(std::move(part.sink), part.uuid, std::move(part.metadata));
     output->require_metadata();
     write_state(output, std::move(part.state), first_time);
-    for (const Recording& recording : recordings) recording.write(output, from);
+    for (Recording& recording : recordings) recording.write(output, from);
     if (!output->latest_error().empty()) fail("{}", output->latest_error());
   }
+  // Only now, since a snapshot that fails is deleted.
+  for (const Content& content : contents)
+    std::ranges::for_each(content.recordings, &Recording::count_written);
 }
 
 }  // namespace tracer::consumerd

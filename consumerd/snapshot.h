@@ -7,7 +7,7 @@ namespace tracer::consumerd {
 
 // One trace of a snapshot, as it was frozen.
 struct SnapshotPart {
-  OutputFolder folder;
+  std::unique_ptr<sink::Sink> sink;
   ctf::Uuid uuid{};
   std::string metadata;
   std::vector<consumer::StateRecord> state;

@@ -9,8 +9,7 @@
 
 namespace tracer::consumerd {
 
-// One stream of a chunk: its files and their indexes. A batch that cannot be written is counted as
-// lost.
+// Makes the packets of one stream of a chunk. What the sink does not take is counted as lost.
 class Stream {
  public:
   struct Options {
@@ -23,19 +22,19 @@ class Stream {
     uint64_t instance = 0;
   };
 
-  // How far the files are written.
+  // How far the stream is written.
   struct Position {
     uint64_t last_time = 0;
-    uint64_t file_number = 0;
-    uint64_t data_size = 0;
-    uint64_t index_size = 0;
+    sink::Position sink = {};
     uint64_t packets = 0;
     uint64_t recorded_losses = 0;
-    uint64_t tapped_losses = 0;
+
     Totals totals = {};
   };
 
   Stream(std::shared_ptr<TraceOutput> trace, Options options, uint64_t start_time);
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
 
   [[nodiscard]] Position position() const;
   void resume(const Position& position);
@@ -51,12 +50,10 @@ class Stream {
   [[nodiscard]] const Totals& totals() const { return totals_; }
 
  private:
-  void send_to_tap(const ring::Batch& batch);
   void write_events(const ring::Batch& batch);
-  void make_room(uint64_t packet_size);
-  [[nodiscard]] std::string file_name() const;
-  bool try_packet(std::string_view records, uint64_t begin, uint64_t end);
-  void write_packet(std::string_view records, uint64_t begin, uint64_t end, bool with_losses);
+
+  bool try_packet(const ring::Batch& batch);
+  bool write_packet(const ring::Batch& batch, bool with_losses);
   [[nodiscard]] uint64_t losses() const { return totals_.lost_events + missing_packets(); }
   // Readers learn of damage as of a packet that is missing.
   [[nodiscard]] uint64_t missing_packets() const {
@@ -65,14 +62,13 @@ class Stream {
 
   const std::shared_ptr<TraceOutput> trace_;
   const Options options_;
-  uint64_t file_number_ = 0;
+
   ctf::PacketHeader header_{};
-  OutputFile data_;
-  OutputFile index_;
+  std::unique_ptr<sink::Stream> sink_;
   uint64_t packets_ = 0;
   uint64_t last_time_;
   uint64_t recorded_losses_ = 0;
-  uint64_t tapped_losses_ = 0;
+
   Totals totals_;
   uint64_t batch_bytes_ = 0;
   std::function<void(uint64_t)> before_new_file_;

@@ -4,12 +4,9 @@
 
 #include "consumerd/state_stream.h"
 #include "lib/base/error.h"
-#include "lib/base/trace_clock.h"
 
 namespace tracer::consumerd {
 namespace {
-
-using consumer::Destination;
 
 void add_usage(const RingSource& source, consumer::RingUsage& usage) {
   usage.memory_bytes += source.memory_bytes();
@@ -22,191 +19,139 @@ void add_usage(const RingSource& source, consumer::RingUsage& usage) {
 
 }  // namespace
 
-Trace::Trace(const consumer::OpenTrace& request, const Fd& journal, Fd destination)
-    : destination_(request.destination),
-      owner_(request.owner),
-      resumes_(request.resumes),
-      journal_(journal, 1) {
-  require(destination);
-  Fd tap = destination_ == Destination::tap ? Fd(destination.release()) : Fd();
-  chunk_ = std::make_shared<TraceOutput>(OutputFolder{std::move(destination), owner_, resumes_},
-                                         request.identity.uuid, "", std::move(tap),
-                                         request.identity.chunk);
-  chunk_->add_metadata(request.identity.metadata);
-  state_.emplace(nullptr, state_stream_options(), chunk_, journal_, 0, trace_time());
+Trace::Trace(const consumer::OpenTrace& request, const Fd& journal, Fd declarations, Fd destination)
+    : options_(request),
+      declarations_(std::move(declarations)),
+      journal_(journal, 1),
+      chunk_(open_chunk(request.identity, std::move(destination))),
+      retired_(request.retired) {
+  chunk_->try_metadata();
+  state_.emplace(nullptr, state_stream_options(), chunk_, journal_, 0, request.created);
 }
 
-void Trace::require(const Fd& descriptor) const {
-  if (!descriptor && (destination_ == Destination::folder || destination_ == Destination::tap)) {
-    fail("the consumer daemon has run out of file descriptors");
-  }
-}
-
-template <typename Rings>
-std::vector<std::shared_ptr<Rings>> Trace::all(Sets<Rings> StreamClass::*kind) const {
-  std::vector<std::shared_ptr<Rings>> found;
-  for (const auto& [id, stream_class] : classes_) {
-    for (const auto& [number, rings] : stream_class.*kind) found.push_back(rings);
-  }
-  return found;
-}
-
-void Trace::declare(const consumer::Declare& request) {
-  std::unique_lock lock(mutex_);
-  declarations_ += request.metadata;
-  // The chunk that is being closed may yet get such an event.
-  const std::array chunks{chunk_, closing_chunk_};
-  ring::SharedShapes& shapes = classes_[request.stream_class].shapes;
-  lock.unlock();
-  for (const auto& chunk : chunks) {
-    if (chunk) chunk->add_metadata(request.metadata);
-  }
-  shapes.add(request.shapes);
+std::shared_ptr<TraceOutput> Trace::open_chunk(const consumer::Identity& identity, Fd destination) {
+  return std::make_shared<TraceOutput>(
+      sink::open(options_.sink, {std::move(destination), options_.owner, options_.resumes}),
+      identity.uuid, identity.metadata, &declarations_, identity.chunk, options_.resumes);
 }
 
 void Trace::add_rings(const consumer::AddRings& request, const Fd& journal_file,
                       std::unique_ptr<RingSource> source) {
   auto journal = std::make_unique<Journal>(journal_file, source->ring_count() + 1);
-  const std::lock_guard lock(mutex_);
-  StreamClass& owner = classes_[request.stream_class];
   const Stream::Options stream{request.stream_class,
                                request.file_prefix,
                                0,
                                request.tracefile_size,
                                request.tracefile_count,
-                               &owner.shapes,
+                               &declarations_.shapes(request.stream_class),
                                first_instance_of(request.number)};
-  if (destination_ == Destination::snapshots) {
-    source->set_active(owner.active);
-    owner.held.emplace(request.number,
-                       std::make_shared<HeldRings>(std::move(source), stream, std::move(journal),
-                                                   request.created));
-    return;
+  Rings rings{request.stream_class};
+  if (options_.holds_rings) {
+    rings.held =
+        std::make_shared<HeldRings>(std::move(source), stream, std::move(journal), request.created);
+  } else {
+    rings.drain = std::make_shared<Drain>(
+        std::move(source), chunk_, std::move(journal),
+        Drain::Options{stream, request.read_timer_ns, request.switch_timer_ns, request.created,
+                       request.writers_wait});
   }
-  const Drain::Options options{stream,          request.read_timer_ns, request.switch_timer_ns,
-                               request.created, owner.active,          request.writers_wait};
-  owner.drains.emplace(request.number, std::make_shared<Drain>(std::move(source), chunk_,
-                                                               std::move(journal), options));
+  const std::lock_guard lock(mutex_);
+  rings_.emplace(request.number, std::move(rings));
 }
 
 consumer::Retirement Trace::retire_rings(uint64_t number) {
+  if (!rings_.contains(number)) return {true, 0, {}};
+  const Rings rings = rings_.at(number);
+  if (rings.drain && !rings.drain->retire()) return {};
+  const Totals totals = rings.totals();
   const std::lock_guard lock(mutex_);
-  for (auto& [id, owner] : classes_) {
-    if (const auto held = owner.held.extract(number)) return {true, id, held.mapped()->totals()};
-    const auto drain = owner.drains.find(number);
-    if (drain == owner.drains.end()) continue;
-    if (!drain->second->retire()) return {};
-    return {true, id, owner.drains.extract(drain).mapped()->totals()};
-  }
-  fail("there are no rings {} to retire", number);
+  rings_.erase(number);
+  retired_[rings.stream_class] += totals;
+  return {true, rings.stream_class, totals};
 }
 
-void Trace::set_active(uint32_t stream_class, bool active) {
-  const std::lock_guard lock(mutex_);
-  StreamClass& owner = classes_[stream_class];
-  owner.active = active;
-  for (const auto& [number, drain] : owner.drains) drain->set_active(active);
-  for (const auto& [number, rings] : owner.held) rings->set_active(active);
+void Trace::wake() {
+  for (const auto& [number, rings] : rings_) {
+    if (rings.drain) rings.drain->wake();
+  }
 }
 
 void Trace::write_state(std::vector<consumer::StateRecord> records) {
-  const std::lock_guard lock(mutex_);
-  const bool holds = destination_ == Destination::snapshots;
-  const uint64_t now = trace_time();
-  for (consumer::StateRecord& record : records) {
-    if (!holds || record.since == 0) record.since = now;
-  }
-  if (holds) {
+  if (options_.holds_rings) {
+    const std::lock_guard lock(mutex_);
     held_state_ = std::move(records);
-  } else if (state_->is_open()) {
-    write_state_records(*state_, records);
-  } else {
-    held_state_.insert(held_state_.end(), records.begin(), records.end());
+    return;
   }
+  // Two threads of the session daemon may have read the clock in the other order.
+  for (consumer::StateRecord& record : records)
+    record.since = std::max(record.since, state_->last_time());
+  write_state_records(*state_, records);
 }
 
 void Trace::set_alarm(uint64_t chunk_bytes, Fd eventfd) {
-  require(eventfd);
-  const std::lock_guard lock(mutex_);
   chunk_->set_alarm(chunk_bytes, std::move(eventfd));
 }
 
-void Trace::flush() {
-  std::unique_lock lock(mutex_);
+void Trace::flush_rings(const std::shared_ptr<TraceOutput>& next, bool clears) {
+  for (const auto& [number, rings] : rings_) {
+    if (rings.drain) rings.drain->begin_flush(next, clears);
+  }
+  for (const auto& [number, rings] : rings_) {
+    if (rings.drain) rings.drain->await_flush();
+    if (rings.held && next) rings.held->clear();
+  }
   state_->record_losses();
-  const std::shared_ptr<TraceOutput> chunk = chunk_;
-  const auto drains = all(&StreamClass::drains);
-  lock.unlock();
-  chunk->add_metadata("");
-  for (const auto& drain : drains) drain->begin_flush();
-  for (const auto& drain : drains) drain->await_flush();
+  chunk_->try_metadata();
 }
 
-void Trace::next_chunk(const consumer::NextChunk& request, Fd folder) {
-  require(folder);
-  std::unique_lock lock(mutex_);
-  const auto next = std::make_shared<TraceOutput>(
-      OutputFolder{std::move(folder), owner_, resumes_}, request.identity.uuid,
-      request.identity.metadata + declarations_, Fd(), request.identity.chunk);
-  const std::shared_ptr<TraceOutput> closing = closing_chunk_ = std::exchange(chunk_, next);
-  state_->record_losses();
+void Trace::flush() { flush_rings(nullptr, false); }
+
+void Trace::next_chunk(const consumer::NextChunk& request, Fd destination) {
+  std::shared_ptr<TraceOutput> next = open_chunk(request.identity, std::move(destination));
+  flush_rings(next, request.clears);
   state_->switch_chunk(next, request.clears);
-  if (destination_ != Destination::snapshots)
-    write_state_records(*state_, std::exchange(held_state_, {}));
-  const auto drains = all(&StreamClass::drains);
-  const auto held = all(&StreamClass::held);
-  lock.unlock();
+  next->try_metadata();
 
-  for (const auto& drain : drains) drain->begin_flush(next, request.clears);
-  for (const auto& drain : drains) drain->await_flush();
-  for (const auto& rings : held) rings->clear();
-  closing->add_metadata("");
-  next->add_metadata("");
-
-  lock.lock();
-  closing_chunk_.reset();
-  if (!closing->latest_error().empty()) earlier_error_ = closing->latest_error();
-  if (request.clears) earlier_error_.clear();
+  const std::lock_guard lock(mutex_);
+  if (!chunk_->latest_error().empty()) earlier_error_ = chunk_->latest_error();
+  if (request.clears) {
+    earlier_error_.clear();
+    retired_.clear();
+  }
+  chunk_.swap(next);
 }
 
 void Trace::freeze(bool cancels) {
-  frozen_.reset();
-  if (cancels) return;
-  frozen_.emplace();
-  std::unique_lock lock(mutex_);
-  const auto held = all(&StreamClass::held);
-  lock.unlock();
+  std::optional<std::vector<HeldRings::Frozen>> frozen;
   try {
-    for (const auto& rings : held) rings->freeze(*frozen_);
+    if (!cancels) {
+      frozen.emplace();
+      for (const auto& [number, rings] : rings_) rings.held->freeze(*frozen);
+    }
   } catch (const std::bad_alloc&) {
     fail("there is no memory for a copy of the buffers");
   }
+  const std::lock_guard lock(mutex_);
+  frozen_.swap(frozen);
 }
 
 SnapshotPart Trace::take_frozen(const consumer::Identity& identity) {
   const std::lock_guard lock(mutex_);
   if (!frozen_) fail("the consumer daemon died during the snapshot; take it again");
-  SnapshotPart part;
-  part.rings = *std::exchange(frozen_, std::nullopt);
-  part.uuid = identity.uuid;
-  part.metadata = identity.metadata + declarations_;
-  part.state = held_state_;
-  return part;
+  return {nullptr, identity.uuid, identity.metadata + declarations_.metadata_from(0), held_state_,
+          *std::exchange(frozen_, std::nullopt)};
 }
 
 consumer::Report Trace::report() const {
   const std::lock_guard lock(mutex_);
-  consumer::Report report{{}, {}, chunk_->bytes(), chunk_->latest_error()};
+  consumer::Report report{retired_, {}, chunk_->bytes(), chunk_->latest_error()};
   if (report.write_error.empty()) report.write_error = earlier_error_;
   if (!report.write_error.empty() && !chunk_->is_failing())
     report.write_error += "; writing has resumed since";
-  for (const auto& entry : classes_) {
-    const auto add = [&](const auto& numbered) {
-      report.totals[entry.first] += numbered.second->totals();
-      add_usage(numbered.second->source(), report.usage[entry.first]);
-    };
-    std::ranges::for_each(entry.second.drains, add);
-    std::ranges::for_each(entry.second.held, add);
+  for (const auto& [number, rings] : rings_) {
+    report.totals[rings.stream_class] += rings.totals();
+    add_usage(rings.drain ? rings.drain->source() : rings.held->source(),
+              report.usage[rings.stream_class]);
   }
   return report;
 }

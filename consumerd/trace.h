@@ -1,63 +1,60 @@
 #pragma once
 
+#include <map>
+#include <mutex>
+#include <optional>
+
 #include "consumerd/drain.h"
 #include "consumerd/snapshot.h"
 
 namespace tracer::consumerd {
 
-// One CTF trace being written, chunk after chunk, or kept for snapshots: its stream classes and
-// their rings. One thread makes the quick requests, and another the slow ones.
+// One CTF trace being written, chunk after chunk, or kept for snapshots. The thread of its
+// connection owns it. Other threads call only report() and take_frozen(), which wait for no sink.
 class Trace {
  public:
-  Trace(const consumer::OpenTrace& request, const Fd& journal, Fd destination);
+  Trace(const consumer::OpenTrace& request, const Fd& journal, Fd declarations, Fd destination);
 
-  void declare(const consumer::Declare& request);
   void add_rings(const consumer::AddRings& request, const Fd& journal,
                  std::unique_ptr<RingSource> source);
   consumer::Retirement retire_rings(uint64_t number);
-  void set_active(uint32_t stream_class, bool active);
+  void wake();
   void write_state(std::vector<consumer::StateRecord> records);
   void set_alarm(uint64_t chunk_bytes, Fd eventfd);
-  [[nodiscard]] consumer::Report report() const;
-
   void flush();
-  void next_chunk(const consumer::NextChunk& request, Fd folder);
+  void next_chunk(const consumer::NextChunk& request, Fd destination);
   void freeze(bool cancels);
-  // What was frozen, and all else of a snapshot but its folder.
+
+  [[nodiscard]] consumer::Report report() const;
+  // What was frozen, and all else of a snapshot but its sink.
   SnapshotPart take_frozen(const consumer::Identity& identity);
 
  private:
-  // By number. A slow request may hold on to rings that are retired meanwhile.
-  template <typename Rings>
-  using Sets = std::map<uint64_t, std::shared_ptr<Rings>>;
+  // One of the two pointers is set.
+  struct Rings {
+    uint32_t stream_class = 0;
+    std::shared_ptr<Drain> drain = {};
+    std::shared_ptr<HeldRings> held = {};
 
-  struct StreamClass {
-    ring::SharedShapes shapes;
-    bool active = false;
-    Sets<Drain> drains;
-    Sets<HeldRings> held;
+    [[nodiscard]] Totals totals() const { return drain ? drain->totals() : held->totals(); }
   };
 
-  // Call with the lock.
-  template <typename Rings>
-  std::vector<std::shared_ptr<Rings>> all(Sets<Rings> StreamClass::*kind) const;
-  void require(const Fd& descriptor) const;
+  std::shared_ptr<TraceOutput> open_chunk(const consumer::Identity& identity, Fd destination);
+  // With `next`, the chunk ends and the rings go on there.
+  void flush_rings(const std::shared_ptr<TraceOutput>& next, bool clears);
 
-  const consumer::Destination destination_;
-  const Credentials owner_;
-  const bool resumes_;
+  const consumer::OpenTrace options_;
+  Declarations declarations_;
   Journal journal_;
-
-  mutable std::mutex mutex_;  // guards what follows
-  std::shared_ptr<TraceOutput> chunk_;
-  std::shared_ptr<TraceOutput> closing_chunk_;
-  std::string declarations_;
-  std::string earlier_error_;
   std::optional<Lane> state_;
-  std::vector<consumer::StateRecord> held_state_;  // for snapshots, or until `state_` is open
-  std::map<uint32_t, StreamClass> classes_;
 
-  std::optional<std::vector<HeldRings::Frozen>> frozen_;  // the slow thread's
+  mutable std::mutex mutex_;  // the owner takes it to change what follows, and others to read it
+  std::shared_ptr<TraceOutput> chunk_;
+  std::string earlier_error_;
+  std::map<uint64_t, Rings> rings_;     // by number
+  std::map<uint32_t, Totals> retired_;  // by stream class
+  std::vector<consumer::StateRecord> held_state_;
+  std::optional<std::vector<HeldRings::Frozen>> frozen_;
 };
 
 }  // namespace tracer::consumerd

@@ -7,19 +7,17 @@
 
 namespace tracer::consumerd {
 
-TraceOutput::TraceOutput(OutputFolder folder, const ctf::Uuid& uuid, std::string metadata, Fd tap,
-                         uint64_t number)
-    : folder_(std::move(folder)),
+TraceOutput::TraceOutput(std::unique_ptr<sink::Sink> sink, const ctf::Uuid& uuid,
+                         std::string metadata, Declarations* declarations, uint64_t number,
+                         bool resumes)
+    : sink_(std::move(sink)),
       uuid_(uuid),
-      tap_(std::move(tap)),
+      declarations_(declarations),
       number_(number),
+      resumes_(resumes),
       unwritten_metadata_(std::move(metadata)) {}
 
-void TraceOutput::add_metadata(std::string_view text) {
-  {
-    const std::lock_guard lock(metadata_mutex_);
-    unwritten_metadata_ += text;
-  }
+void TraceOutput::try_metadata() {
   try {
     require_metadata();
   } catch (const Error& error) {
@@ -29,9 +27,14 @@ void TraceOutput::add_metadata(std::string_view text) {
 
 void TraceOutput::require_metadata() {
   const std::lock_guard lock(metadata_mutex_);
+  if (declarations_ != nullptr) {
+    const std::string added = declarations_->metadata_from(declarations_taken_);
+    declarations_taken_ += added.size();
+    unwritten_metadata_ += added;
+  }
   if (unwritten_metadata_.empty()) return;
-  metadata_.append(unwritten_metadata_);
-  unwritten_metadata_ = {};
+  sink_->append_metadata(unwritten_metadata_);
+  std::string().swap(unwritten_metadata_);
 }
 
 void TraceOutput::count_bytes(uint64_t bytes) {

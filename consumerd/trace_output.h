@@ -2,28 +2,28 @@
 
 #include <mutex>
 
-#include "consumerd/output_file.h"
-#include "lib/ctf/model/packet_format.h"
+#include "consumerd/declarations.h"
+#include "lib/sink/sink.h"
 
 namespace tracer::consumerd {
 
 // What the streams of one chunk or snapshot share. Any thread may call it.
 class TraceOutput {
  public:
-  TraceOutput(OutputFolder folder, const ctf::Uuid& uuid, std::string metadata, Fd tap = {},
-              uint64_t number = 0);
+  // The metadata is `metadata`, and then all that `declarations` has, if that is not null.
+  TraceOutput(std::unique_ptr<sink::Sink> sink, const ctf::Uuid& uuid, std::string metadata,
+              Declarations* declarations = nullptr, uint64_t number = 0, bool resumes = false);
 
-  [[nodiscard]] const Fd& tap() const { return tap_; }
-
-  [[nodiscard]] const OutputFolder& folder() const { return folder_; }
+  [[nodiscard]] sink::Sink& sink() const { return *sink_; }
   [[nodiscard]] const ctf::Uuid& uuid() const { return uuid_; }
   [[nodiscard]] uint64_t number() const { return number_; }
-  [[nodiscard]] bool may_have_remains() const { return folder_.may_have_remains; }
+  // Whether a consumer that died has written to it.
+  [[nodiscard]] bool resumes() const { return resumes_; }
 
-  // Text that cannot be written now is kept for later.
-  void add_metadata(std::string_view text);
-
-  // Throws unless all metadata is on disk. No packet may be written before the text that it needs.
+  // Text that the sink refuses now is kept for later.
+  void try_metadata();
+  // Throws unless the sink has all metadata. No packet may be written before the text that it
+  // needs.
   void require_metadata();
 
   // The size of the channels' packets. The eventfd is signalled once, when that reaches `bytes`.
@@ -37,13 +37,16 @@ class TraceOutput {
   [[nodiscard]] std::string latest_error() const;
 
  private:
-  OutputFolder folder_;
-  ctf::Uuid uuid_;
-  Fd tap_;
-  uint64_t number_;
+  const std::unique_ptr<sink::Sink> sink_;
+  const ctf::Uuid uuid_;
+  Declarations* const declarations_;
+  const uint64_t number_;
+  const bool resumes_;
+
+  // Only this sink's writers take it, and none of them may go on before the metadata is written.
   std::mutex metadata_mutex_;
-  OutputFile metadata_{folder_, ".", "metadata"};
   std::string unwritten_metadata_;
+  size_t declarations_taken_ = 0;
 
   mutable std::mutex mutex_;  // guards what follows, and is never held while waiting for the disk
   std::string latest_error_;

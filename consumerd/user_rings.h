@@ -45,6 +45,8 @@ class UserRings final : public RingSource {
     return fstat(fd_.get(), &status) == 0 ? status.st_blocks * S_BLKSIZE : 0;
   }
 
+  [[nodiscard]] bool is_active() const override { return load_acquire(file_.header().active) != 0; }
+
   bool set_active(bool active) override {
     uint32_t& flag = file_.header().active;
     const bool was_active = load_relaxed(flag) != 0;

@@ -1,18 +1,25 @@
 // The session daemon. It stays in the foreground; `tracer` detaches it.
 
 #include <fcntl.h>
+
+#include <csignal>
+
+#include <sys/epoll.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
 #include "lib/arch/tsc.h"
+#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/protocol/instance.h"
 #include "sessiond/apps/doorbells.h"
 #include "sessiond/server/automatic_sessions.h"
-#include "sessiond/server/event_loop.h"
+#include "sessiond/server/command_server.h"
+#include "sessiond/server/run_folder.h"
 
 namespace tracer::sessiond {
 namespace {
@@ -59,9 +66,56 @@ void tell_service_manager_of_readiness() {
   }
 }
 
+// Before any thread starts, so that the signals that end the daemon reach only the descriptor.
+Fd block_ending_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGTERM, SIGINT}) {
+    (void)signal(number, SIG_DFL);  // the starter may have ignored it
+    sigaddset(&signals, number);
+  }
+  sigprocmask(SIG_SETMASK, &signals, nullptr);
+  for (const int number : {SIGHUP, SIGPIPE, SIGXFSZ}) (void)signal(number, SIG_IGN);
+  (void)signal(SIGCHLD, SIG_DFL);
+  return Fd(signalfd(-1, &signals, SFD_CLOEXEC));
+}
+
+// Gives the applications that were running before the daemon a moment to register.
+void gather_applications(ApplicationServer& applications) {
+  const size_t expected = std::ranges::count_if(find_doorbells(), [](const Doorbell& doorbell) {
+    return doorbell.is_ours() && doorbell.ring();
+  });
+  const uint64_t deadline = monotonic_ns() + 500 * millisecond;
+  while (applications.registered_count() < expected && monotonic_ns() < deadline)
+    sleep_ns(millisecond / 2);
+}
+
+void accept_commands(const RunFolder& folder, CommandServer& commands, const Fd& signals) {
+  EventLoop loop;
+  enum Key : uint64_t { client = 1, ending };
+  if (!loop.watch(folder.commands(), EPOLLIN, client) ||
+      !loop.watch(signals.get(), EPOLLIN, ending) ||
+      !loop.watch(commands.exit_fd(), EPOLLIN, ending))
+    fail_errno("cannot watch for commands");
+  // A transient daemon exits if the command that started it has not come by then.
+  uint64_t deadline = monotonic_ns() + 10 * second;
+  for (bool is_ending = false; !is_ending;) {
+    loop.turn(deadline, [&](uint64_t key) {
+      if (key == ending) {
+        is_ending = true;
+      } else if (Fd socket = accept_connection(folder.commands())) {
+        commands.add_client(std::move(socket));
+      }
+    });
+    if (monotonic_ns() < deadline) continue;
+    commands.exit_if_unused();
+    deadline = never;
+  }
+}
+
 void run(Options& options) {
   arch::begin_tsc_calibration();
-  Fd signals = EventLoop::block_ending_signals();
+  const Fd signals = block_ending_signals();
   const std::string path = Instance::own().run_folder;
   RunFolder folder(path);
   if (!folder.claim()) {
@@ -74,18 +128,17 @@ void run(Options& options) {
   umask(0007);
   if (chdir("/") != 0) fail_errno("cannot change to the root folder");
 
-  State state;
-  CommandServer commands(state, options.transient);
+  CommandServer commands(options.transient);
   folder.listen();
-  EventLoop loop(folder, state, commands, std::move(signals));
-  loop.gather_applications();
+  commands.applications().listen(duplicate(folder.applications()));
+  gather_applications(commands.applications());
   arch::tsc_scale();
   options.ready.reset();
   if (!options.transient) {
     tell_service_manager_of_readiness();
     load_automatic_sessions();
   }
-  loop.run();
+  accept_commands(folder, commands, signals);
   folder.stop_listening();
 }
 

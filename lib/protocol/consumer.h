@@ -2,14 +2,15 @@
 
 // What the session daemon asks of its consumer daemon. The two are always of one version.
 //
-// The consumer inherits two sockets. Requests that wait for rings to drain go over the second,
-// so that they never hold up an application that is starting.
+// The consumer inherits one socket, of sequenced packets. It echoes a message that comes alone, to
+// show that it runs. A message with a descriptor brings a new connection, which gets a thread.
+// Each trace has a connection, so a request that blocks delays no other trace. GetReport alone
+// comes over other connections, and never waits for a sink.
 
 #include "lib/base/credentials.h"
 #include "lib/protocol/consumer_report.h"
 #include "lib/protocol/model_json.h"
 #include "lib/ring/layout.h"
-#include "lib/ring/record_shapes.h"
 
 TRACER_SERIALIZE(tracer_ring_geometry, cpu_count, subbuffer_count, subbuffer_size, overwrite)
 
@@ -17,22 +18,14 @@ namespace tracer {
 TRACER_SERIALIZE(Credentials, uid, gid, groups)
 }
 
-namespace tracer::ring {
-TRACER_SERIALIZE(RecordShape::Step, fixed, element_size)
-TRACER_SERIALIZE(RecordShape, id, steps, trailing)
-}  // namespace tracer::ring
-
 namespace tracer::consumer {
 
-constexpr int quick_socket = 3;
-constexpr int slow_socket = 4;
-
-// The stream class of the records that the session daemon itself supplies.
-constexpr uint32_t state_stream_class = 0;
+constexpr int control_socket = 3;
 
 struct Done {};
 TRACER_SERIALIZE_EMPTY(Done)
 
+TRACER_SERIALIZE(StateRecord, id, fields, since, until)
 TRACER_SERIALIZE(RingUsage, fill_percent, fill_bytes, memory_bytes)
 TRACER_SERIALIZE(Report, totals, usage, chunk_bytes, write_error)
 
@@ -44,32 +37,24 @@ struct Identity {
 };
 TRACER_SERIALIZE(Identity, uuid, metadata, chunk)
 
-// Each but the last two comes with a descriptor: of an empty folder, or of the tap.
-enum class Destination { folder, tap, nowhere, snapshots };
-
-// The first descriptor is a journal: a file that only consumers use, and that outlives them.
+// With the descriptors of a journal, of the DeclarationLog, and of the sink's destination if it has
+// one. A journal is a file of checkpoints, which outlives the consumers that use it.
 struct OpenTrace {
   static constexpr std::string_view id = "open-trace";
   using Reply = Done;
   uint64_t trace = 0;
   Identity identity;
   Credentials owner;
-  Destination destination = Destination::nowhere;
-  bool resumes = false;  // an earlier consumer had it
+  std::string sink;
+  bool holds_rings = false;  // for snapshots, instead of draining them
+  uint64_t created = 0;
+  bool resumes = false;                     // an earlier consumer had it
+  std::map<uint32_t, Totals> retired = {};  // of the rings that it retired, by stream class
 };
-TRACER_SERIALIZE(OpenTrace, trace, identity, owner, destination, resumes)
+TRACER_SERIALIZE(OpenTrace, trace, identity, owner, sink, holds_rings, created, resumes, retired)
 
-struct Declare {
-  static constexpr std::string_view id = "declare";
-  using Reply = Done;
-  uint64_t trace = 0;
-  uint32_t stream_class = 0;
-  std::string metadata;
-  std::vector<ring::RecordShape> shapes;
-};
-TRACER_SERIALIZE(Declare, trace, stream_class, metadata, shapes)
-
-// With the descriptors of a journal, of the ring file, and for eBPF's rings of their doorbell.
+// With the descriptors of a journal that begins with a RingSwitch, of the ring file, and for eBPF's
+// rings of their doorbell.
 struct AddRings {
   static constexpr std::string_view id = "add-rings";
   using Reply = Done;
@@ -92,7 +77,7 @@ TRACER_SERIALIZE(AddRings, trace, stream_class, domain, file_prefix, geometry, r
 struct Retirement {
   bool is_done = false;  // otherwise ask again later
   uint32_t stream_class = 0;
-  Totals totals;  // which no report counts any more
+  Totals totals;  // for OpenTrace::retired
 };
 TRACER_SERIALIZE(Retirement, is_done, stream_class, totals)
 
@@ -105,24 +90,13 @@ struct RetireRings {
 };
 TRACER_SERIALIZE(RetireRings, trace, number)
 
-// Applies to the class's rings, present and future.
-struct SetActive {
-  static constexpr std::string_view id = "set-active";
+// A RingSwitch of the trace has changed.
+struct Wake {
+  static constexpr std::string_view id = "wake";
   using Reply = Done;
   uint64_t trace = 0;
-  uint32_t stream_class = 0;
-  bool active = false;
 };
-TRACER_SERIALIZE(SetActive, trace, stream_class, active)
-
-struct StateRecord {
-  uint32_t id = 0;
-  std::string fields;
-  // For snapshots: when it became true, or 0 for now, and when it ceased to be, or 0.
-  uint64_t since = 0;
-  uint64_t until = 0;
-};
-TRACER_SERIALIZE(StateRecord, id, fields, since, until)
+TRACER_SERIALIZE(Wake, trace)
 
 // A trace that is kept for snapshots holds the records, in place of those that it held.
 struct WriteState {
@@ -149,7 +123,7 @@ struct SetAlarm {
 };
 TRACER_SERIALIZE(SetAlarm, trace, chunk_bytes)
 
-// Slow. Completes the chunk and begins the next, with an empty folder if the trace has folders.
+// Completes the chunk and begins the next, with an empty folder if the trace has folders.
 // If it fails, nothing has changed.
 struct NextChunk {
   static constexpr std::string_view id = "next-chunk";
@@ -160,7 +134,7 @@ struct NextChunk {
 };
 TRACER_SERIALIZE(NextChunk, trace, identity, clears)
 
-// Slow. Copies the trace's rings, for the next WriteSnapshot.
+// Copies the trace's rings, for the next WriteSnapshot.
 struct Freeze {
   static constexpr std::string_view id = "freeze";
   using Reply = Done;
@@ -169,7 +143,7 @@ struct Freeze {
 };
 TRACER_SERIALIZE(Freeze, trace, cancels)
 
-// Slow. With an empty folder for each trace, in the order of their numbers.
+// With an empty folder for each trace, in the order of their numbers.
 struct WriteSnapshot {
   static constexpr std::string_view id = "write-snapshot";
   using Reply = Done;
@@ -179,7 +153,7 @@ struct WriteSnapshot {
 };
 TRACER_SERIALIZE(WriteSnapshot, traces, user, max_size)
 
-// Slow. Answers when everything in the rings, and every loss, is in the files.
+// Answers when everything in the rings, and every loss, is in the files.
 struct Flush {
   static constexpr std::string_view id = "flush";
   using Reply = Done;
@@ -187,7 +161,7 @@ struct Flush {
 };
 TRACER_SERIALIZE(Flush, trace)
 
-// Slow. Flushes first.
+// Flushes first.
 struct CloseTrace {
   static constexpr std::string_view id = "close-trace";
   using Reply = Done;

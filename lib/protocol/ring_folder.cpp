@@ -105,7 +105,7 @@ void Contents::read_records(std::string_view bytes) {
       const auto stream_class = in.value<uint32_t>();
       metadata += in.text();
       for (auto left = in.value<uint32_t>(); left > 0 && !in.overran(); --left) {
-        shapes.emplace_back(stream_class, decode_shape(in));
+        shapes[stream_class].push_back(decode_shape(in));
       }
     } else if (kind == Kind::rings) {
       rings.push_back(decode_rings(in));

@@ -4,6 +4,7 @@
 // docs/production.md gives the layout, which later versions must go on reading.
 
 #include <array>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -44,7 +45,7 @@ struct Contents {
 
   std::array<uint8_t, 16> uuid{};
   std::string metadata;
-  std::vector<std::pair<uint32_t, ring::RecordShape>> shapes;  // with their stream classes
+  std::map<uint32_t, std::vector<ring::RecordShape>> shapes;  // by stream class
   std::vector<Rings> rings;
   std::vector<StateEvent> state;
 };

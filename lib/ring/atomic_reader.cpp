@@ -86,17 +86,19 @@ size_t AtomicReader::adopt(const tracer_frame& frame, const ShapeTable& shapes, 
   next_count_ = frame.claim + 1;
   batch.lost_events += lost_.take_until(frame.lost);
 
-  const uint32_t id = load_unaligned<uint32_t>(record) >> TRACER_ID_BITS;
+  const std::string_view whole(record, static_cast<uint32_t>(frame.seal));
+  const RecordHeader written = decode_header(whole, last_time_);
   // A writer may have read the clock on another CPU than its neighbour.
-  const uint64_t time = std::max(load_unaligned<uint64_t>(record + sizeof id), last_time_);
-  const std::string_view body(record + TRACER_EXTENDED_SIZE,
-                              static_cast<uint32_t>(frame.seal) - TRACER_EXTENDED_SIZE);
-  if (time > latest_time_ || shapes.measure(id, body) != body.size()) {
+  const uint64_t time = std::max(written.time, last_time_);
+  const std::string_view body = whole.substr(TRACER_EXTENDED_SIZE);
+  if (written.size != TRACER_EXTENDED_SIZE || time > latest_time_ ||
+      shapes.measure(written.id, body) != body.size()) {
     ++damaged_regions_;
     ++batch.lost_events;
     return 0;
   }
-  const size_t header = encode_header(record, id, time, time - last_time_ < compact_time_range);
+  const size_t header =
+      encode_header(record, written.id, time, time - last_time_ < compact_time_range);
   std::memmove(record + header, body.data(), body.size());
   if (batch.events++ == 0) batch.first_time = time;
   batch.last_time = last_time_ = time;

@@ -35,4 +35,14 @@ uint64_t KernelReader::whole_below(uint64_t wanted) {
   return std::max(subbuffer, tail_);
 }
 
+bool set_kernel_rings_active(char* rings, const Geometry& geometry, bool active) {
+  bool was_active = false;
+  for (uint32_t cpu = 0; cpu < geometry.cpu_count; ++cpu) {
+    auto* control =
+        reinterpret_cast<tracer_kernel_control*>(rings + cpu * kernel_ring_stride(geometry));
+    was_active = __atomic_exchange_n(&control->active, active ? 1 : 0, __ATOMIC_SEQ_CST) != 0;
+  }
+  return was_active;
+}
+
 }  // namespace tracer::ring

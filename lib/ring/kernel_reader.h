@@ -10,6 +10,9 @@ constexpr uint64_t kernel_ring_stride(const Geometry& geometry) {
   return TRACER_KERNEL_DATA_OFFSET + ring_size(geometry) + TRACER_KERNEL_SLACK;
 }
 
+// Sets the flag of every CPU in a mapping of all rings, and returns what it was.
+bool set_kernel_rings_active(char* rings, const Geometry& geometry, bool active);
+
 // Reads a ring whose writers reserve first and commit later, in any order.
 class KernelReader final : public SubbufferReader {
  public:

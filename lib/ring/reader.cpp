@@ -14,7 +14,8 @@ Batch take_front(Batch& batch, const ShapeTable& shapes, size_t size, uint64_t l
   front.last_time = scan.last_time;
   // A packet's first record may have a compact header, since the packet gives its whole time.
   const std::string_view rest = batch.records.substr(scan.size);
-  batch = {rest, batch.events - scan.events, time_of_first(rest, scan.last_time), batch.last_time};
+  batch = {rest, batch.events - scan.events, decode_header(rest, scan.last_time).time,
+           batch.last_time};
   return front;
 }
 

@@ -1,22 +1,22 @@
 #include "lib/ring/record_shapes.h"
 
-#include "lib/ring/layout.h"
-
 namespace tracer::ring {
-namespace {
 
-constexpr uint64_t advance(uint64_t time, uint32_t compact) {
-  return time + (((compact >> TRACER_ID_BITS) - time) & (compact_time_range - 1));
-}
-
-}  // namespace
-
-uint64_t time_of_first(std::string_view records, uint64_t previous_time) {
-  if (records.empty()) return previous_time;
-  const auto word = load_unaligned<uint32_t>(records.data());
-  return (word & TRACER_EXTENDED) == TRACER_EXTENDED
-             ? load_unaligned<uint64_t>(records.data() + TRACER_COMPACT_SIZE)
-             : advance(previous_time, word);
+size_t RecordShape::measure(std::string_view bytes) const {
+  size_t size = 0;
+  for (const RecordShape::Step step : steps) {
+    size += step.fixed;
+    if (size > bytes.size()) return ShapeTable::cut;
+    if (step.element_size == 0) {
+      size = bytes.find('\0', size) + 1;
+      if (size == 0) return ShapeTable::cut;
+    } else {
+      size += size_t{step.element_size} *
+              load_unaligned<uint32_t>(bytes.data() + size - sizeof(uint32_t));
+    }
+  }
+  size += trailing;
+  return size <= bytes.size() ? size : ShapeTable::cut;
 }
 
 void ShapeTable::add(RecordShape shape) {
@@ -34,29 +34,12 @@ size_t ShapeTable::measure(uint32_t id, std::string_view bytes) const {
   if (entry == absent) return unknown;
   if (entry < variable) return entry <= bytes.size() ? entry : cut;
 
-  const RecordShape& shape = variable_shapes_[entry & ~variable];
-  size_t size = 0;
-  for (const RecordShape::Step step : shape.steps) {
-    size += step.fixed;
-    if (size > bytes.size()) return cut;
-    if (step.element_size == 0) {
-      size = bytes.find('\0', size) + 1;
-      if (size == 0) return cut;
-    } else {
-      size += size_t{step.element_size} *
-              load_unaligned<uint32_t>(bytes.data() + size - sizeof(uint32_t));
-    }
-  }
-  size += shape.trailing;
-  return size <= bytes.size() ? size : cut;
+  return variable_shapes_[entry & ~variable].measure(bytes);
 }
 
 size_t ShapeTable::size_of_first(std::string_view records) const {
-  const auto word = load_unaligned<uint32_t>(records.data());
-  const bool is_extended = (word & TRACER_EXTENDED) == TRACER_EXTENDED;
-  const size_t header = is_extended ? TRACER_EXTENDED_SIZE : TRACER_COMPACT_SIZE;
-  return header + measure(is_extended ? word >> TRACER_ID_BITS : word & TRACER_EXTENDED,
-                          records.substr(header));
+  const RecordHeader header = decode_header(records, 0);
+  return header.size + measure(header.id, records.substr(header.size));
 }
 
 Scan ShapeTable::scan(std::string_view bytes, uint64_t previous_time, uint64_t latest_time) const {
@@ -69,18 +52,11 @@ Scan ShapeTable::scan(std::string_view bytes, uint64_t previous_time, uint64_t l
     return Scan{reason, static_cast<size_t>(at - bytes.data()), events, found.first_time, last};
   };
   while (at != end) {
-    if (end - at < TRACER_COMPACT_SIZE) return finish(Scan::End::cut);
-    const auto word = load_unaligned<uint32_t>(at);
-    uint32_t id = word & TRACER_EXTENDED;
-    uint64_t time = advance(last, word);
-    const char* body = at + TRACER_COMPACT_SIZE;
-    if (id == TRACER_EXTENDED) {
-      if (word == TRACER_PADDING) return finish(Scan::End::padding);
-      if (end - at < TRACER_EXTENDED_SIZE) return finish(Scan::End::cut);
-      id = word >> TRACER_ID_BITS;
-      time = load_unaligned<uint64_t>(body);
-      body = at + TRACER_EXTENDED_SIZE;
-    }
+    if (end - at >= TRACER_COMPACT_SIZE && load_unaligned<uint32_t>(at) == TRACER_PADDING)
+      return finish(Scan::End::padding);
+    auto [id, time, header_size] = decode_header({at, static_cast<size_t>(end - at)}, last);
+    if (header_size == 0) return finish(Scan::End::cut);
+    const char* body = at + header_size;
     const size_t size = measure(id, {body, static_cast<size_t>(end - body)});
     if (size == cut) return finish(Scan::End::cut);
     if (size == unknown || time < last || time > latest_time) return finish(Scan::End::damage);
@@ -93,7 +69,7 @@ Scan ShapeTable::scan(std::string_view bytes, uint64_t previous_time, uint64_t l
     for (const auto stride = static_cast<ptrdiff_t>(TRACER_COMPACT_SIZE + size); end - at >= stride;
          at += stride, ++events) {
       const auto next = load_unaligned<uint32_t>(at);
-      time = advance(last, next);
+      time = compact_time(next, last);
       if ((next & TRACER_EXTENDED) != id || time > latest_time) break;
       last = time;
     }
@@ -109,6 +85,7 @@ void SharedShapes::add(const std::vector<RecordShape>& shapes) {
 }
 
 std::shared_ptr<const ShapeTable> SharedShapes::table() const {
+  if (refresh_) refresh_();
   const std::lock_guard lock(mutex_);
   return table_;
 }

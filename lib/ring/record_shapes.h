@@ -1,12 +1,37 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string_view>
 #include <vector>
 
+#include "lib/ring/layout.h"
+
 namespace tracer::ring {
+
+struct RecordHeader {
+  uint32_t id = 0;
+  uint64_t time = 0;
+  size_t size = 0;  // 0 if `bytes` ends within the header
+};
+
+// A compact header has only the low bits of its time, and takes the rest from the record before.
+constexpr uint64_t compact_time(uint32_t word, uint64_t previous_time) {
+  return previous_time + (((word >> TRACER_ID_BITS) - previous_time) & (compact_time_range - 1));
+}
+
+// The inverse of encode_header.
+inline RecordHeader decode_header(std::string_view bytes, uint64_t previous_time) {
+  if (bytes.size() < TRACER_COMPACT_SIZE) return {0, previous_time, 0};
+  const auto word = load_unaligned<uint32_t>(bytes.data());
+  if ((word & TRACER_EXTENDED) != TRACER_EXTENDED)
+    return {word & TRACER_EXTENDED, compact_time(word, previous_time), TRACER_COMPACT_SIZE};
+  if (bytes.size() < TRACER_EXTENDED_SIZE) return {0, previous_time, 0};
+  return {word >> TRACER_ID_BITS, load_unaligned<uint64_t>(bytes.data() + TRACER_COMPACT_SIZE),
+          TRACER_EXTENDED_SIZE};
+}
 
 // How to find the end of an event's contexts and fields: runs of fixed size, between which lie the
 // parts whose size varies.
@@ -18,6 +43,9 @@ struct RecordShape {
   uint32_t id = 0;
   std::vector<Step> steps;
   uint32_t trailing = 0;
+
+  // The size of what it describes at the start of `bytes`, or SIZE_MAX if that runs past the end.
+  [[nodiscard]] size_t measure(std::string_view bytes) const;
 };
 
 // What a scan found: whole, plausible records in `size` bytes, and why it ended there.
@@ -29,9 +57,6 @@ struct Scan {
   uint64_t first_time = 0;
   uint64_t last_time = 0;
 };
-
-// Of checked records. With none, `previous_time`.
-uint64_t time_of_first(std::string_view records, uint64_t previous_time);
 
 // The shapes of one channel's events, by id.
 class ShapeTable {
@@ -62,10 +87,15 @@ class ShapeTable {
 // so a table that is taken after records were copied knows them all.
 class SharedShapes {
  public:
+  // `refresh` runs before each table is taken, and may add shapes.
+  explicit SharedShapes(std::function<void()> refresh) : refresh_(std::move(refresh)) {}
+  SharedShapes() = default;
+
   void add(const std::vector<RecordShape>& shapes);
   [[nodiscard]] std::shared_ptr<const ShapeTable> table() const;
 
  private:
+  std::function<void()> refresh_;
   mutable std::mutex mutex_;
   std::shared_ptr<const ShapeTable> table_ = std::make_shared<ShapeTable>();
 };

@@ -55,14 +55,14 @@ bool Application::handle(Kind kind, Decoder& body, SchemaStore& schemas) {
     sync_ = body.value<uint64_t>();
     registered_ = true;
   } else if (kind == Kind::barrier_reached) {
-    barriers_reached_ = std::min(body.value<uint64_t>(), barriers_sent_);
+    barriers.note_answer(body.value<uint64_t>());
   } else if (kind == Kind::attach_failed) {
     add_problem(SystemError("it cannot map its buffers", body.value<int32_t>()).what());
   } else if (kind == Kind::has_state_dump) {
     has_state_dump_ = body.value<uint8_t>() != 0;
-    dumps_done_ = dumps_asked_;
+    state_dumps.answered = state_dumps.sent;
   } else if (kind == Kind::state_dumped) {
-    dumps_done_ = std::min(body.value<uint64_t>(), dumps_asked_);
+    state_dumps.note_answer(body.value<uint64_t>());
   } else if (kind == Kind::filter_loaded) {
     filter_engines.insert(body.value<uint8_t>() != 0 ? "native" : "interpreted");
   } else if (kind == Kind::declare && compatible_) {
@@ -174,9 +174,12 @@ void Application::answer_sync() {
   sync_.reset();
 }
 
-void Application::send_barrier() { queue(Kind::barrier).value(++barriers_sent_); }
+void Application::send_barrier() { queue(Kind::barrier).value(++barriers.sent); }
 
-void Application::ask_for_state_dump() { queue(Kind::dump_state).value(++dumps_asked_); }
+void Application::ask_for_state_dump() {
+  queue(Kind::dump_state).value(++state_dumps.sent);
+  if (!has_state_dump_) state_dumps.answered = state_dumps.sent;
+}
 
 // Seconds are counted, and not measured, so that a daemon that was itself frozen drops nobody.
 bool Application::has_stalled() {

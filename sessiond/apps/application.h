@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -11,6 +12,7 @@
 #include "lib/protocol/application.h"
 #include "sessiond/apps/application_filter.h"
 #include "sessiond/apps/schema_store.h"
+#include "sessiond/common/host.h"
 #include "sessiond/config/variables.h"
 
 namespace tracer::sessiond {
@@ -41,6 +43,20 @@ struct Plan {
   std::map<uint64_t, Variables::Access> variable_pages;
 
   std::map<uint32_t, std::vector<application::Binding>> bindings;  // by event number
+
+  // A session's ring folder has yet to write what the plan needs, and should in a moment.
+  bool is_premature = false;
+  // It has rings in memory, in place of files that a stalled disk has yet to make.
+  bool is_provisional = false;
+};
+
+// The numbers of the requests of one kind, which an application answers in order.
+struct Requests {
+  uint64_t sent = 0;
+  uint64_t answered = 0;
+  uint64_t timed_out = 0;  // the latest that a command stopped waiting for
+
+  void note_answer(uint64_t number) { answered = std::clamp(number, answered, sent); }
 };
 
 // A connected, instrumented process. Nothing here blocks, whatever the process does.
@@ -67,11 +83,8 @@ class Application {
   [[nodiscard]] bool is_registered() const { return registered_; }
   [[nodiscard]] bool wants_sync() const { return sync_.has_value(); }
   [[nodiscard]] bool has_unsent() const { return !output_.empty(); }
-  [[nodiscard]] uint64_t unanswered_barriers() const { return barriers_sent_ - barriers_reached_; }
+
   [[nodiscard]] bool is_in_mid_message() const { return !registered_ || !input_.empty(); }
-  [[nodiscard]] uint64_t unanswered_dumps() const {
-    return has_state_dump_ ? dumps_asked_ - dumps_done_ : 0;
-  }
   [[nodiscard]] std::string label() const;  // "shop (pid 12)"
 
   const uint64_t number;  // never reused, unlike the pid
@@ -83,7 +96,10 @@ class Application {
   std::map<std::string, uint32_t> variables;  // those that it sets, with their numbers
   std::set<std::string> filter_engines;
   std::vector<LoadedLibrary> libraries;
+  mutable std::optional<ProcessBirth> birth;  // read when a session first needs it
   bool has_been_served = false;
+  Requests barriers;
+  Requests state_dumps;
   std::set<std::string> problems;  // sentences for the user
 
  private:
@@ -108,11 +124,9 @@ class Application {
   bool greeted_ = false;
   bool compatible_ = false;
   bool registered_ = false;
-  uint64_t barriers_sent_ = 0;
-  uint64_t barriers_reached_ = 0;
+
   bool has_state_dump_ = false;
-  uint64_t dumps_asked_ = 0;
-  uint64_t dumps_done_ = 0;
+
   int stalled_seconds_ = 0;
 };
 

@@ -14,7 +14,9 @@ const Schema process_schema{"tracer_state:process",
                              {"pid", TRACER_TYPE_I32},
                              {"uid", TRACER_TYPE_U32},
                              Field::string("procname"),
-                             Field::string("executable")}};
+                             Field::string("executable"),
+                             {"pid_ns", TRACER_TYPE_U64},
+                             {"start_ticks", TRACER_TYPE_U64}}};
 
 const Schema library_schema{"tracer_state:library",
                             {{"vpid", TRACER_TYPE_I32},
@@ -28,9 +30,10 @@ std::vector<StateEvent> events_of(const Application& application, bool with_proc
   std::vector<StateEvent> events;
   const int32_t vpid = application.hello.vpid;
   if (with_process) {
-    events.push_back(make_state_event(process_schema, vpid, application.peer.pid,
-                                      application.peer.uid, application.name,
-                                      application.executable));
+    if (!application.birth) application.birth = birth_of(application.peer.pid);
+    events.push_back(make_state_event(
+        process_schema, vpid, application.peer.pid, application.peer.uid, application.name,
+        application.executable, application.birth->pid_namespace, application.birth->start_ticks));
   }
   for (const auto& library : std::span(application.libraries).subspan(first_library)) {
     events.push_back(make_state_event(library_schema, vpid, library.base_address, library.size,

@@ -7,36 +7,39 @@
 
 namespace tracer::sessiond {
 
-UserRecording::UserRecording(ConsumerProcess& consumer, const TraceOrigin& origin, pid_t ancestor)
-    : trace_(consumer, origin, Domain::user),
-      processes_(trace_, origin.holds_rings),
-      variables_(origin.variables),
-      rings_(trace_, origin),
+UserRecording::UserRecording(std::shared_ptr<TraceHandle> trace, pid_t ancestor)
+    : trace_(std::move(trace)),
+      processes_(*trace_, trace_->link()->origin().holds_rings),
+      variables_(trace_->link()->origin().variables),
+      rings_(trace_->link()),
       ancestor_(ancestor) {}
 
-void UserRecording::update(Settings& settings, bool active) {
+void UserRecording::begin(const Channel& channel, const std::shared_ptr<RingSet>& rings) {
+  std::vector<Field> fields;
+  uint32_t contexts = 0;
+  for (size_t index = 0; index < user_contexts.size(); ++index) {
+    const Field& context = user_context_fields()[index];
+    if (std::ranges::count(channel.contexts, context.name) == 0) continue;
+    contexts |= 1U << index;
+    fields.push_back(context);
+  }
+  trace_->declare_channel(channel.stream_class, std::move(fields));
+  trace_->publish_channel(channel.stream_class);
+  rings_.begin(channel, contexts, rings);
+}
+
+void UserRecording::update(std::shared_ptr<const Config> config, bool active,
+                           const NewRings& new_rings) {
   if (active && !active_) processes_.start_over();
+  config_ = std::move(config);
   active_ = active;
+  adopt_rules(rules_, *config_, Domain::user);
   selections_.clear();
   filters_.drop_unused();
-  for (Channel& channel : settings.channels) {
-    if (channel.spec.domain != Domain::user) continue;
-    const bool has_rule = std::ranges::any_of(channel.rules, &Rule::enabled);
-    // A channel that is made while the session runs takes contexts until its first rule.
-    if (active && has_rule && !channel.has_started) {
-      std::vector<Field> fields;
-      uint32_t contexts = 0;
-      for (size_t index = 0; index < user_contexts.size(); ++index) {
-        const Field& context = user_context_fields()[index];
-        if (std::ranges::count(channel.contexts, context.name) == 0) continue;
-        contexts |= 1U << index;
-        fields.push_back(context);
-      }
-      trace_.declare_channel(channel, std::move(fields));
-      rings_.begin(channel, contexts);
-      channel.has_started = true;
-    }
-    trace_.set_active(channel.stream_class, active && channel.enabled);
+  for (const Channel& channel : config_->channels) {
+    if (const auto rings = new_rings.find(channel.stream_class); rings != new_rings.end())
+      begin(channel, rings->second);
+    rings_.set_active(channel.stream_class, active && channel.enabled);
   }
 }
 
@@ -48,12 +51,12 @@ UserRecording::Known& UserRecording::know(const Application& application) {
   return known->second;
 }
 
-bool UserRecording::admits(const Application& application, const Settings& settings) {
+bool UserRecording::admits(const Application& application) {
   const auto& [pid, uid, gid] = application.peer;
   return know(application).in_scope &&
-         settings.tracker(Domain::user, "vpid").allows(application.hello.vpid, pid) &&
-         settings.tracker(Domain::user, "vuid").allows(application.hello.vuid, uid) &&
-         settings.tracker(Domain::user, "vgid").allows(application.hello.vgid, gid);
+         config_->tracker(Domain::user, "vpid").allows(application.hello.vpid, pid) &&
+         config_->tracker(Domain::user, "vuid").allows(application.hello.vuid, uid) &&
+         config_->tracker(Domain::user, "vgid").allows(application.hello.vgid, gid);
 }
 
 void UserRecording::note_sighting(const Application& application, bool admitted) {
@@ -67,16 +70,16 @@ void UserRecording::note_sighting(const Application& application, bool admitted)
 }
 
 std::vector<uint32_t> UserRecording::wanted_events(const Application& application,
-                                                   Channel& channel) {
-  auto& selections = selections_[channel.stream_class];
+                                                   uint32_t stream_class) {
+  auto& selections = selections_[stream_class];
   std::vector<uint32_t> numbers;
   for (uint32_t number = 0; number < application.events.size(); ++number) {
     const Schema* event = application.events[number];
     if (event == nullptr) continue;
     const auto [selection, is_new] = selections.try_emplace(event);
     if (is_new) {
-      selection->second = select_event(*event, application, channel.rules, variables_->names(),
-                                       filters_, sightings_.problems);
+      selection->second = select_event(*event, application, rules_.at(stream_class),
+                                       *variables_->names(), filters_, sightings_.problems);
     }
     if (selection->second.is_wanted) numbers.push_back(number);
   }
@@ -97,43 +100,44 @@ application::Binding UserRecording::bind_filter(const Application& application,
   return binding;
 }
 
-void UserRecording::note_filter_engines(const Application& application, Settings& settings) {
+void UserRecording::note_filter_engines(const Application& application) {
   const auto known = known_.find(application.number);
   if (known == known_.end()) return;
   for (const auto& [stream_class, place] : known->second.filtering_rules) {
-    const auto channel = std::ranges::find(settings.channels, stream_class, &Channel::stream_class);
-    if (channel == settings.channels.end() || place >= channel->rules.size()) continue;
-    std::string& shown = channel->rules[place].filter_engine;
+    std::string& shown = rules_.at(stream_class).at(place).filter_engine;
     for (const std::string& engine : application.filter_engines) {
       shown = shown.empty() || shown == engine ? engine : "native and interpreted";
     }
   }
 }
 
-void UserRecording::extend_plan(const Application& application, Settings& settings, Plan& plan) {
-  const bool admitted = admits(application, settings);
+void UserRecording::extend_plan(const Application& application, Plan& plan) {
+  const bool admitted = admits(application);
   if (active_) note_sighting(application, admitted);
   if (!admitted) return;
 
   std::set<uint32_t>& attached = know(application).attached;
-  for (Channel& channel : settings.channels) {
+  for (const Channel& channel : config_->channels) {
     if (channel.spec.domain != Domain::user || !channel.has_started) continue;
-    const std::vector<uint32_t> numbers =
-        active_ && channel.enabled ? wanted_events(application, channel) : std::vector<uint32_t>();
+    const std::vector<uint32_t> numbers = active_ && channel.enabled
+                                              ? wanted_events(application, channel.stream_class)
+                                              : std::vector<uint32_t>();
     // Rings stay mapped while their events are off, so that the next start finds them warm.
     if (numbers.empty() && !attached.contains(channel.stream_class)) continue;
     try {
       std::vector<const Schema*> events;
       events.reserve(numbers.size());
       for (const uint32_t number : numbers) events.push_back(application.events[number]);
-      trace_.declare_events(channel.stream_class, events);
-      Plan::Rings rings = rings_.rings_for(channel, application);
-      rings.attach.inherited = settings.tracker(Domain::user, "vpid").admits_strangers() ? 1 : 0;
+      trace_->declare_events(channel.stream_class, events);
+      std::optional<Plan::Rings> granted = rings_.rings_for(channel, application, plan);
+      if (!granted) continue;
+      Plan::Rings& rings = *granted;
+      rings.attach.inherited = config_->tracker(Domain::user, "vpid").admits_strangers() ? 1 : 0;
       for (const uint32_t number : numbers) {
         const Schema* event = application.events[number];
         application::Binding binding = bind_filter(application, channel.stream_class, event, plan);
         binding.ring = rings.attach.handle;
-        binding.id = trace_.id_of(channel.stream_class, event);
+        binding.id = trace_->id_of(channel.stream_class, event);
         plan.bindings[number].push_back(binding);
       }
       plan.rings[rings.attach.handle] = rings;
@@ -144,9 +148,10 @@ void UserRecording::extend_plan(const Application& application, Settings& settin
   }
 }
 
-void UserRecording::describe(const Application& application, const Settings& settings) {
+void UserRecording::describe(const Application& application) {
   constexpr size_t most_problems = 20;
-  if (!admits(application, settings)) return;
+  note_filter_engines(application);
+  if (!admits(application)) return;
   // Once it is stopped, a session still takes the libraries that were loaded while it ran.
   if (!active_ && !processes_.has_described(application)) return;
   for (const std::string& problem : application.problems) {
@@ -165,7 +170,8 @@ void UserRecording::forget(const Application& application) {
 
 bool UserRecording::records(const Application& application) const {
   const auto known = known_.find(application.number);
-  return active_ && known != known_.end() && !known->second.attached.empty();
+  return active_ && !trace_->link()->origin().tap && known != known_.end() &&
+         !known->second.attached.empty();
 }
 
 }  // namespace tracer::sessiond

@@ -16,28 +16,27 @@ struct Sightings {
   uint64_t applications = 0;
 };
 
-// The application side of a session that has started: its trace, rings and state stream.
+// The application side of a session that has started: its event types, rings and state stream.
+// The application server's thread owns it, so nothing here blocks.
 class UserRecording {
  public:
-  UserRecording(ConsumerProcess& consumer, const TraceOrigin& origin, pid_t ancestor);
+  // By stream class, for each channel that starts now.
+  using NewRings = std::map<uint32_t, std::shared_ptr<RingSet>>;
 
-  // Brings the channels in line with the settings. Applications follow through extend_plan.
-  void update(Settings& settings, bool active);
+  UserRecording(std::shared_ptr<TraceHandle> trace, pid_t ancestor);
 
-  void extend_plan(const Application& application, Settings& settings, Plan& plan);
-
+  // Brings the channels in line with the configuration. Applications follow through extend_plan.
+  void update(std::shared_ptr<const Config> config, bool active, const NewRings& new_rings);
+  void extend_plan(const Application& application, Plan& plan);
   // Records the process, and those of its libraries that the trace lacks.
-  void describe(const Application& application, const Settings& settings);
-
-  // Notes with each rule how this application runs its filter.
-  void note_filter_engines(const Application& application, Settings& settings);
+  void describe(const Application& application);
 
   void forget(const Application& application);
   [[nodiscard]] bool records(const Application& application) const;
   // See UserRings::tick.
   bool tick() { return rings_.tick(); }
 
-  [[nodiscard]] const TraceHandle& trace() const { return trace_; }
+  [[nodiscard]] const AppliedRules& rules() const { return rules_; }
   [[nodiscard]] ProcessList& processes() { return processes_; }
   [[nodiscard]] const Sightings& sightings() const { return sightings_; }
 
@@ -51,13 +50,18 @@ class UserRecording {
   };
 
   Known& know(const Application& application);
-  bool admits(const Application& application, const Settings& settings);
+  bool admits(const Application& application);
   void note_sighting(const Application& application, bool admitted);
-  std::vector<uint32_t> wanted_events(const Application& application, Channel& channel);
+  std::vector<uint32_t> wanted_events(const Application& application, uint32_t stream_class);
+  // Notes with each rule how this application runs its filter.
+  void note_filter_engines(const Application& application);
+  void begin(const Channel& channel, const std::shared_ptr<RingSet>& rings);
   application::Binding bind_filter(const Application& application, uint32_t stream_class,
                                    const Schema* event, Plan& plan);
 
-  TraceHandle trace_;
+  std::shared_ptr<TraceHandle> trace_;
+  std::shared_ptr<const Config> config_;
+  AppliedRules rules_;
   ProcessList processes_;
   std::shared_ptr<const Variables> variables_;
   ApplicationFilters filters_;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <map>
 
 #include "sessiond/apps/application.h"
 #include "sessiond/output/trace_handle.h"
@@ -11,36 +10,56 @@ namespace tracer::sessiond {
 // The rings of a session's application channels: a set for each user, or for each process.
 class UserRings {
  public:
-  UserRings(TraceHandle& trace, const TraceOrigin& origin) : trace_(trace), origin_(origin) {}
+  explicit UserRings(std::shared_ptr<TraceLink> trace)
+      : trace_(std::move(trace)), origin_(trace_->origin()) {}
 
-  // Fixes the channel's contexts, and makes the owner's rings, so that no starting program waits.
-  void begin(const Channel& channel, uint32_t contexts);
-  const Plan::Rings& rings_for(const Channel& channel, const Application& application);
+  // The rings of the session's owner, which are made ahead so that no starting program waits. This
+  // blocks, and is for the session's worker. Null if the channel has rings for each process.
+  static std::shared_ptr<RingSet> prepare(const TraceOrigin& origin, const Channel& channel,
+                                          Rollback& rollback);
+  // Fixes the channel's contexts.
+  void begin(const Channel& channel, uint32_t contexts, const std::shared_ptr<RingSet>& prepared);
+  void set_active(uint32_t stream_class, bool active);
 
+  // Nothing if the plan is premature. Marks the plan.
+  std::optional<Plan::Rings> rings_for(const Channel& channel, const Application& application,
+                                       Plan& plan);
   void forget(const Application& application);
   // Once a second. Returns whether rings are still waiting to be given up.
   bool tick();
 
  private:
   struct Set {
-    Plan::Rings rings;
-    std::string name;
-    uint64_t number = 0;  // by which the consumer knows it
-    int ticks_since_exit = 0;
+    Future<std::shared_ptr<RingSet>> rings;
+    application::Attach attach;
+    uint32_t stream_class = 0;
+    bool is_on_disk = false;
     pid_t pid = 0;
+    int ticks_since_exit = 0;
     Fd process = {};  // a pidfd, once the connection has ended
+    Future<bool> retired = {};
   };
-  using ByOwner = std::map<std::pair<uint64_t, uint32_t>, Set>;  // and then by stream class
+  struct Key {
+    bool is_of_process;
+    uint64_t owner;  // a user, or an application's number
+    uint32_t stream_class;
+    bool is_on_disk;
+    auto operator<=>(const Key&) const = default;
+  };
+  struct Options {
+    uint32_t contexts = 0;
+    bool active = false;
+  };
 
+  Set& find_or_make(const Key& key, const Channel& channel, const std::string& name,
+                    const std::shared_ptr<RingSet>& prepared = nullptr);
   [[nodiscard]] bool may_be_written(const Set& departed) const;
-  Set& find_or_make(ByOwner& sets, uint64_t owner, const Channel& channel,
-                    const std::string& suffix);
+  bool try_to_retire(Set& departed);
 
-  TraceHandle& trace_;
+  const std::shared_ptr<TraceLink> trace_;
   const TraceOrigin& origin_;
-  std::map<uint32_t, uint32_t> contexts_;  // by stream class
-  ByOwner of_users_;
-  ByOwner of_applications_;
+  std::map<uint32_t, Options> channels_;  // by stream class
+  std::map<Key, Set> sets_;
   std::deque<Set> departed_;  // the oldest first
 };
 

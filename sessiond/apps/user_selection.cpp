@@ -37,7 +37,7 @@ bool follows_its_beginning(const Schema& end, const Application& application, co
          });
 }
 
-bool misfits_all_known(Rule& rule, const ApplicationMap& applications) {
+bool misfits_all_known(AppliedRule& rule, const ApplicationMap& applications) {
   const filter::Filter filter(rule.spec.filter);
   const std::vector<std::string> variables = filter.variables();
   std::set<const Schema*> seen;
@@ -54,13 +54,13 @@ bool misfits_all_known(Rule& rule, const ApplicationMap& applications) {
 
 }  // namespace
 
-Selection select_event(const Schema& event, const Application& application, std::span<Rule> rules,
-                       std::span<const std::string> variables, ApplicationFilters& filters,
-                       std::set<std::string>& problems) {
+Selection select_event(const Schema& event, const Application& application,
+                       std::span<AppliedRule> rules, std::span<const std::string> variables,
+                       ApplicationFilters& filters, std::set<std::string>& problems) {
   constexpr size_t most_problems = 20;
   Selection selection;
   std::vector<filter::Filter> fitting;
-  for (Rule& rule : rules) {
+  for (AppliedRule& rule : rules) {
     if (!rule.enabled || !rule.matches(event)) continue;
     rule.matched = true;
     const auto flaw = rule.filter ? misfit(*rule.filter, event, variables) : std::nullopt;
@@ -93,7 +93,7 @@ void check_against_known_events(std::span<const RuleSpec> specs, const Applicati
   std::string refusal;
   size_t hopeless = 0;
   for (const RuleSpec& spec : specs) {
-    Rule rule{spec};
+    AppliedRule rule{{spec}};
     if (spec.domain != Domain::user || spec.filter.empty() ||
         !misfits_all_known(rule, applications))
       continue;

@@ -13,9 +13,9 @@ struct Selection {
 };
 
 // Marks the rules that match, and leaves with each the reason if its filter does not fit.
-Selection select_event(const Schema& event, const Application& application, std::span<Rule> rules,
-                       std::span<const std::string> variables, ApplicationFilters& filters,
-                       std::set<std::string>& problems);
+Selection select_event(const Schema& event, const Application& application,
+                       std::span<AppliedRule> rules, std::span<const std::string> variables,
+                       ApplicationFilters& filters, std::set<std::string>& problems);
 
 // Judges new rules' filters by the events of the applications that run. One that fits none of its
 // rule's events gives a note. It is an error if that holds for all, and no later event can match.

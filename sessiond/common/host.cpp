@@ -1,8 +1,10 @@
 #include "sessiond/common/host.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "lib/base/trace_clock.h"
 
 namespace tracer::sessiond {
@@ -34,6 +36,19 @@ std::string boot_id() {
 
 uint64_t physical_memory() {
   return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+}
+
+ProcessBirth birth_of(pid_t process) {
+  struct stat link {};
+  ProcessBirth birth;
+  if (stat(fmt::format("/proc/{}/ns/pid", process).c_str(), &link) == 0)
+    birth.pid_namespace = link.st_ino;
+  const std::string status = read_file(fmt::format("/proc/{}/stat", process)).value_or("");
+  constexpr size_t start_time = 19;  // among the fields that follow the name
+  const std::vector<std::string> fields = split(status.substr(status.rfind(')') + 1), ' ');
+  if (fields.size() > start_time)
+    birth.start_ticks = strtoull(fields[start_time].c_str(), nullptr, 10);
+  return birth;
 }
 
 bool is_descendant(pid_t process, pid_t ancestor) {

@@ -32,25 +32,41 @@ std::string tracker_attribute(const TrackerSpec& spec) {
 
 }  // namespace
 
-bool Settings::uses(Domain domain) const {
+// A rule is never removed, only disabled, so its place names it.
+void adopt_rules(AppliedRules& applied, const Config& config, Domain domain) {
+  for (const Channel& channel : config.channels) {
+    if (channel.spec.domain != domain) continue;
+    std::vector<AppliedRule>& rules = applied[channel.stream_class];
+    rules.resize(channel.rules.size());
+    for (size_t index = 0; index < rules.size(); ++index)
+      static_cast<Rule&>(rules[index]) = channel.rules[index];
+  }
+}
+
+void Config::start_channels() {
+  for (Channel& channel : channels)
+    channel.has_started |= std::ranges::any_of(channel.rules, &Rule::enabled);
+}
+
+bool Config::uses(Domain domain) const {
   return std::ranges::any_of(channels,
                              [&](auto& channel) { return channel.spec.domain == domain; });
 }
 
-const Tracker& Settings::tracker(Domain domain, const std::string& attribute) const {
+const Tracker& Config::tracker(Domain domain, const std::string& attribute) const {
   static const Tracker everything;
   const auto found = trackers.find({domain, attribute});
   return found == trackers.end() ? everything : found->second;
 }
 
-Channel* Settings::find(Domain domain, const std::string& name) {
+Channel* Config::find(Domain domain, const std::string& name) {
   const auto found = std::ranges::find_if(channels, [&](const Channel& channel) {
     return channel.spec.domain == domain && channel.spec.name == name;
   });
   return found == channels.end() ? nullptr : &*found;
 }
 
-Channel& Settings::require(Domain domain, const std::string& name) {
+Channel& Config::require(Domain domain, const std::string& name) {
   if (Channel* channel = find(domain, name)) return *channel;
   std::vector<std::string> known;
   for (const Channel& channel : channels) {
@@ -60,7 +76,7 @@ Channel& Settings::require(Domain domain, const std::string& name) {
 }
 
 // As in LTTng, naming a channel that does not exist makes it, with the default options.
-Channel& Settings::named_or_default(Domain domain, const std::string& name) {
+Channel& Config::named_or_default(Domain domain, const std::string& name) {
   ChannelSpec spec;
   spec.domain = domain;
   spec.overwrite = snapshot_mode;
@@ -70,7 +86,7 @@ Channel& Settings::named_or_default(Domain domain, const std::string& name) {
   return channel != nullptr ? *channel : add(normalize(spec, none));
 }
 
-Channel& Settings::add(const ChannelSpec& spec) {
+Channel& Config::add(const ChannelSpec& spec) {
   if (channels.size() == most_channels) fail("a session has at most {} channels", most_channels);
   Channel& channel = channels.emplace_back();
   channel.spec = spec;
@@ -78,7 +94,7 @@ Channel& Settings::add(const ChannelSpec& spec) {
   return channel;
 }
 
-void Settings::apply(const command::EnableChannel& request, Notes& notes) {
+void Config::apply(const command::EnableChannel& request, Notes& notes) {
   for (const ChannelSpec& wanted : request.channels) {
     ChannelSpec spec = normalize(wanted, notes);
     if (snapshot_mode && !request.discard) spec.overwrite = true;
@@ -98,11 +114,11 @@ void Settings::apply(const command::EnableChannel& request, Notes& notes) {
   }
 }
 
-void Settings::apply(const command::DisableChannel& request, Notes& /*notes*/) {
+void Config::apply(const command::DisableChannel& request, Notes& /*notes*/) {
   for (const std::string& name : request.channels) require(request.domain, name).enabled = false;
 }
 
-void Settings::apply(const command::EnableRules& request, Notes& notes) {
+void Config::apply(const command::EnableRules& request, Notes& notes) {
   if (request.backend != Backend::automatic) backend = request.backend;
   for (const RuleSpec& spec : request.rules) {
     Rule rule = make_rule(spec);
@@ -124,7 +140,7 @@ void Settings::apply(const command::EnableRules& request, Notes& notes) {
   }
 }
 
-void Settings::apply(const command::DisableRules& request, Notes& /*notes*/) {
+void Config::apply(const command::DisableRules& request, Notes& /*notes*/) {
   Channel& channel =
       require(request.domain, request.channel.empty() ? ChannelSpec().name : request.channel);
   std::vector<std::string> known;
@@ -143,7 +159,7 @@ void Settings::apply(const command::DisableRules& request, Notes& /*notes*/) {
   }
 }
 
-void Settings::apply(const command::AddContext& request, Notes& /*notes*/) {
+void Config::apply(const command::AddContext& request, Notes& /*notes*/) {
   const std::vector<std::string> known = context_names(request.domain);
   if (!request.channel.empty()) require(request.domain, request.channel);
   if (!uses(request.domain)) named_or_default(request.domain, "");
@@ -167,7 +183,7 @@ void Settings::apply(const command::AddContext& request, Notes& /*notes*/) {
   }
 }
 
-void Settings::apply(const command::Track& request, Notes& /*notes*/) {
+void Config::apply(const command::Track& request, Notes& /*notes*/) {
   for (const TrackerSpec& spec : request.trackers) {
     Tracker& tracker = trackers[{spec.domain, tracker_attribute(spec)}];
     if (request.remove) {
@@ -178,7 +194,7 @@ void Settings::apply(const command::Track& request, Notes& /*notes*/) {
   }
 }
 
-void Settings::apply(const command::ScheduleRotation& request) {
+void Config::apply(const command::ScheduleRotation& request) {
   const RotationSchedule& wanted = request.schedule;
   if (!request.remove) {
     check_file_size("--size", wanted.size);

@@ -1,7 +1,7 @@
 #pragma once
 
-// What the user has asked of a session. It is plain data: a command changes a copy, and the copy
-// replaces the original only if all of the command was good.
+// What the user has asked of a session. A session's configuration is immutable: a command changes
+// a copy, which takes its place only if all of the command succeeds.
 
 #include <map>
 
@@ -21,7 +21,7 @@ struct Channel {
   std::vector<Rule> rules;
 };
 
-struct Settings {
+struct Config {
   void apply(const command::EnableChannel& request, Notes& notes);
   void apply(const command::DisableChannel& request, Notes& notes);
   void apply(const command::EnableRules& request, Notes& notes);
@@ -29,6 +29,9 @@ struct Settings {
   void apply(const command::AddContext& request, Notes& notes);
   void apply(const command::Track& request, Notes& notes);
   void apply(const command::ScheduleRotation& request);
+
+  // For a session that runs. A channel takes contexts until it has an enabled rule.
+  void start_channels();
 
   [[nodiscard]] bool uses(Domain domain) const;
   [[nodiscard]] const Tracker& tracker(Domain domain, const std::string& attribute) const;
@@ -46,5 +49,11 @@ struct Settings {
   Channel& named_or_default(Domain domain, const std::string& name);
   Channel& add(const ChannelSpec& spec);
 };
+
+// A recording's own copies of the rules, by stream class.
+using AppliedRules = std::map<uint32_t, std::vector<AppliedRule>>;
+
+// Brings the copies in line with the configuration, and keeps what was learned of each.
+void adopt_rules(AppliedRules& applied, const Config& config, Domain domain);
 
 }  // namespace tracer::sessiond

@@ -38,7 +38,7 @@ Rule make_rule(const RuleSpec& spec) {
   return rule;
 }
 
-void Rule::note_filter_problem(const std::string& problem) {
+void AppliedRule::note_filter_problem(const std::string& problem) {
   filter::keep_best_error(filter_problem, problem);
 }
 

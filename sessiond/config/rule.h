@@ -6,20 +6,11 @@
 
 namespace tracer::sessiond {
 
-// A rule of a channel, and what has been learned of it.
 struct Rule {
   RuleSpec spec;
   bool enabled = true;
-  bool matched = false;
-  bool is_checked = false;                    // a kernel rule is, against what the kernel has
-  std::string why_empty = {};                 // if that found nothing
   std::optional<filter::Filter> filter = {};  // `spec.filter`, parsed
-  std::string filter_engine = {};
-  std::string filter_problem = {};  // with a matching event, the first that cannot take the filter
-  bool filter_fits = false;         // some matching event can
 
-  // Keeps the first, or else the first that suggests a name.
-  void note_filter_problem(const std::string& problem);
   [[nodiscard]] std::string describe_filter_problem(const std::string& problem) const;
 
   [[nodiscard]] bool matches_name(const Schema& event) const;
@@ -28,6 +19,19 @@ struct Rule {
   [[nodiscard]] bool matches(const Schema& event) const {
     return matches_name(event) && allows_level(event) && !excludes(event);
   }
+};
+
+// A rule, and what a recording has learned of it.
+struct AppliedRule : Rule {
+  bool matched = false;
+  bool is_checked = false;     // a kernel rule is, against what the kernel has
+  std::string why_empty = {};  // if that found nothing
+  std::string filter_engine = {};
+  std::string filter_problem = {};  // with a matching event, the first that cannot take the filter
+  bool filter_fits = false;         // some matching event can
+
+  // Keeps the first, or else the first that suggests a name.
+  void note_filter_problem(const std::string& problem);
 };
 
 // Throws a UsageError for a bad pattern or filter.

@@ -62,26 +62,67 @@ void Variables::store(size_t word, int64_t value) const {
     store_relaxed(page.at<int64_t>(word * sizeof value), value);
 }
 
-bool Variables::add(const std::string& name) {
-  if (std::ranges::count(names_, name) != 0) return false;
-  check_variable_name(name);
-  if (names_.size() == most) fail("a session has at most {} variables", most);
-  if (pages_.empty()) make_pages();
-  store(names_.size(), 0);
-  names_.push_back(name);
-  return true;
+size_t Variables::word_of(const std::string& name) const {
+  return std::ranges::find(*names_, name) - names_->begin();
+}
+
+void Variables::name_word(size_t word, const std::string& name) {
+  auto names = std::make_shared<std::vector<std::string>>(*names_);
+  names->resize(std::max(names->size(), word + 1));
+  (*names)[word] = name;
+  names_ = std::move(names);
+}
+
+bool Variables::add(const std::string& name, Rollback& rollback) {
+  const std::lock_guard lock(mutex_);
+  if (!uses_.contains(name)) {
+    check_variable_name(name);
+    if (uses_.size() == max_count) fail("a session has at most {} variables", max_count);
+    if (pages_.empty()) make_pages();
+    store(word_of(""), 0);
+    name_word(word_of(""), name);
+  }
+  rollback.add([this, name] {
+    const std::lock_guard undoing(mutex_);
+    if (--uses_[name] != 0) return;
+    uses_.erase(name);
+    name_word(word_of(name), "");
+  });
+  return ++uses_[name] == 1;
 }
 
 void Variables::set(const std::string& name, int64_t value) {
-  add(name);
-  store(std::ranges::find(names_, name) - names_.begin(), value);
+  const std::lock_guard lock(mutex_);
+  store(word_of(name), value);
+}
+
+void Variables::allow_writer(uint32_t uid) {
+  const std::lock_guard lock(mutex_);
+  writers_.insert(uid);
+}
+
+bool Variables::may_write(uint32_t uid) const {
+  const std::lock_guard lock(mutex_);
+  return writers_.contains(uid) || writers_.contains(every_user);
+}
+
+std::vector<uint32_t> Variables::writers() const {
+  const std::lock_guard lock(mutex_);
+  return {writers_.begin(), writers_.end()};
+}
+
+std::shared_ptr<const std::vector<std::string>> Variables::names() const {
+  const std::lock_guard lock(mutex_);
+  return names_;
 }
 
 std::vector<VariableStatus> Variables::status() const {
+  const auto known = names();
   std::vector<VariableStatus> all;
-  all.reserve(names_.size());
-  for (const std::string& name : names_)
-    all.push_back({name, load_relaxed(pages_[0].at<int64_t>(all.size() * sizeof(int64_t)))});
+  for (size_t word = 0; word < known->size(); ++word) {
+    if (!(*known)[word].empty())
+      all.push_back({(*known)[word], load_relaxed(pages_[0].at<int64_t>(word * sizeof(int64_t)))});
+  }
   return all;
 }
 

@@ -24,16 +24,15 @@ Folder Chunks::begin_closing(const Folder& output) const {
 }
 
 // The consumer's descriptor follows the folder that moves.
-void Chunks::set_aside(const Folder& output, const Folder& closing, const std::string& trace,
-                       const std::function<void(const Folder&)>& complete) {
-  const bool exists = output.has(trace);
-  if (exists) output.move(trace, closing, trace);
-  try {
-    complete(output.make(trace));
-  } catch (const Error&) {
-    if (exists) closing.move(trace, output, trace);
-    throw;
+Folder Chunks::set_aside(const Folder& output, const Folder& closing, const std::string& trace,
+                         Rollback& rollback) {
+  if (output.has(trace)) {
+    output.move(trace, closing, trace);
+    rollback.add([&, trace] { closing.move(trace, output, trace); });
   }
+  Folder next = output.make(trace);
+  rollback.add([&, trace] { output.remove(trace); });
+  return next;
 }
 
 ChunkInfo Chunks::archive(const Folder& output, const Folder& closing) {

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "lib/protocol/model.h"
+#include "sessiond/common/rollback.h"
 #include "sessiond/output/folder.h"
 
 namespace tracer::sessiond {
@@ -19,11 +20,9 @@ class Chunks {
   // Makes the place to which the current chunk's traces move.
   [[nodiscard]] Folder begin_closing(const Folder& output) const;
 
-  // Moves one trace there, and has `complete` go on in the empty folder that takes its place.
-  // If that throws, all is as it was.
-  static void set_aside(const Folder& output, const Folder& closing, const std::string& trace,
-                        const std::function<void(const Folder&)>& complete);
-
+  // Moves one trace there, and returns the empty folder that takes its place.
+  static Folder set_aside(const Folder& output, const Folder& closing, const std::string& trace,
+                          Rollback& rollback);
   ChunkInfo archive(const Folder& output, const Folder& closing);
   static void discard(const Folder& output, const Folder& closing);
   // The next begin() counts.

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "lib/base/error.h"
+#include "lib/base/file.h"
 #include "lib/base/text.h"
 
 namespace tracer::sessiond {
@@ -41,6 +42,17 @@ Folder::Folder(Fd fd, std::filesystem::path path, Credentials user)
 
 std::string Folder::shown(const std::string& name) const {
   return in_quotes((path_ / name).native());
+}
+
+SharedFd Folder::share() const { return std::make_shared<Fd>(duplicate(fd())); }
+
+// Only a try tells: root passes every permission check, even on /proc.
+void Folder::check_writable() const {
+  const ActAs acting(user_);
+  const std::string probe = fmt::format(".tracer-{}", getpid());
+  if (mkdirat(fd(), probe.c_str(), 0) != 0 && errno != EEXIST)
+    fail_errno("cannot write to the output folder {}", in_quotes(path_.native()));
+  unlinkat(fd(), probe.c_str(), AT_REMOVEDIR);
 }
 
 bool Folder::has(const std::string& name) const {

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 
 #include "lib/base/credentials.h"
 #include "lib/base/fd.h"
 
 namespace tracer::sessiond {
+
+using SharedFd = std::shared_ptr<const Fd>;
 
 // An open folder, used with one user's rights. A `name` is that of one entry, and if the entry is
 // a link, it is never followed.
@@ -18,6 +21,9 @@ class Folder {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const Credentials& user() const { return user_; }
 
+  [[nodiscard]] SharedFd share() const;
+  // Throws unless the user may add an entry.
+  void check_writable() const;
   [[nodiscard]] bool has(const std::string& name) const;
   // Nothing if the name is taken.
   [[nodiscard]] std::optional<Folder> try_make(const std::string& name) const;

@@ -19,12 +19,7 @@ OutputFolder::OutputFolder(const std::filesystem::path& path, Credentials owner,
     const ActAs acting(owner_);
     attach();
     if (use == Use::exclusive) claim();
-    // Only a try tells: root passes every permission check, even on /proc.
-    const std::string probe = fmt::format(".tracer-{}", getpid());
-    if (mkdirat(fd_.get(), probe.c_str(), 0) != 0 && errno != EEXIST) {
-      fail_errno("cannot write to the output folder {}", in_quotes(path_.native()));
-    }
-    unlinkat(fd_.get(), probe.c_str(), AT_REMOVEDIR);
+    open().check_writable();
   } catch (...) {
     remove_made();
     throw;

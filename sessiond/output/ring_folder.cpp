@@ -9,6 +9,7 @@
 #include "lib/base/units.h"
 #include "lib/ring/ring_file.h"
 #include "sessiond/common/file_names.h"
+#include "sessiond/common/rollback.h"
 
 namespace tracer::sessiond {
 namespace {
@@ -24,17 +25,42 @@ Folder make_folder(const Folder& parent, const std::string& session) {
 
 RingFolder::RingFolder(const std::string& shm_path, const std::string& session,
                        const Credentials& owner)
-    : parent_(shm_path, owner, OutputFolder::Use::shared),
-      folder_(make_folder(parent_.open(), session)),
-      description_{create(ring_folder::description_file)},
-      state_{create(ring_folder::state_file)} {}
+    : parent_(std::make_unique<OutputFolder>(shm_path, owner, OutputFolder::Use::shared)),
+      shm_path_(parent_->path()),
+      folder_(make_folder(parent_->open(), session)) {
+  Rollback rollback;
+  rollback.add([this] { parent_->open().remove(folder_.path().filename()); });
+  description_.file = create(ring_folder::description_file);
+  state_.file = create(ring_folder::state_file);
+  rollback.commit();
+}
 
-RingFolder::~RingFolder() {
+Future<void> RingFolder::remove() {
+  return worker_.post([this, self = shared_from_this()] {
+    description_ = {};
+    state_ = {};
+    std::exchange(parent_, nullptr)->open().remove(folder_.path().filename());
+  });
+}
+
+bool RingFolder::is_stalled() const {
+  // Less than the time for which a starting program waits.
+  constexpr uint64_t timeout = 200 * millisecond;
+  return watched_jobs_ != 0 && monotonic_ns() > progressed_at_ + timeout;
+}
+
+void RingFolder::note_failure(const std::function<void()>& action) {
   try {
-    parent_.open().remove(folder_.path().filename());
+    action();
   } catch (const Error& error) {
-    log_line(error.what());
+    const std::lock_guard lock(mutex_);
+    problem_ = fmt::format("{}; 'tracer recover' may miss events", error.what());
   }
+}
+
+std::string RingFolder::problem() const {
+  const std::lock_guard lock(mutex_);
+  return problem_;
 }
 
 Fd RingFolder::create(const std::string& name) const {
@@ -53,35 +79,54 @@ void RingFolder::append(Log& log, std::string_view bytes) const {
   log.size += bytes.size();
 }
 
-void RingFolder::add_state(std::string_view records) {
-  if (state_.size > 4 * mebibyte) {
-    folder_.move(ring_folder::state_file, folder_, ring_folder::older_state_file);
-    state_ = {create(ring_folder::state_file)};
-  }
-  append(state_, records);
+void RingFolder::describe(std::string record) {
+  ++descriptions_;
+  post_watched([this, record = std::move(record)] {
+    note_failure([&] { append(description_, record); });
+    --descriptions_;
+  });
 }
 
-Fd RingFolder::create_rings(const ring_folder::Rings& rings) {
-  Fd file = create(rings.name + ring_folder::ring_suffix);
-  try {
-    // In full, or a full disk would become the application's SIGBUS.
-    const uint64_t size = ring::file_size(rings.geometry);
-    if (const int error = posix_fallocate(file.get(), 0, static_cast<off_t>(size)); error != 0) {
-      throw SystemError(
-          fmt::format("cannot put {} of buffers in {}", format_size(size), in_quotes(shm_path())),
-          error);
-    }
-    ring::write_header(file, rings.geometry);
-    describe(ring_folder::encode_rings(rings));
-  } catch (const Error&) {
-    remove_rings(rings.name);
-    throw;
-  }
-  return file;
+void RingFolder::add_state(std::string records) {
+  constexpr uint64_t max_file_size = 4 * mebibyte;
+  if (queued_state_bytes_ > max_file_size)
+    return note_failure([this] { fail("{} is stalled", in_quotes(shm_path_)); });
+  queued_state_bytes_ += records.size();
+  worker_.post([this, self = shared_from_this(), records = std::move(records)] {
+    queued_state_bytes_ -= records.size();
+    note_failure([&] {
+      if (state_.size > max_file_size) {
+        folder_.move(ring_folder::state_file, folder_, ring_folder::older_state_file);
+        state_ = {create(ring_folder::state_file)};
+      }
+      append(state_, records);
+    });
+  });
 }
 
-void RingFolder::remove_rings(const std::string& name) const {
-  folder_.remove(name + ring_folder::ring_suffix);
+SharedFd RingFolder::create_rings(const std::string& name, const ring::Geometry& geometry) {
+  Fd file = create(name + ring_folder::ring_suffix);
+  Rollback rollback;
+  rollback.add([&] { folder_.remove(name + ring_folder::ring_suffix); });
+  // In full, or a full disk would become the application's SIGBUS.
+  const uint64_t size = ring::file_size(geometry);
+  if (const int error = posix_fallocate(file.get(), 0, static_cast<off_t>(size)); error != 0) {
+    throw SystemError(
+        fmt::format("cannot put {} of buffers in {}", format_size(size), in_quotes(shm_path_)),
+        error);
+  }
+  ring::write_header(file, geometry);
+  rollback.commit();
+  // The last close of a deleted file writes to the disk, so it too is the worker's.
+  return {new Fd(std::move(file)), [self = shared_from_this()](const Fd* last) {
+            self->note_failure([&] { self->worker_.post([last] { delete last; }); });
+          }};
+}
+
+void RingFolder::remove_rings(const std::string& name) {
+  worker_.post([this, self = shared_from_this(), name] {
+    note_failure([&] { folder_.remove(name + ring_folder::ring_suffix); });
+  });
 }
 
 }  // namespace tracer::sessiond

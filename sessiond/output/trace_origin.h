@@ -4,7 +4,6 @@
 
 #include "lib/base/credentials.h"
 #include "sessiond/config/variables.h"
-#include "sessiond/output/output_folder.h"
 #include "sessiond/output/ring_folder.h"
 
 namespace tracer::sessiond {
@@ -13,12 +12,12 @@ namespace tracer::sessiond {
 struct TraceOrigin {
   std::string session;
   Credentials owner;
-  std::unique_ptr<OutputFolder> output;  // null for a session without output
+  std::string sink = "nowhere";  // of lib/sink
   int64_t clock_offset_ns = 0;
   std::shared_ptr<Variables> variables = std::make_shared<Variables>();
-  Fd tap = {};  // a trigger's recording has this in place of an output, and no state events
-  bool holds_rings = false;                      // for snapshots, which then go to `output`
-  std::unique_ptr<RingFolder> ring_folder = {};  // null: the rings are in anonymous memory
+  SharedFd tap = {};  // a trigger's recording has this in place of an output, and no state events
+  bool holds_rings = false;                      // for snapshots
+  std::shared_ptr<RingFolder> ring_folder = {};  // null: the rings are in anonymous memory
 };
 
 }  // namespace tracer::sessiond

@@ -38,35 +38,29 @@ void handle_triggers(Connection::Handlers& handlers, triggers::TriggerCommands& 
 
 }  // namespace
 
-CommandServer::CommandServer(State& state, bool transient)
-    : state_(state), triggers_(state), exit_event_(create_eventfd()), transient_(transient) {}
+CommandServer::CommandServer(bool transient)
+    : exit_event_(create_eventfd()), transient_(transient) {}
 
 CommandServer::~CommandServer() {
   {
-    const State::Lock lock(state_.mutex);
+    const std::lock_guard lock(mutex_);
     exiting_ = true;
-    // Nobody reads from applications any more, so nobody must wait for them.
-    state_.applications.clear();
-    state_.application_changed.notify_all();
     for (const Client& client : clients_) shutdown(client.socket.get(), SHUT_RD);
   }
-  for (Client& client : clients_) client.thread.join();
-  const std::lock_guard one_at_a_time(state_.command_mutex);
   destroy_everything();
+  for (Client& client : clients_) client.thread.join();
+  destroy_everything();  // what the last commands made
+  Worker::wait_for_all();
 }
 
 void CommandServer::destroy_everything() {
+  sessions_.services.consumer.resume();
   triggers_.clear();
-  try {
-    SessionCommands commands(state_, {}, 0);
-    for (const SessionStatus& session : commands.list().sessions) commands.destroy(session.name);
-  } catch (const std::exception& error) {
-    log("cannot finish the sessions: {}", error.what());
-  }
+  sessions_.destroy_all();
 }
 
 void CommandServer::add_client(Fd socket) {
-  const State::Lock lock(state_.mutex);
+  const std::lock_guard lock(mutex_);
   clients_.remove_if([](Client& client) {
     if (!client.connected) client.thread.join();
     return !client.thread.joinable();
@@ -87,32 +81,32 @@ void CommandServer::add_client(Fd socket) {
 
 void CommandServer::serve(Client& client) {
   const Credentials user = Credentials::of_peer(client.socket.get());
-  SessionCommands commands(state_, user, peer_credentials(client.socket.get()).pid);
-  Connection::Handlers handlers = session_handlers(commands);
-  bool has_tied_session = false;
+  Connection::Handlers handlers = session_handlers(sessions_, user);
+  std::vector<std::weak_ptr<Session>> tied;  // they last only as long as this connection
   Connection::handle<command::Create>(handlers, [&](const command::Create& request) {
-    SessionStatus status = commands.create(request);
-    const State::Lock lock(state_.mutex);
-    has_tied_session |= request.for_descendants;
-    transient_ &= request.for_descendants;
-    return status;
+    const auto session = sessions_.create(request, user, peer_credentials(client.socket.get()).pid);
+    if (request.for_descendants) {
+      tied.emplace_back(session);
+    } else {
+      const std::lock_guard lock(mutex_);
+      transient_ = false;
+    }
+    return session->status();
   });
   Connection::handle<command::DaemonControl>(
       handlers, [&](const command::DaemonControl& request) { return control(request, user); });
-  triggers::TriggerCommands triggers(state_, triggers_, user);
+  triggers::TriggerCommands triggers(sessions_, triggers_, user);
   handle_triggers(handlers, triggers, [this] {
-    const State::Lock lock(state_.mutex);
+    const std::lock_guard lock(mutex_);
     transient_ = false;
   });
 
   bool has_asked = false;
   for (auto& [id, handler] : handlers) {
-    handler = [&, waits = id != command::Listen::id, inner = std::move(handler)](
-                  const nlohmann::json& body, auto& descriptors) {
+    handler = [&, inner = std::move(handler)](const nlohmann::json& body, auto& descriptors) {
       if (!may_command(user)) fail("this daemon takes commands only from {}", who_may_command());
       has_asked = true;
-      std::unique_lock one_at_a_time(state_.command_mutex, std::defer_lock);
-      if (waits) one_at_a_time.lock();
+
       return inner(body, descriptors);
     };
   }
@@ -125,14 +119,14 @@ void CommandServer::serve(Client& client) {
     shutdown(client.socket.get(), SHUT_RDWR);
   }
   try {
-    if (has_tied_session) {
-      const std::lock_guard one_at_a_time(state_.command_mutex);
-      commands.destroy_tied();
+    for (const auto& session : sessions_.all()) {
+      if (std::ranges::count(tied, session, &std::weak_ptr<Session>::lock) != 0)
+        sessions_.destroy(session, true);
     }
   } catch (const std::exception& error) {
     log("cannot finish a recording: {}", error.what());
   }
-  const State::Lock lock(state_.mutex);
+  const std::lock_guard lock(mutex_);
   client.connected = false;
   if (has_asked) begin_exit_if_unused(0);
 }
@@ -144,27 +138,25 @@ command::Daemon CommandServer::control(const command::DaemonControl& request,
     if (user.uid != geteuid()) fail("only root may stop the system's daemon");
     destroy_everything();
   }
-  const State::Lock lock(state_.mutex);
+  const size_t registered = applications().registered_count();
+  const std::lock_guard lock(mutex_);
   if (request.action == Action::keep) transient_ = false;
   if (request.action == Action::stop) begin_exit();
   if (request.action == Action::release) begin_exit_if_unused(1);
-  return {getpid(),
-          state_.consumer.pid(),
-          TRACER_VERSION,
-          state_.listed_sessions(),
-          state_.registered_applications(),
-          exiting_};
+  return {getpid(),       sessions_.services.consumer.instance().pid,
+          TRACER_VERSION, sessions_.all().size(),
+          registered,     exiting_};
 }
 
 void CommandServer::exit_if_unused() {
-  const State::Lock lock(state_.mutex);
+  const std::lock_guard lock(mutex_);
   begin_exit_if_unused(0);
 }
 
 void CommandServer::begin_exit_if_unused(size_t own_clients) {
   const size_t connected =
       std::ranges::count_if(clients_, [](const Client& client) { return client.connected.load(); });
-  if (transient_ && state_.sessions.empty() && connected <= own_clients) begin_exit();
+  if (transient_ && sessions_.all().empty() && connected <= own_clients) begin_exit();
 }
 
 void CommandServer::begin_exit() {

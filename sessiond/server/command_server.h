@@ -1,9 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <list>
 #include <thread>
 
-#include "sessiond/session/state.h"
 #include "sessiond/triggers/engine.h"
 
 namespace tracer::sessiond {
@@ -12,12 +12,13 @@ namespace tracer::sessiond {
 // the daemon is no longer needed.
 class CommandServer {
  public:
-  CommandServer(State& state, bool transient);
+  explicit CommandServer(bool transient);
   CommandServer(const CommandServer&) = delete;
   CommandServer& operator=(const CommandServer&) = delete;
   // Lets running commands finish, then removes every trigger and session.
   ~CommandServer();
 
+  [[nodiscard]] ApplicationServer& applications() { return sessions_.services.applications; }
   void add_client(Fd socket);
 
   // Becomes readable when the daemon should exit.
@@ -40,10 +41,10 @@ class CommandServer {
   void begin_exit();
   void destroy_everything();
 
-  State& state_;
-  triggers::Engine triggers_;
+  SessionRegistry sessions_;
+  triggers::Engine triggers_{sessions_};
   Fd exit_event_;
-  // The state's lock guards these.
+  std::mutex mutex_;  // guards what follows
   std::list<Client> clients_;
   bool transient_;
   bool exiting_ = false;

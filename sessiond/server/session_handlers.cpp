@@ -1,61 +1,82 @@
 #include "sessiond/server/session_handlers.h"
 
 #include "lib/protocol/commands_json.h"
+#include "sessiond/kernel/catalog/selection.h"
 
 namespace tracer::sessiond {
 namespace {
 
-template <typename Request>
-void handle_change(Connection::Handlers& handlers, SessionCommands& commands) {
-  Connection::handle<Request>(handlers,
-                              [&](const Request& request) { return commands.change(request); });
-}
+struct Router {
+  SessionRegistry& sessions;
+  const Credentials& user;
+  Connection::Handlers handlers = {};
 
-template <typename Request, typename Reply>
-void handle_named(Connection::Handlers& handlers, SessionCommands& commands,
-                  Reply (SessionCommands::*method)(const std::string&)) {
-  Connection::handle<Request>(handlers, [&commands, method](const Request& request) {
-    return (commands.*method)(request.session);
-  });
-}
+  // `action` takes the session that the request names, and the request if it needs it.
+  template <typename Request, typename Action>
+  void on(Action action) {
+    Connection::handle<Request>(
+        handlers, [&all = sessions, uid = user.uid, action](const Request& request) {
+          const std::shared_ptr<Session> session = all.find(request.session, uid);
+          if constexpr (std::is_invocable_v<Action, Session&, const Request&>) {
+            return std::invoke(action, *session, request);
+          } else {
+            return std::invoke(action, *session);
+          }
+        });
+  }
 
-template <typename Request, typename Reply>
-void handle_whole(Connection::Handlers& handlers, SessionCommands& commands,
-                  Reply (SessionCommands::*method)(const Request&)) {
-  Connection::handle<Request>(handlers, [&commands, method](const Request& request) {
-    return (commands.*method)(request);
-  });
-}
+  template <typename Request>
+  void on_change() {
+    on<Request>([](Session& session, const Request& request) {
+      return session.change(
+          [request](Config& config, Notes& notes) { config.apply(request, notes); });
+    });
+  }
+};
 
 }  // namespace
 
-Connection::Handlers session_handlers(SessionCommands& commands) {
-  Connection::Handlers handlers;
-  handle_change<command::EnableChannel>(handlers, commands);
-  handle_change<command::DisableChannel>(handlers, commands);
-  handle_change<command::EnableRules>(handlers, commands);
-  handle_change<command::DisableRules>(handlers, commands);
-  handle_change<command::AddContext>(handlers, commands);
-  handle_change<command::Track>(handlers, commands);
-  handle_named<command::Start>(handlers, commands, &SessionCommands::start);
-  handle_named<command::Stop, SessionStatus>(handlers, commands, &SessionCommands::stop);
-  handle_named<command::Flush, SessionStatus>(handlers, commands, &SessionCommands::flush);
-  handle_named<command::Destroy>(handlers, commands, &SessionCommands::destroy);
-  handle_named<command::SetSession>(handlers, commands, &SessionCommands::set_current);
-  handle_named<command::Status>(handlers, commands, &SessionCommands::status);
-  handle_named<command::Rotate>(handlers, commands, &SessionCommands::rotate);
-  handle_named<command::Clear>(handlers, commands, &SessionCommands::clear);
-  handle_whole(handlers, commands, &SessionCommands::snapshot);
-  handle_whole(handlers, commands, &SessionCommands::set_snapshot_output);
-  handle_whole(handlers, commands, &SessionCommands::schedule_rotation);
-  handle_whole(handlers, commands, &SessionCommands::set_variables);
+Connection::Handlers session_handlers(SessionRegistry& sessions, const Credentials& user) {
+  Router router{sessions, user};
+  router.on_change<command::EnableChannel>();
+  router.on_change<command::DisableChannel>();
+  router.on_change<command::DisableRules>();
+  router.on_change<command::AddContext>();
+  router.on_change<command::Track>();
+  router.on<command::EnableRules>(&Session::enable);
+  router.on<command::SetVariables>(&Session::set_variables);
+  router.on<command::Start>([](Session& session) { return session.start(); });
+  router.on<command::Stop>(&Session::stop);
+  router.on<command::Flush>(&Session::flush);
+  router.on<command::Status>([](Session& session) { return session.status(); });
+  router.on<command::Rotate>(&Session::rotate);
+  router.on<command::ScheduleRotation>(&Session::schedule_rotation);
+  router.on<command::Clear>(&Session::clear);
+  router.on<command::Snapshot>([&](Session& session, const command::Snapshot& request) {
+    return session.snapshot(request, user);
+  });
+  router.on<command::SetSnapshotOutput>(
+      [](Session& session, const command::SetSnapshotOutput& request) {
+        return session.set_snapshot_output(request.output);
+      });
+  router.on<command::Destroy>(
+      [&](Session& session) { return sessions.destroy(session.shared_from_this()); });
+
+  Connection::Handlers& handlers = router.handlers;
+  Connection::handle<command::SetSession>(handlers, [&](const command::SetSession& request) {
+    return sessions.set_current(request.session, user.uid);
+  });
   Connection::handle<command::ListSessions>(
-      handlers, [&](const command::ListSessions& /*request*/) { return commands.list(); });
-  Connection::handle<command::ListApplications>(
-      handlers,
-      [&](const command::ListApplications& /*request*/) { return commands.list_applications(); });
-  Connection::handle<command::ListKernelEvents>(handlers, SessionCommands::list_kernel_events);
-  return handlers;
+      handlers, [&](const command::ListSessions& /*request*/) { return sessions.list(user.uid); });
+  Connection::handle<command::ListApplications>(handlers,
+                                                [&](const command::ListApplications& /*request*/) {
+                                                  return sessions.services.applications.list();
+                                                });
+  Connection::handle<command::ListKernelEvents>(
+      handlers, [](const command::ListKernelEvents& request) {
+        return command::KernelEvents{kernel::list_events(kernel::Catalog(), request.syscalls)};
+      });
+  return std::move(handlers);
 }
 
 }  // namespace tracer::sessiond

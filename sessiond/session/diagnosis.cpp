@@ -59,7 +59,8 @@ std::optional<std::string> near_miss(const std::string& pattern, const Sightings
   return nearest && pattern.ends_with(":*") ? provider_of(*nearest) + ":*" : nearest;
 }
 
-std::string why_unmatched(const Channel& channel, const Rule& rule, const Evidence& evidence) {
+std::string why_unmatched(const Channel& channel, const AppliedRule& rule,
+                          const Evidence& evidence) {
   if (!rule.why_empty.empty()) return rule.why_empty;
   if (!channel.enabled)
     return fmt::format("its channel {} is disabled", in_quotes(channel.spec.name));
@@ -154,8 +155,8 @@ std::vector<std::string> diagnose(const Evidence& evidence) {
   std::vector<std::string> warnings;
   bool has_rule = false;
   bool has_filter = false;
-  for (const Channel& channel : evidence.settings.channels) {
-    for (const Rule& rule : channel.rules) {
+  for (const Channel& channel : evidence.config.channels) {
+    for (const AppliedRule& rule : evidence.rules.at(channel.stream_class)) {
       has_rule |= rule.enabled || rule.matched;
       has_filter |= rule.filter_fits;
       if (rule.enabled && !rule.filter_fits && !rule.filter_problem.empty()) {
@@ -178,8 +179,8 @@ std::vector<std::string> diagnose(const Evidence& evidence) {
   if (!has_rule) {
     warnings.emplace_back(
         "no rule is enabled, so nothing is recorded; try: tracer enable -u --all");
-  } else if (warnings.empty() && !evidence.status.active && evidence.status.totals.events == 0 &&
-             !evidence.status.snapshot_mode) {
+  } else if (warnings.empty() && evidence.has_current_totals && !evidence.status.active &&
+             evidence.status.totals.events == 0 && !evidence.status.snapshot_mode) {
     warnings.push_back(
         fmt::format("the rules matched, but none of their events {} while the session ran",
                     has_filter ? "passed the filters" : "happened"));

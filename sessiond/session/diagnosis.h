@@ -6,11 +6,13 @@ namespace tracer::sessiond {
 
 struct Evidence {
   const SessionStatus& status;
-  const Settings& settings;
+  const Config& config;
+  const AppliedRules& rules;
   std::vector<std::string> kernel_problems;
   const Sightings* sightings;  // null if the session never had an application channel
   std::string write_error;
   bool is_for_command;  // `tracer record` made the session
+  bool has_current_totals;
 };
 
 // Why a trace holds less than its user expects, and what to do: a sentence each.

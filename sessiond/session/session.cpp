@@ -1,195 +1,291 @@
 #include "sessiond/session/session.h"
 
+#include <malloc.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "lib/base/time.h"
-#include "sessiond/common/host.h"
-#include "sessiond/session/diagnosis.h"
-#include "sessiond/session/unlocked.h"
+#include "sessiond/session/snapshots.h"
 
 namespace tracer::sessiond {
+namespace {
 
-Session::Session(ConsumerProcess& consumer, TraceOrigin origin, pid_t ancestor, pid_t command)
-    : consumer_(consumer), origin_(std::move(origin)), ancestor_(ancestor), command_(command) {
-  settings_.snapshot_mode = origin_.holds_rings;
-  if (origin_.holds_rings && origin_.output)
-    settings_.snapshot_output.path = origin_.output->path();
+// A stop does not depend on the applications, since the rings carry the flag. It waits for them
+// only to hear of libraries that they have loaded.
+constexpr uint64_t rules_timeout = second;
+constexpr uint64_t stop_timeout = 200 * millisecond;
+
+std::atomic<uint64_t> next_session_number = 1;
+
+}  // namespace
+
+Session::Session(Services& services, Recorder::Options options,
+                 std::unique_ptr<OutputFolder> output)
+    : services_(services),
+      number_(next_session_number++),
+      name_(options.origin.session),
+      owner_(options.origin.owner.uid),
+      ancestor_(options.ancestor),
+      recorder_(std::make_unique<Recorder>(services.consumer, services.applications, number_,
+                                           std::move(options), std::move(output))),
+      rotation_(std::make_unique<Rotation>(*recorder_)),
+      waits_for_consumer_(recorder_->is_waiting()) {
+  publish();
 }
 
-// Meanwhile the main thread touches only the application side, and its channels' rules.
-void Session::update(Lock& lock, bool active, Notes& notes) {
-  if (kernel_ || settings_.uses(Domain::kernel)) {
-    const Unlocked unlocked(lock);
-    if (!kernel_) kernel_ = std::make_unique<kernel::Recording>(consumer_, origin_, command_);
-    kernel_->update(settings_, active, notes);
-  }
-  if (active && !user_ && settings_.uses(Domain::user)) {
-    user_ = std::make_unique<UserRecording>(consumer_, origin_, ancestor_);
-  }
-  active_ = active;
-  if (user_) user_->update(settings_, active_);
+bool Session::is_held_up_by_consumer() const {
+  return *waits_for_consumer_ && !services_.consumer.is_answering();
 }
 
-void Session::add_variables_of_filters(Notes& notes) {
-  for (const Channel& channel : settings_.channels) {
-    for (const Rule& rule : channel.rules) {
-      for (const std::string& name : rule.filter ? rule.filter->variables() : Notes()) {
-        if (!origin_.variables->add(name)) continue;
-        notes.push_back(fmt::format(
-            "made the variable {} with the value 0; 'tracer set' changes it", in_quotes(name)));
-      }
-    }
+// The command may outlive this call, so it must own all that it uses.
+template <typename Command>
+auto Session::run(Command command, bool outwaits_consumer) {
+  const auto is_claimed = std::make_shared<std::atomic<bool>>(false);
+  const auto result = worker_.post([this, self = shared_from_this(), is_claimed, command] {
+    if (is_claimed->exchange(true) || is_destroyed_)
+      fail("there is no session {}; see 'tracer list'", in_quotes(name_));
+    const std::shared_ptr<void> on_exit(nullptr, [this](void* /*none*/) {
+      publish();
+      if (alarm_) eventfd_write(alarm_->get(), 1);
+    });
+    return command();
+  });
+  while (!is_ready(result, 20 * millisecond)) {
+    if (outwaits_consumer || !is_held_up_by_consumer()) continue;
+    fail("{}, so {}", services_.consumer.describe_silence(),
+         is_claimed->exchange(true) ? "the command will end only when it runs again"
+                                    : "nothing was done");
+  }
+  return result_of(result);
+}
+
+void Session::publish() {
+  auto view = std::make_shared<SessionView>(SessionView{recorder_->origin(), recorder_->config()});
+  if (recorder_->output) view->output = recorder_->output->path();
+  view->active = recorder_->is_active();
+  view->has_started = has_started_;
+  view->is_for_command = ancestor_ != 0;
+  view->traces = recorder_->traces();
+  if (const kernel::Recording* kernel = recorder_->kernel()) {
+    view->backend = kernel->backend_name();
+    view->kernel_rules = kernel->rules();
+    view->kernel_problems = kernel->problems();
+    for (const auto& [stream_class, rules] : kernel->rules())
+      view->skipped_events[stream_class] =
+          kernel->skipped(stream_class) - skipped_before_clear_[stream_class];
+  }
+  view->snapshots = snapshots_;
+  view->chunks = rotation_->status();
+  view->rotation_problem = rotation_->problem();
+  const std::lock_guard lock(view_mutex_);
+  view_ = std::move(view);
+}
+
+std::shared_ptr<const SessionView> Session::view() const {
+  const std::lock_guard lock(view_mutex_);
+  return view_;
+}
+
+SessionStatus Session::status(uint64_t timeout_ns) const {
+  return collect_status(*view(), number_, services_.applications, services_.consumer, timeout_ns);
+}
+
+void Session::update_applications(command::Done& done) {
+  const std::vector<std::string> late = services_.applications.update_applications(rules_timeout);
+  if (late.empty()) return;
+  done.notes.push_back(fmt::format(
+      "{}{} did not answer, and will follow the change on running again", late.front(),
+      late.size() == 1 ? "" : fmt::format(" and {}", counted(late.size() - 1, "other"))));
+}
+
+void Session::apply_edit(const Edit& edit, command::Done& done) {
+  Config config = *recorder_->config();
+  edit(config, done.notes);
+  recorder_->apply(std::move(config), recorder_->is_active(), done.notes);
+  if (recorder_->is_active() || !recorder_->origin().variables->writers().empty())
+    update_applications(done);
+}
+
+command::Done Session::change(Edit edit) {
+  return run([this, edit = std::move(edit)] {
+    command::Done done{name_, {}};
+    apply_edit(edit, done);
+    return done;
+  });
+}
+
+command::Done Session::enable(const command::EnableRules& request) {
+  return run([this, request] {
+    command::Done done{name_, {}};
+    const auto add_rules = [&](Config& config, Notes& notes) {
+      config.apply(request, notes);
+      services_.applications.visit(number_,
+                                   [&](auto& /*recording*/, const ApplicationMap& applications) {
+                                     check_against_known_events(request.rules, applications, notes);
+                                   });
+    };
+    apply_edit(add_rules, done);
+    if (std::ranges::count(request.rules, Domain::user, &RuleSpec::domain) != 0)
+      recorder_->dump_applications();
+    return done;
+  });
+}
+
+command::Done Session::set_variables(const command::SetVariables& request) {
+  return run([this, request] {
+    Variables& variables = *recorder_->origin().variables;
+    bool has_new = false;
+    Rollback rollback;
+    for (const VariableStatus& variable : request.values)
+      has_new |= variables.add(variable.name, rollback);
+    rollback.commit();
+    for (const VariableStatus& variable : request.values)
+      variables.set(variable.name, variable.value);
+    for (const uint32_t writer : request.writers) variables.allow_writer(writer);
+    command::Done done{name_, {}};
+    if (has_new || !request.writers.empty()) update_applications(done);
+    return done;
+  });
+}
+
+command::Done Session::start(Edit edit) {
+  return run([this, edit = std::move(edit)] {
+    command::Done done{name_, {}, !recorder_->is_active()};
+    if (!done.changed) return done;
+    Config config = *recorder_->config();
+    if (edit) edit(config, done.notes);
+    const bool has_rule = !std::ranges::all_of(
+        config.channels, [](const Channel& channel) { return channel.rules.empty(); });
+    recorder_->apply(std::move(config), true, done.notes);
+    has_started_ = true;
+    rotation_->note_start();
+    update_applications(done);
+    recorder_->dump_applications();
+    if (!has_rule)
+      done.notes.emplace_back("the session has no rule yet; add one with 'tracer enable'");
+    return done;
+  });
+}
+
+SessionStatus Session::stop_and_flush() {
+  if (recorder_->is_active()) {
+    if (recorder_->config()->snapshot_mode) recorder_->dump_applications();
+    recorder_->stop();
+    publish();
+    services_.applications.update_applications(stop_timeout);
+  }
+  recorder_->on_each_trace(&TraceLink::flush);
+  return status(ConsumerProcess::command_timeout);
+}
+
+SessionStatus Session::stop() {
+  return run([this] {
+    SessionStatus stopped = stop_and_flush();
+    if (!has_started_)
+      stopped.warnings.emplace_back("the session was never started; run 'tracer start' first");
+    return stopped;
+  });
+}
+
+SessionStatus Session::flush() {
+  return run([this] {
+    if (services_.consumer.is_answering()) recorder_->on_each_trace(&TraceLink::flush);
+    return status(ConsumerProcess::command_timeout);
+  });
+}
+
+command::Archive Session::snapshot(const command::Snapshot& request, const Credentials& requester) {
+  return run([this, request, requester] {
+    command::Archive archive = take_snapshot(*recorder_, request, requester, snapshots_);
+    ++snapshots_;
+    malloc_trim(0);  // the state events took far more on their way than they keep
+    return archive;
+  });
+}
+
+command::Done Session::set_snapshot_output(const SnapshotOutput& output) {
+  run([this, output] { sessiond::set_snapshot_output(*recorder_, output); });
+  return {name_, {}};
+}
+
+command::Archive Session::rotate_and_announce() {
+  command::Archive chunk = rotation_->rotate();
+  publish();
+  services_.on_rotation(chunk, owner_);
+  return chunk;
+}
+
+command::Archive Session::rotate() {
+  return run([this] { return rotate_and_announce(); });
+}
+
+command::Done Session::clear() {
+  run([this] {
+    rotation_->clear();
+    if (recorder_->kernel() == nullptr) return;
+    for (auto& [stream_class, skipped] : skipped_before_clear_)
+      skipped = recorder_->kernel()->skipped(stream_class);
+  });
+  return {name_, {}};
+}
+
+command::Done Session::schedule_rotation(const command::ScheduleRotation& request) {
+  run([this, request] {
+    SharedFd alarm = alarm_ ? alarm_ : std::make_shared<Fd>(create_eventfd());
+    rotation_->schedule(request);
+    if (alarm_) return;
+    alarm_ = std::move(alarm);
+    timer_.post([self = shared_from_this()] { self->follow_schedule(); });
+  });
+  return {name_, {}};
+}
+
+// It wakes only when the timer is due, the consumer says that a chunk has grown, or a command ends.
+void Session::follow_schedule() {
+  while (const std::optional<uint64_t> wait = worker_.call([this] { return rotate_if_due(); })) {
+    pollfd watched{alarm_->get(), POLLIN, 0};
+    const timespec timeout = to_timespec(*wait);
+    ppoll(&watched, 1, *wait == never ? nullptr : &timeout, nullptr);
+    eventfd_t ignored = 0;
+    eventfd_read(alarm_->get(), &ignored);
   }
 }
 
-void Session::change(Lock& lock, Settings settings, Notes& notes) {
-  std::swap(settings_, settings);
-  const size_t variables_before = origin_.variables->names().size();
+std::optional<uint64_t> Session::rotate_if_due() {
+  if (is_destroyed_) return std::nullopt;
   try {
-    add_variables_of_filters(notes);
-    update(lock, active_, notes);
-  } catch (const Error&) {
-    // A channel that got as far as the metadata stays, without its rules.
-    for (Channel& channel : std::span(settings_.channels).subspan(settings.channels.size())) {
-      channel.rules.clear();
-      if (channel.has_started) settings.channels.push_back(channel);
-    }
-    settings_ = std::move(settings);
-    origin_.variables->keep_first(variables_before);
-    update(lock, active_, notes);
-    throw;
+    if (const uint64_t left = rotation_->time_left(alarm_); left != 0) return left;
+    rotate_and_announce();
+  } catch (const std::exception& error) {
+    rotation_->postpone(error.what());
+    publish();
   }
+  return 0;
 }
 
-void Session::start(Lock& lock, Notes& notes) {
-  if (traces().empty()) origin_.clock_offset_ns = measure_clock_offset();
-  try {
-    update(lock, true, notes);
-  } catch (const Error&) {
-    stop(lock);
-    throw;
+SessionStatus Session::destroy(const std::function<void()>& on_stopped, bool outwaits_consumer) {
+  const auto stop_for_good = [this] {
+    const bool was_active = recorder_->is_active();
+    SessionStatus stopped = stop_and_flush();
+    stopped.active = was_active;
+    is_destroyed_ = true;
+    return stopped;
+  };
+  SessionStatus stopped = run(stop_for_good, outwaits_consumer);
+  if (on_stopped) on_stopped();
+  // Behind a stopped consumer this goes on after the command has returned.
+  const auto closed = worker_.post([this, self = shared_from_this(), last = stopped]() mutable {
+    recorder_->close();
+    if (const auto chunk = rotation_->finish(last)) services_.on_rotation(*chunk, owner_);
+    rotation_.reset();
+    recorder_.reset();
+    return last;
+  });
+  while (!is_ready(closed, 20 * millisecond)) {
+    if (is_held_up_by_consumer()) return stopped;
   }
-  has_started_ = true;
-  chunks_.begin();
-  timer_started_ = monotonic_ns();
-}
-
-void Session::stop(Lock& lock) {
-  Notes none;
-  const bool was_active = active_;
-  update(lock, false, none);
-  // Snapshots of the stopped session are to show the system as it is now, and not as it will be.
-  if (was_active && settings_.snapshot_mode) dump_kernel_state(lock);
-}
-
-void Session::dump_kernel_state(Lock& lock) {
-  if (!kernel_ || kernel_->trace() == nullptr) return;
-  const Unlocked unlocked(lock);
-  kernel_->dump(settings_);
-}
-
-// The new chunk of a stopped session gets its state when the session is started.
-void Session::dump_state(Lock& lock, const ApplicationMap& applications, bool freezes_rings) {
-  // State that travels through the rings must be in them by now. What follows does not, and takes
-  // long enough for busy writers to overwrite the moment that a snapshot was asked for.
-  if (freezes_rings) {
-    const std::vector<const TraceHandle*> handles = traces();
-    const Unlocked unlocked(lock);
-    for (const TraceHandle* trace : handles) trace->freeze();
-  }
-  if (active_) dump_kernel_state(lock);
-  if (!user_) return;
-  if (active_ || settings_.snapshot_mode) {
-    user_->processes().write_all(applications);
-  } else {
-    user_->processes().forget_departed();
-    user_->processes().start_over();
-  }
-}
-
-void Session::extend_plan(const Application& application, Plan& plan) {
-  if (user_) user_->extend_plan(application, settings_, plan);
-  const Variables& variables = *origin_.variables;
-  if (is_trigger() || application.variables.empty() || !variables.may_write(application.peer.uid) ||
-      (ancestor_ != 0 && !is_descendant(application.peer.pid, ancestor_))) {
-    return;
-  }
-  for (size_t word = 0; word < variables.names().size(); ++word) {
-    const auto set = application.variables.find(variables.names()[word]);
-    if (set == application.variables.end()) continue;
-    for (const Variables::Access& page : variables.for_writers()) {
-      plan.bindings[set->second].push_back({0, word, 0, plan.share(page)});
-    }
-  }
-}
-
-void Session::describe(const Application& application) {
-  if (!user_) return;
-  user_->note_filter_engines(application, settings_);
-  user_->describe(application, settings_);
-}
-
-void Session::forget(const Application& application) {
-  if (user_) user_->forget(application);
-}
-
-std::vector<const TraceHandle*> Session::traces() const {
-  std::vector<const TraceHandle*> traces;
-  if (user_) traces.push_back(&user_->trace());
-  if (kernel_ && kernel_->trace() != nullptr) traces.push_back(kernel_->trace());
-  return traces;
-}
-
-SessionStatus Session::status() const {
-  SessionStatus status;
-  status.name = name();
-  status.output = origin_.output ? origin_.output->path().native() : "";
-  status.active = active_;
-  if (kernel_ && settings_.uses(Domain::kernel)) status.backend = kernel_->backend_name();
-
-  consumer::Report report;
-  for (const TraceHandle* trace : traces()) {
-    consumer::Report part = trace->report();
-    report.totals.merge(part.totals);
-    report.usage.merge(part.usage);
-    report.chunk_bytes += part.chunk_bytes;
-    if (!part.write_error.empty()) report.write_error = part.write_error;
-  }
-  for (const Channel& channel : settings_.channels) {
-    ChannelStatus& shown = status.channels.emplace_back(ChannelStatus{
-        channel.spec, channel.enabled, channel.contexts, {}, report.totals[channel.stream_class]});
-    for (const Rule& rule : channel.rules)
-      shown.rules.push_back({rule.spec, rule.enabled, rule.matched, rule.filter_engine});
-    const consumer::RingUsage& usage = report.usage[channel.stream_class];
-    shown.fill_percent = usage.fill_percent;
-    shown.fill_bytes = usage.fill_bytes;
-    shown.memory_bytes = usage.memory_bytes;
-    if (kernel_) {
-      const auto cleared = skipped_before_clear_.find(channel.stream_class);
-      shown.totals.skipped_events = kernel_->skipped(channel.stream_class) -
-                                    (cleared == skipped_before_clear_.end() ? 0 : cleared->second);
-    }
-    status.totals += shown.totals;
-  }
-  for (const auto& [key, tracker] : settings_.trackers) {
-    if (tracker.restricts()) status.trackers.push_back(tracker.spec(key.first, key.second));
-  }
-  status.variables = origin_.variables->status();
-  status.variable_writers = origin_.variables->writers();
-  if (origin_.ring_folder) status.shm_path = origin_.ring_folder->shm_path();
-  status.wanted_backend = settings_.backend;
-  status.snapshot_mode = settings_.snapshot_mode;
-  status.snapshot_output = settings_.snapshot_output;
-  status.snapshots = snapshots_;
-  status.rotation = settings_.rotation;
-  status.chunks = chunks_status_;
-  status.chunks.current_bytes = report.chunk_bytes;
-  if (has_started_) {
-    status.warnings =
-        diagnose({status, settings_, kernel_ ? kernel_->problems() : Notes(),
-                  user_ ? &user_->sightings() : nullptr, report.write_error, ancestor_ != 0});
-  }
-  if (!rotation_problem_.empty()) status.warnings.push_back(rotation_problem_);
-  return status;
+  return result_of(closed);
 }
 
 }  // namespace tracer::sessiond

@@ -21,25 +21,27 @@ std::vector<std::string> Capturer::contexts() const {
 
 Matches Capturer::counted_only(uint64_t count, uint32_t cpu) {
   return {count, [cpu](uint64_t /*index*/) {
-            return Match{trace_time(), fmt::format(R"("event":null,"cpu":{},"fields":{{}})", cpu),
-                         false};
+            return Match{
+                trace_time(),
+                {{"event", nullptr}, {"cpu", cpu}, {"fields", nlohmann::ordered_json::object()}},
+                false};
           }};
 }
 
 Matches Capturer::read(const TraceHandle& trace, const TapHeader& header,
                        std::string_view records) {
-  const RecordReader start(records, header.first_time);
-  return {header.events, [this, &trace, &header, start, reader = start,
+  const Cursor start{records, header.first_time};
+  return {header.events, [this, &trace, &header, start, cursor = start,
                           next = uint64_t{0}](uint64_t index) mutable {
             // Each action asks in rising order, from the beginning.
             if (index < next) {
-              reader = start;
+              cursor = start;
               next = 0;
             }
             try {
-              for (; next < index; ++next) read_record(trace, header.stream_class, reader);
+              for (; next < index; ++next) read_record(trace, header.stream_class, cursor);
               ++next;
-              return describe(read_record(trace, header.stream_class, reader), header.cpu);
+              return describe(read_record(trace, header.stream_class, cursor), header.cpu);
             } catch (const Error&) {
               next = UINT64_MAX;
               return counted_only(1, header.cpu).describe(0);
@@ -48,8 +50,10 @@ Matches Capturer::read(const TraceHandle& trace, const TapHeader& header,
 }
 
 Capturer::Record Capturer::read_record(const TraceHandle& trace, uint32_t stream_class,
-                                       RecordReader& reader) {
-  const auto [id, time_ns] = reader.read_header();
+                                       Cursor& cursor) {
+  const auto [id, time_ns, size] = ring::decode_header(cursor.rest, cursor.time_ns);
+  if (size == 0) fail("a record is cut short");
+  cursor = {cursor.rest.substr(size), time_ns};
   auto known = layouts_.find(id);
   if (known == layouts_.end()) {
     auto layout = trace.layout_of(stream_class, id);
@@ -57,27 +61,26 @@ Capturer::Record Capturer::read_record(const TraceHandle& trace, uint32_t stream
     known = layouts_.emplace(id, std::move(*layout)).first;
   }
   const auto& [contexts, event] = known->second;
-  return {time_ns, event, reader.read_values(contexts), reader.read_values(event->fields)};
+  return {time_ns, &event, take_values(cursor.rest, contexts),
+          take_values(cursor.rest, event.fields)};
 }
 
 Match Capturer::describe(const Record& record, uint32_t cpu) {
-  std::vector<std::string> members;
-  members.reserve(captures_.size());
-  for (const Capture& capture : captures_) {
-    members.push_back(json_string(capture.text) + ":" + captured(capture, record, cpu));
-  }
-  return {record.time_ns, fmt::format(R"("event":{},"cpu":{},"fields":{{{}}})",
-                                      json_string(record.event->name), cpu, join(members, ","))};
+  auto fields = nlohmann::ordered_json::object();
+  for (const Capture& capture : captures_) fields[capture.text] = captured(capture, record, cpu);
+  return {record.time_ns,
+          {{"event", record.event->name}, {"cpu", cpu}, {"fields", std::move(fields)}}};
 }
 
-std::string Capturer::captured(const Capture& capture, const Record& record, uint32_t cpu) {
+nlohmann::ordered_json Capturer::captured(const Capture& capture, const Record& record,
+                                          uint32_t cpu) {
   if (capture.is_context && capture.context.empty()) {
-    return capture.index ? "null" : std::to_string(cpu);
+    return capture.index ? nlohmann::ordered_json() : nlohmann::ordered_json(cpu);
   }
-  for (const RecordReader::Value& value : capture.is_context ? record.contexts : record.fields) {
+  for (const FieldValue& value : capture.is_context ? record.contexts : record.fields) {
     if (value.field->name != capture.field) continue;
     problems_[capture.field].clear();
-    return format_value(value, capture.index);
+    return json_of(value, capture.index);
   }
   if (!problems_.contains(capture.field)) {
     std::vector<std::string> names;
@@ -86,7 +89,7 @@ std::string Capturer::captured(const Capture& capture, const Record& record, uin
         fmt::format("{} has no field {} to capture{}", in_quotes(record.event->name),
                     in_quotes(capture.field), suggest(capture.field, names));
   }
-  return "null";
+  return nullptr;
 }
 
 std::vector<std::string> Capturer::problems() const {

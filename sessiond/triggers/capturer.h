@@ -2,11 +2,11 @@
 
 #include <map>
 
-#include "lib/protocol/tap.h"
 #include "lib/protocol/triggers.h"
+#include "lib/sink/tap.h"
 #include "sessiond/output/trace_handle.h"
+#include "sessiond/triggers/field_values.h"
 #include "sessiond/triggers/match.h"
-#include "sessiond/triggers/record_reader.h"
 
 namespace tracer::sessiond::triggers {
 
@@ -27,7 +27,7 @@ class Capturer {
   [[nodiscard]] std::vector<std::string> problems() const;
 
  private:
-  using Values = std::vector<RecordReader::Value>;
+  using Values = std::vector<FieldValue>;
   struct Record {
     uint64_t time_ns;
     const Schema* event;
@@ -35,9 +35,14 @@ class Capturer {
     Values fields;
   };
 
-  Record read_record(const TraceHandle& trace, uint32_t stream_class, RecordReader& reader);
+  struct Cursor {
+    std::string_view rest;
+    uint64_t time_ns;
+  };
+
+  Record read_record(const TraceHandle& trace, uint32_t stream_class, Cursor& cursor);
   Match describe(const Record& record, uint32_t cpu);
-  std::string captured(const Capture& capture, const Record& record, uint32_t cpu);
+  nlohmann::ordered_json captured(const Capture& capture, const Record& record, uint32_t cpu);
 
   std::vector<Capture> captures_;
   std::map<uint32_t, TraceHandle::Layout> layouts_;  // by id

@@ -1,11 +1,8 @@
 #include "sessiond/triggers/engine.h"
 
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 
-#include <algorithm>
-
-#include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "lib/base/trace_clock.h"
 
 namespace tracer::sessiond::triggers {
@@ -13,209 +10,179 @@ namespace {
 
 constexpr uint64_t buffer_poll_period = 100 * millisecond;
 
-void add_to_poller(const Fd& poller, int fd) {
-  epoll_event event{EPOLLIN, {.fd = fd}};
-  if (epoll_ctl(poller.get(), EPOLL_CTL_ADD, fd, &event) != 0) {
-    fail_errno("cannot watch for a trigger's events");
-  }
+void receive(EventWatch& events, Trigger& trigger) {
+  events.receive([&](const Matches& matches) { trigger.fire(matches, trace_time()); });
+}
+
+void fire_once(Trigger& trigger, const Match& match) {
+  trigger.fire({1, [&](uint64_t /*index*/) { return match; }}, trace_time());
 }
 
 }  // namespace
 
-Engine::Engine(State& state)
-    : state_(state), poller_(epoll_create1(EPOLL_CLOEXEC)), bell_(create_eventfd()) {
-  add_to_poller(poller_, bell_.get());
-  const State::Lock lock(state_.mutex);
-  state_.rotation_ended = std::bind_front(&Engine::on_rotation, this);
+Engine::Engine(SessionRegistry& sessions) : sessions_(sessions), thread_([this] { run(); }) {
+  sessions.services.on_rotation = [this](const command::Archive& chunk, uint32_t owner) {
+    loop_.post([this, chunk, owner] { on_rotation(chunk, owner); });
+  };
 }
 
 Engine::~Engine() {
-  {
-    const std::lock_guard one_at_a_time(state_.command_mutex);
-    clear();
-    const State::Lock state_lock(state_.mutex);
-    state_.rotation_ended = nullptr;
-    const Lock lock(mutex_);
-    ending_ = true;
-  }
-  wake_watcher();
-  work_changed_.notify_all();
-  if (watcher_.joinable()) watcher_.join();
-  if (executor_.joinable()) executor_.join();
+  loop_.post([this] { is_ending_ = true; });
+  thread_.join();
 }
 
-void Engine::add(const TriggerSpec& spec, const Credentials& owner,
-                 std::unique_ptr<EventWatch> events) {
-  if (!watcher_.joinable()) watcher_ = std::thread([this] { watch(); });
-  if (!executor_.joinable()) executor_ = std::thread([this] { execute_actions(); });
-  const Lock lock(mutex_);
-  if (events) add_to_poller(poller_, events->fd());
-  entries_.push_back({owner, Trigger(spec, owner.uid, listeners_), std::move(events)});
-  work_changed_.notify_all();
+std::vector<std::string> Engine::names_of(uint32_t owner) const {
+  std::vector<std::string> names;
+  for (const auto& entry : entries_) {
+    if (entry->sessions.owner.uid == owner) names.push_back(entry->spec.name);
+  }
+  return names;
+}
+
+void Engine::require_room(const std::string& name, uint32_t owner) const {
+  if (entries_.size() == max_triggers) fail("a daemon has at most {} triggers", max_triggers);
+  if (std::ranges::count(names_of(owner), name) != 0)
+    fail("trigger {} already exists; choose another name, or remove it", in_quotes(name));
+}
+
+void Engine::check_room(const std::string& name, uint32_t owner) {
+  loop_.call([&] { require_room(name, owner); });
+}
+
+std::string Engine::add(TriggerSpec spec, const Credentials& owner,
+                        std::shared_ptr<EventWatch> events) {
+  return loop_.call([&] {
+    require_room(spec.name, owner.uid);
+    for (int number = 0; spec.name.empty(); ++number) {
+      const std::string name = fmt::format("trigger{}", number);
+      if (std::ranges::count(names_of(owner.uid), name) == 0) spec.name = name;
+    }
+    if (events && !loop_.watch(events->fd(), EPOLLIN, events->fd() + 1))
+      fail_errno("cannot watch for a trigger's events");
+    entries_.emplace_back(
+        new Entry{{sessions_, owner}, spec, events, Trigger(spec, owner.uid, listeners_)});
+    return spec.name;
+  });
 }
 
 void Engine::remove(uint32_t owner, const std::string& name) {
-  const auto entry = std::ranges::find_if(entries_, [&](const Entry& known) {
-    return known.owner.uid == owner && known.trigger.name() == name;
+  const std::shared_ptr<Entry> entry = loop_.call([&] {
+    for (const auto& known : entries_) {
+      if (known->sessions.owner.uid == owner && known->spec.name == name) return known;
+    }
+    fail("user {} has no trigger {}{}", owner, in_quotes(name),
+         suggest(name, names_of(owner), "see 'tracer list-triggers'"));
   });
-  if (entry == entries_.end()) return;
-  catch_up(*entry);
+  if (entry->events) entry->events->flush();
   withdraw(entry);
 }
 
 void Engine::clear() {
-  while (!entries_.empty()) withdraw(entries_.begin());
+  for (const auto& entry : visible_to(0)) withdraw(entry);
 }
 
-void Engine::withdraw(std::list<Entry>::iterator entry) {
-  std::list<Entry> removed;  // destroyed after the lock is let go
-  const Lock lock(mutex_);
-  entry->trigger.release_held(never);
-  if (entry->events) epoll_ctl(poller_.get(), EPOLL_CTL_DEL, entry->events->fd(), nullptr);
-  removed.splice(removed.end(), entries_, entry);
+void Engine::withdraw(const std::shared_ptr<Entry>& entry) {
+  const bool was_listed = loop_.call([&] {
+    if (std::erase(entries_, entry) == 0) return false;
+    if (entry->events) {
+      receive(*entry->events, entry->trigger);
+      loop_.forget(entry->events->fd());
+    }
+    entry->trigger.release_held(never);
+    return true;
+  });
+  if (was_listed && entry->events) entry->events->close();
 }
 
-void Engine::catch_up(Entry& entry) {
-  if (!entry.events) return;
-  entry.events->flush();
-  const Lock lock(mutex_);
-  receive(entry);
-  wake_watcher();
+Engine::Entries Engine::visible_to(uint32_t viewer) {
+  Entries visible = loop_.call([this] { return entries_; });
+  std::erase_if(visible, [&](const auto& entry) {
+    return viewer != 0 && viewer != entry->sessions.owner.uid;
+  });
+  return visible;
 }
 
 std::vector<TriggerStatus> Engine::statuses(uint32_t viewer) {
   std::vector<TriggerStatus> statuses;
-  for (Entry& entry : entries_) {
-    if (viewer != 0 && viewer != entry.owner.uid) continue;
-    catch_up(entry);
-    Lock lock(mutex_);
-    TriggerStatus& status = statuses.emplace_back(entry.trigger.status());
-    if (entry.events) status.warnings = entry.events->capture_problems();
-    lock.unlock();
-    if (entry.events) entry.events->report(status);
-    SessionCommands sessions(state_, entry.owner, 0);
-    const std::string obstacle = obstacle_to(status.condition, sessions);
+  for (const auto& entry : visible_to(viewer)) {
+    if (entry->events) entry->events->flush();
+    TriggerStatus& status = statuses.emplace_back(loop_.call([&] {
+      if (entry->events) receive(*entry->events, entry->trigger);
+      TriggerStatus counts = entry->trigger.status();
+      if (entry->events) counts.warnings = entry->events->capture_problems();
+      return counts;
+    }));
+    if (entry->events) entry->events->report(status);
+    const std::string obstacle = obstacle_to(status.condition, entry->sessions);
     if (!obstacle.empty()) status.warnings.push_back(obstacle);
   }
   return statuses;
 }
 
-std::vector<std::string> Engine::names(const std::function<bool(uint32_t)>& by_owner) const {
-  const Lock lock(mutex_);
+std::vector<std::string> Engine::names(uint32_t viewer) {
   std::vector<std::string> names;
-  for (const Entry& entry : entries_) {
-    if (by_owner(entry.owner.uid)) names.push_back(entry.trigger.name());
-  }
+  for (const auto& entry : visible_to(viewer)) names.push_back(entry->spec.name);
   return names;
 }
 
-void Engine::wake_watcher() const { eventfd_write(bell_.get(), 1); }
-
-void Engine::receive(Entry& entry) {
-  entry.events->receive([&](const Matches& matches) { fire(entry, matches); });
-}
-
-void Engine::fire(Entry& entry, const Matches& matches) {
-  const uint64_t before = entry.trigger.ready_at();
-  entry.trigger.fire(matches, trace_time());
-  if (entry.trigger.ready_at() != before) work_changed_.notify_all();
-}
-
-// The watcher must hear of a notification that was held back.
-void Engine::fire_once(Entry& entry, const Match& match) {
-  fire(entry, {1, [&](uint64_t /*index*/) { return match; }});
-  wake_watcher();
-}
-
-void Engine::on_rotation(const std::string& session, uint32_t owner, const std::string& path) {
-  const Match match{trace_time(), fmt::format(R"("session":{},"path":{})", json_string(session),
-                                              json_string(path))};
-  const Lock lock(mutex_);
-  for (Entry& entry : entries_) {
-    const ConditionSpec& condition = entry.trigger.condition();
-    if (condition.kind == ConditionKind::rotation_end && condition.session == session &&
-        (entry.owner.uid == 0 || entry.owner.uid == owner)) {
-      fire_once(entry, match);
-    }
+void Engine::on_rotation(const command::Archive& chunk, uint32_t owner) {
+  const Match match{trace_time(), {{"session", chunk.session}, {"path", chunk.path}}};
+  for (const auto& entry : entries_) {
+    const ConditionSpec& condition = entry->spec.condition;
+    const uint32_t uid = entry->sessions.owner.uid;
+    if (condition.kind == ConditionKind::rotation_end && condition.session == chunk.session &&
+        (uid == 0 || uid == owner))
+      fire_once(entry->trigger, match);
   }
 }
 
-void Engine::watch() {
+uint64_t Engine::advance(const std::shared_ptr<Entry>& entry) {
+  const uint64_t now = trace_time();
+  Trigger& trigger = entry->trigger;
+  if (!entry->is_acting && trigger.ready_at() <= now) {
+    entry->actions.post([this, entry, action = trigger.begin_action()] {
+      loop_.post([entry, outcome = execute(action, entry->sessions)] {
+        entry->trigger.end_action(outcome, trace_time());
+        entry->is_acting = false;
+      });
+    });
+    entry->is_acting = true;
+  }
+  const bool polls = entry->spec.condition.kind == ConditionKind::buffer_usage;
+  if (polls && entry->poll_at <= now) {
+    poller_.post([this, entry] {
+      loop_.post([entry, match = entry->usage.poll(entry->spec.condition, entry->sessions)] {
+        if (match) fire_once(entry->trigger, *match);
+        entry->poll_at = trace_time() + buffer_poll_period;
+      });
+    });
+    entry->poll_at = never;
+  }
+  return std::min({trigger.release_held(now), entry->is_acting ? never : trigger.ready_at(),
+                   polls ? entry->poll_at : never});
+}
+
+void Engine::run() {
   pthread_setname_np(pthread_self(), "tracer-triggers");
-  for (int timeout_ms = -1;;) {
-    // One source at a time, so that the lock is let go in between. epoll takes them in turn.
-    epoll_event ready{0, {.fd = -1}};
-    epoll_wait(poller_.get(), &ready, 1, timeout_ms);
-    eventfd_t unused = 0;
-    if (ready.data.fd == bell_.get()) eventfd_read(bell_.get(), &unused);
-    const Lock lock(mutex_);
-    if (ending_) return;
-    const uint64_t now = trace_time();
+  while (!is_ending_) {
     uint64_t next = never;
-    for (Entry& entry : entries_) {
-      if (entry.events && entry.events->fd() == ready.data.fd) receive(entry);
-      next = std::min(next, entry.trigger.release_held(now));
-    }
-    timeout_ms = next == never ? -1 : static_cast<int>((next - now) / millisecond + 1);
-  }
-}
-
-uint64_t Engine::next_work() const {
-  uint64_t next = never;
-  for (const Entry& entry : entries_) {
-    next = std::min(next, entry.trigger.ready_at());
-    if (entry.trigger.condition().kind == ConditionKind::buffer_usage) {
-      next = std::min(next, poll_at_);
-    }
-  }
-  return next;
-}
-
-void Engine::execute_actions() {
-  pthread_setname_np(pthread_self(), "tracer-actions");
-  for (Lock lock(mutex_); !ending_;) {
-    const uint64_t now = trace_time();
-    if (const uint64_t next = next_work(); next == never) {
-      work_changed_.wait(lock);
-    } else if (next > now) {
-      work_changed_.wait_for(lock, std::chrono::nanoseconds(next - now));
-    } else {
-      lock.unlock();
-      {
-        const std::lock_guard one_at_a_time(state_.command_mutex);
-        poll_buffers();
-        execute_next();
+    for (const auto& entry : entries_) {
+      try {
+        next = std::min(next, advance(entry));
+      } catch (const Error& error) {
+        log("cannot run trigger {}: {}", in_quotes(entry->spec.name), error.what());
+        next = std::min(next, trace_time() + second);
       }
-      sleep_ns(millisecond);  // the command lock is not fair to those who wait for it
-      lock.lock();
     }
+    // The trace's clock differs from the monotonic one in a time namespace.
+    loop_.turn(next == never ? never : monotonic_ns() + next - std::min(next, trace_time()),
+               [this](uint64_t key) {
+                 for (const auto& entry : entries_) {
+                   if (entry->events && entry->events->fd() + 1 == static_cast<int>(key))
+                     receive(*entry->events, entry->trigger);
+                 }
+               });
   }
-}
-
-void Engine::poll_buffers() {
-  if (trace_time() < poll_at_) return;
-  for (Entry& entry : entries_) {
-    if (entry.trigger.condition().kind != ConditionKind::buffer_usage) continue;
-    SessionCommands sessions(state_, entry.owner, 0);
-    if (const auto match = entry.usage.poll(entry.trigger.condition(), sessions)) {
-      const Lock lock(mutex_);
-      fire_once(entry, *match);
-    }
-  }
-  poll_at_ = trace_time() + buffer_poll_period;
-}
-
-void Engine::execute_next() {
-  Lock lock(mutex_);
-  const auto entry = std::ranges::min_element(
-      entries_, {}, [](const Entry& known) { return known.trigger.ready_at(); });
-  if (entry == entries_.end() || entry->trigger.ready_at() > trace_time()) return;
-  const ActionSpec action = entry->trigger.begin_action();
-  lock.unlock();
-  SessionCommands sessions(state_, entry->owner, 0);
-  const Outcome outcome = execute(action, sessions);
-  lock.lock();
-  entry->trigger.end_action(outcome, trace_time());
 }
 
 }  // namespace tracer::sessiond::triggers

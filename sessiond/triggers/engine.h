@@ -1,6 +1,5 @@
 #pragma once
 
-#include <condition_variable>
 #include <list>
 #include <thread>
 
@@ -9,66 +8,64 @@
 
 namespace tracer::sessiond::triggers {
 
-// The daemon's triggers at work, on two threads that sleep while there is nothing to do. The
-// watcher reads the taps and notifies, and takes none of the state's locks. The executor acts on
-// sessions and polls their buffers, as a command among the others.
-//
-// Only the running command may call add, remove, clear and statuses. The engine's lock is taken
-// after the state's.
+// The daemon's triggers at work. One thread owns them: it reads the taps, counts and notifies, and
+// never blocks. Each trigger's actions run on a worker of its own, so an action that waits for a
+// disk delays no other trigger. Any other thread may call this.
 class Engine {
  public:
-  explicit Engine(State& state);
+  static constexpr size_t max_triggers = 128;
+
+  explicit Engine(SessionRegistry& sessions);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
+  // No worker may have a job left.
   ~Engine();
 
-  // `events` is null for other conditions.
-  void add(const TriggerSpec& spec, const Credentials& owner, std::unique_ptr<EventWatch> events);
+  // Throws if add() would.
+  void check_room(const std::string& name, uint32_t owner);
+  // Returns the name, which it makes up if the spec has none. `events` is null for other
+  // conditions.
+  std::string add(TriggerSpec spec, const Credentials& owner, std::shared_ptr<EventWatch> events);
   // These drop the actions on sessions that have not begun.
   void remove(uint32_t owner, const std::string& name);
   void clear();
 
   // Root, as `viewer`, sees everyone's.
   std::vector<TriggerStatus> statuses(uint32_t viewer);
-  [[nodiscard]] std::vector<std::string> names(const std::function<bool(uint32_t)>& by_owner) const;
-
+  std::vector<std::string> names(uint32_t viewer);
   Listeners& listeners() { return listeners_; }
 
  private:
   struct Entry {
-    Credentials owner;
+    const OwnedSessions sessions;
+    const TriggerSpec spec;
+    const std::shared_ptr<EventWatch> events;
     Trigger trigger;
-    std::unique_ptr<EventWatch> events;
-    UsageWatch usage = {};
+    Worker actions{"tracer-actions"};
+    bool is_acting = false;
+    UsageWatch usage = {};  // the poller's
+    uint64_t poll_at = 0;   // `never` during a poll
   };
-  using Lock = std::unique_lock<std::mutex>;
+  using Entries = std::vector<std::shared_ptr<Entry>>;
 
-  void watch();
-  void execute_actions();
-  void execute_next();
-  void poll_buffers();
-  [[nodiscard]] uint64_t next_work() const;
-  void on_rotation(const std::string& session, uint32_t owner, const std::string& path);
-  void catch_up(Entry& entry);
-  void withdraw(std::list<Entry>::iterator entry);
-  void wake_watcher() const;
+  Entries visible_to(uint32_t viewer);
+  void withdraw(const std::shared_ptr<Entry>& entry);
 
-  // With the lock held.
-  void receive(Entry& entry);
-  void fire(Entry& entry, const Matches& matches);
-  void fire_once(Entry& entry, const Match& match);
+  // These run on the engine's thread.
+  void run();
+  [[nodiscard]] std::vector<std::string> names_of(uint32_t owner) const;
+  void require_room(const std::string& name, uint32_t owner) const;
+  // Begins what is due, and says when to call again.
+  uint64_t advance(const std::shared_ptr<Entry>& entry);
+  void on_rotation(const command::Archive& chunk, uint32_t owner);
 
-  State& state_;
+  SessionRegistry& sessions_;
   Listeners listeners_;
-  Fd poller_;  // an epoll of the taps and the bell
-  Fd bell_;
-  mutable std::mutex mutex_;
-  std::condition_variable work_changed_;
-  std::list<Entry> entries_;  // changes only under the command lock as well
-  uint64_t poll_at_ = 0;
-  bool ending_ = false;
-  std::thread watcher_;
-  std::thread executor_;
+  EventLoop loop_;
+  Worker poller_{"tracer-usage"};
+  Entries entries_;
+  bool is_ending_ = false;
+  std::thread thread_;
 };
 
 }  // namespace tracer::sessiond::triggers

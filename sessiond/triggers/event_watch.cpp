@@ -19,70 +19,53 @@ constexpr uint64_t tap_subbuffer_count = 4;
 constexpr uint64_t tap_period = 10 * millisecond;
 constexpr size_t batches_at_once = 256;
 
-Settings settings_for(const ConditionSpec& condition, const std::vector<std::string>& contexts,
-                      Notes& notes) {
+void add_channel(const ConditionSpec& condition, const std::vector<std::string>& contexts,
+                 Config& config, Notes& notes) {
   ChannelSpec channel;
   channel.name = "trigger";
   channel.domain = condition.rule.domain;
   channel.subbuffer_size = tap_subbuffer_size;
   channel.subbuffer_count = tap_subbuffer_count;
   channel.read_timer_ns = channel.switch_timer_ns = tap_period;
-  Settings settings;
-  settings.apply(command::EnableChannel{"", {channel}, true}, notes);
-  settings.apply(command::AddContext{"", channel.name, channel.domain, contexts}, notes);
-  settings.apply(command::EnableRules{"", channel.name, {condition.rule}, condition.backend},
-                 notes);
-  return settings;
+
+  config.apply(command::EnableChannel{"", {channel}, true}, notes);
+  config.apply(command::AddContext{"", channel.name, channel.domain, contexts}, notes);
+  config.apply(command::EnableRules{"", channel.name, {condition.rule}, condition.backend}, notes);
 }
 
 }  // namespace
 
-EventWatch::EventWatch(State& state, const Credentials& owner, const ConditionSpec& condition,
-                       std::shared_ptr<Variables> variables, Notes& notes)
-    : state_(state), capturer_(condition), shares_variables_(variables) {
+EventWatch::EventWatch(SessionRegistry& sessions, const Credentials& owner,
+                       const ConditionSpec& condition, std::shared_ptr<Variables> variables,
+                       Notes& notes)
+    : sessions_(sessions), capturer_(condition), shared_variables_(std::move(variables)) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     fail_errno("cannot create a socket for the trigger's events");
   }
   tap_.reset(ends[0]);
-  TraceOrigin origin{"/trigger", owner, nullptr};
-  origin.tap.reset(ends[1]);
-  if (variables) origin.variables = std::move(variables);
-  {
-    const State::Lock lock(state_.mutex);
-    session_ =
-        state_.sessions.emplace(state_.sessions.end(), state_.consumer, std::move(origin), 0, 0);
-  }
-  try {
-    start(condition, notes);
-  } catch (...) {
-    withdraw();
-    throw;
-  }
+  TraceOrigin origin{"/trigger", owner, "tap"};
+  origin.tap = std::make_shared<Fd>(ends[1]);
+  if (shared_variables_) origin.variables = shared_variables_;
+  session_ =
+      std::make_shared<Session>(sessions.services, Recorder::Options{std::move(origin)}, nullptr);
+  Rollback rollback;
+  rollback.add([this] { close(); });
+  std::ranges::copy(
+      session_->start(std::bind_front(add_channel, condition, capturer_.contexts())).notes,
+      std::back_inserter(notes));
+  trace_ = session_->view()->traces.at(0);
+  rollback.commit();
 }
 
-void EventWatch::start(const ConditionSpec& condition, Notes& notes) {
-  Settings settings = settings_for(condition, capturer_.contexts(), notes);
-  State::Lock lock(state_.mutex);
-  session_->change(lock, std::move(settings), notes);
-  session_->start(lock, notes);
-  trace_ = session_->traces().at(0);
-  if (condition.rule.domain != Domain::user) return;
-  const std::vector<std::string> late = state_.serve_all(lock, second);
-  if (late.empty()) return;
-  notes.push_back(fmt::format("{} did not answer, and will obey the trigger on running again",
-                              counted(late.size(), "application")));
+void EventWatch::flush() const {
+  ConsumerProcess& consumer = sessions_.services.consumer;
+  if (consumer.is_answering()) consumer.await(trace_->link()->flush());
 }
 
-void EventWatch::withdraw() noexcept {
-  std::list<Session> removed;
+void EventWatch::close() noexcept {
   try {
-    State::Lock lock(state_.mutex);
-    removed.splice(removed.end(), state_.sessions, session_);
-    for (auto& [number, application] : state_.applications) state_.serve(application);
-    if (session_->is_active()) session_->stop(lock);
-    lock.unlock();
-    for (const TraceHandle* trace : session_->traces()) trace->close();
+    session_->destroy();
   } catch (const std::exception& error) {
     log("cannot finish a trigger: {}", error.what());
   }
@@ -103,7 +86,6 @@ void EventWatch::receive(const std::function<void(const Matches&)>& fire) {
 }
 
 void EventWatch::report(TriggerStatus& status) const {
-  const State::Lock lock(state_.mutex);
   const SessionStatus session = session_->status();
   status.filter_engine = session.channels.at(0).rules.at(0).filter_engine;
   // What the channel lost is still counted, and its size is not the user's to choose.
@@ -117,8 +99,8 @@ void EventWatch::report(TriggerStatus& status) const {
   if (session.totals.damaged_regions != 0) {
     status.warnings.emplace_back("some process wrote over its buffers, so matches may be missing");
   }
-  if (shares_variables_ && std::ranges::none_of(state_.sessions, [&](const Session& other) {
-        return !other.is_trigger() && other.variables() == session_->variables();
+  if (shared_variables_ && std::ranges::none_of(sessions_.all(), [&](const auto& other) {
+        return other->view()->origin.variables == shared_variables_;
       })) {
     status.warnings.push_back(
         fmt::format("session {} was destroyed, so the filter's variables keep their last values; "

@@ -8,9 +8,9 @@ namespace {
 
 constexpr double rearming_share = 0.75;  // of the level
 
-ChannelStatus watched_channel(const ConditionSpec& condition, SessionCommands& sessions) {
+ChannelStatus watched_channel(const ConditionSpec& condition, const OwnedSessions& sessions) {
   std::vector<std::string> known;
-  for (const ChannelStatus& channel : sessions.status(condition.session).channels) {
+  for (const ChannelStatus& channel : sessions.find(condition.session)->status().channels) {
     if (channel.spec.domain != condition.domain) continue;
     if (channel.spec.name == condition.channel) return channel;
     known.push_back(channel.spec.name);
@@ -32,25 +32,29 @@ std::string error_of(Attempt attempt) {
 
 }  // namespace
 
-Outcome execute(const ActionSpec& action, SessionCommands& sessions) {
+Outcome execute(const ActionSpec& action, const OwnedSessions& sessions) {
   Outcome outcome;
   outcome.error = error_of([&] {
+    const std::shared_ptr<Session> session = sessions.find(action.session);
     if (action.kind == ActionKind::start) {
-      sessions.start(action.session);
+      session->start();
     } else if (action.kind == ActionKind::stop) {
-      sessions.stop(action.session);
+      session->stop();
     } else if (action.kind == ActionKind::rotate) {
-      outcome.path = sessions.rotate(action.session).path;
+      outcome.path = session->rotate().path;
     } else {
       outcome.path =
-          sessions.snapshot({action.session, action.snapshot_name, action.max_size, action.path})
+          session
+              ->snapshot({action.session, action.snapshot_name, action.max_size, action.path},
+                         sessions.owner)
               .path;
     }
   });
   return outcome;
 }
 
-std::optional<Match> UsageWatch::poll(const ConditionSpec& condition, SessionCommands& sessions) {
+std::optional<Match> UsageWatch::poll(const ConditionSpec& condition,
+                                      const OwnedSessions& sessions) {
   // A channel that is not there is empty.
   ChannelStatus channel;
   error_of([&] { channel = watched_channel(condition, sessions); });
@@ -63,14 +67,16 @@ std::optional<Match> UsageWatch::poll(const ConditionSpec& condition, SessionCom
   if (share < rearming_share) is_above_ = false;
   if (share < 1 || std::exchange(is_above_, true)) return std::nullopt;
   return Match{trace_time(),
-               fmt::format(R"("session":{},"channel":{},"fill_bytes":{},"fill_percent":{})",
-                           json_string(condition.session), json_string(condition.channel),
-                           channel.fill_bytes, channel.fill_percent)};
+               {{"session", condition.session},
+                {"channel", condition.channel},
+                {"fill_bytes", channel.fill_bytes},
+                {"fill_percent", channel.fill_percent}}};
 }
 
-std::string obstacle_to(const ConditionSpec& condition, SessionCommands& sessions) {
+std::string obstacle_to(const ConditionSpec& condition, const OwnedSessions& sessions) {
   return error_of([&] {
-    if (condition.kind == ConditionKind::rotation_end) sessions.status(condition.session);
+    if (condition.kind == ConditionKind::rotation_end)
+      static_cast<void>(sessions.find(condition.session));
     if (condition.kind != ConditionKind::buffer_usage) return;
     const ChannelSpec spec = watched_channel(condition, sessions).spec;
     const uint64_t size = spec.subbuffer_size * spec.subbuffer_count;
@@ -81,9 +87,9 @@ std::string obstacle_to(const ConditionSpec& condition, SessionCommands& session
   });
 }
 
-std::string obstacle_to(const ActionSpec& action, SessionCommands& sessions) {
+std::string obstacle_to(const ActionSpec& action, const OwnedSessions& sessions) {
   if (action.kind == ActionKind::notify) return "";
-  return error_of([&] { sessions.status(action.session); });
+  return error_of([&] { static_cast<void>(sessions.find(action.session)); });
 }
 
 }  // namespace tracer::sessiond::triggers

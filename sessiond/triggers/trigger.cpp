@@ -82,8 +82,7 @@ void Trigger::notify_or_hold(size_t action, uint64_t done, uint64_t due, const M
       throttle.held.add(due - done, one.first);
       return;
     }
-    throttle.busy_until += notification_cost * (1 + one.first.details.size() / bytes_for_cost);
-    notify(action, one);
+    throttle.busy_until += notification_cost * (1 + notify(action, one) / bytes_for_cost);
   }
 }
 
@@ -101,15 +100,20 @@ uint64_t Trigger::release_held(uint64_t now) {
   return next;
 }
 
-void Trigger::notify(size_t action, Requests& requests) {
+size_t Trigger::notify(size_t action, Requests& requests) {
   const Match& match = requests.first;
+  nlohmann::ordered_json notification{{"trigger", name()},
+                                      {"owner_uid", status_.owner_uid},
+                                      {"match", match.number},
+                                      {"coalesced", requests.count - 1},
+                                      {"time_ns", match.time_ns}};
+  notification.update(match.details);
+  // Bytes that are not UTF-8 are replaced.
   const std::string line =
-      fmt::format(R"({{"trigger":{},"owner_uid":{},"match":{},"coalesced":{},"time_ns":{},{}}})"
-                  "\n",
-                  json_string(name()), status_.owner_uid, match.number, requests.count - 1,
-                  match.time_ns, match.details);
+      notification.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
   status_.dropped_lines += listeners_.publish(status_.owner_uid, name(), line);
   count_execution(action, requests);
+  return line.size();
 }
 
 void Trigger::notify_leading(Run& run) {

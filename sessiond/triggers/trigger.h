@@ -3,12 +3,11 @@
 #include <optional>
 
 #include "lib/protocol/triggers.h"
+#include "sessiond/common/executor.h"
 #include "sessiond/triggers/listeners.h"
 #include "sessiond/triggers/match.h"
 
 namespace tracer::sessiond::triggers {
-
-constexpr uint64_t never = UINT64_MAX;
 
 struct Outcome {
   std::string path;
@@ -59,7 +58,8 @@ class Trigger {
   [[nodiscard]] Match nth_due(size_t action, uint64_t nth, const Matches& matches) const;
   void notify_or_hold(size_t action, uint64_t done, uint64_t due, const Matches& matches,
                       uint64_t now);
-  void notify(size_t action, Requests& requests);
+  // Returns the size of the line.
+  size_t notify(size_t action, Requests& requests);
   void notify_leading(Run& run);
   void count_execution(size_t action, Requests& requests);
 

@@ -12,8 +12,6 @@
 namespace tracer::sessiond::triggers {
 namespace {
 
-constexpr size_t most_triggers = 128;
-
 // As that user would have them on logging in. One without an account is in no group that counts.
 Credentials credentials_of(uint32_t uid) {
   constexpr uint32_t no_group = 65534;
@@ -41,34 +39,7 @@ void check_names(const TriggerSpec& spec) {
   }
 }
 
-}  // namespace
-
-TriggerCommands::TriggerCommands(State& state, Engine& engine, Credentials user)
-    : state_(state), engine_(engine), user_(std::move(user)) {}
-
-Credentials TriggerCommands::owner_for(uint32_t uid) const {
-  if (uid == command::own_uid || uid == user_.uid) return user_;
-  if (user_.uid != 0) fail("only root may name another user with --owner-uid");
-  return credentials_of(uid);
-}
-
-std::vector<std::string> TriggerCommands::names_of(uint32_t owner) const {
-  return engine_.names([&](uint32_t uid) { return uid == owner; });
-}
-
-void TriggerCommands::choose_name(TriggerSpec& spec, uint32_t owner) const {
-  const std::vector<std::string> taken = names_of(owner);
-  if (std::ranges::count(taken, spec.name) != 0) {
-    fail("trigger {} already exists; choose another name, or remove it", in_quotes(spec.name));
-  }
-  for (int number = 0; spec.name.empty(); ++number) {
-    const std::string name = fmt::format("trigger{}", number);
-    if (std::ranges::count(taken, name) == 0) spec.name = name;
-  }
-}
-
-std::shared_ptr<Variables> TriggerCommands::bind_variables(TriggerSpec& spec,
-                                                           SessionCommands& sessions) {
+std::shared_ptr<Variables> bind_variables(TriggerSpec& spec, const OwnedSessions& sessions) {
   ConditionSpec& condition = spec.condition;
   if (condition.rule.filter.empty() || filter::Filter(condition.rule.filter).variables().empty()) {
     if (!condition.session.empty()) fail_usage("--session goes with a --filter that reads $var");
@@ -78,12 +49,23 @@ std::shared_ptr<Variables> TriggerCommands::bind_variables(TriggerSpec& spec,
     if (condition.session.empty()) condition.session = action.session;
   }
   try {
-    condition.session = sessions.status(condition.session).name;
+    const std::shared_ptr<Session> session = sessions.find(condition.session);
+    condition.session = session->name();
+    return session->view()->origin.variables;
   } catch (const Error& error) {
     fail("the filter reads a session's variables, but {}", error.what());
   }
-  const State::Lock lock(state_.mutex);
-  return std::ranges::find(state_.sessions, condition.session, &Session::name)->variables();
+}
+
+}  // namespace
+
+TriggerCommands::TriggerCommands(SessionRegistry& sessions, Engine& engine, Credentials user)
+    : sessions_(sessions), engine_(engine), user_(std::move(user)) {}
+
+Credentials TriggerCommands::owner_for(uint32_t uid) const {
+  if (uid == command::own_uid || uid == user_.uid) return user_;
+  if (user_.uid != 0) fail("only root may name another user with --owner-uid");
+  return credentials_of(uid);
 }
 
 command::TriggerDone TriggerCommands::add(const command::AddTrigger& request) {
@@ -91,13 +73,10 @@ command::TriggerDone TriggerCommands::add(const command::AddTrigger& request) {
   spec.check();
   check_names(spec);
   const Credentials owner = owner_for(request.owner_uid);
-  if (engine_.names([](uint32_t /*owner*/) { return true; }).size() == most_triggers) {
-    fail("a daemon has at most {} triggers", most_triggers);
-  }
-  choose_name(spec, owner.uid);
+  engine_.check_room(spec.name, owner.uid);
 
-  command::TriggerDone done{spec.name, {}};
-  SessionCommands sessions(state_, owner, 0);
+  command::TriggerDone done;
+  const OwnedSessions sessions{sessions_, owner};
   const auto note = [&](const std::string& obstacle) {
     if (!obstacle.empty() && std::ranges::count(done.notes, "so far " + obstacle) == 0) {
       done.notes.push_back("so far " + obstacle);
@@ -106,34 +85,30 @@ command::TriggerDone TriggerCommands::add(const command::AddTrigger& request) {
   note(obstacle_to(spec.condition, sessions));
   for (const ActionSpec& action : spec.actions) note(obstacle_to(action, sessions));
 
-  std::unique_ptr<EventWatch> events;
+  std::shared_ptr<EventWatch> events;
   if (spec.condition.kind == ConditionKind::event) {
     std::shared_ptr<Variables> variables = bind_variables(spec, sessions);
-    events = std::make_unique<EventWatch>(state_, owner, spec.condition, std::move(variables),
+    events = std::make_shared<EventWatch>(sessions_, owner, spec.condition, std::move(variables),
                                           done.notes);
   }
-  engine_.add(spec, owner, std::move(events));
+  Rollback rollback;
+  if (events) rollback.add([&] { events->close(); });
+  done.name = engine_.add(spec, owner, events);
+  rollback.commit();
   return done;
 }
 
 command::TriggerDone TriggerCommands::remove(const command::RemoveTrigger& request) {
-  const uint32_t owner = owner_for(request.owner_uid).uid;
-  const std::vector<std::string> known = names_of(owner);
-  if (std::ranges::count(known, request.name) == 0) {
-    fail("user {} has no trigger {}{}", owner, in_quotes(request.name),
-         suggest(request.name, known, "see 'tracer list-triggers'"));
-  }
-  engine_.remove(owner, request.name);
+  engine_.remove(owner_for(request.owner_uid).uid, request.name);
   return {request.name, {}};
 }
 
 command::TriggerDone TriggerCommands::listen(const command::Listen& request) {
-  if (request.names.size() > most_triggers)
-    fail_usage("listen takes at most {} names", most_triggers);
+  if (request.names.size() > Engine::max_triggers)
+    fail_usage("listen takes at most {} names", Engine::max_triggers);
   for (const std::string& name : request.names) check_name("trigger", name);
   listener_ = engine_.listeners().subscribe(user_.uid, request.names);
-  const std::vector<std::string> known =
-      engine_.names([&](uint32_t owner) { return user_.uid == 0 || owner == user_.uid; });
+  const std::vector<std::string> known = engine_.names(user_.uid);
   command::TriggerDone done;
   for (const std::string& name : request.names) {
     if (std::ranges::count(known, name) != 0) continue;

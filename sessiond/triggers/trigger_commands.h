@@ -4,10 +4,11 @@
 
 namespace tracer::sessiond::triggers {
 
-// Carries out one client's commands on triggers. All but listen() need the command lock.
+// Carries out one client's commands on triggers.
+
 class TriggerCommands {
  public:
-  TriggerCommands(State& state, Engine& engine, Credentials user);
+  TriggerCommands(SessionRegistry& sessions, Engine& engine, Credentials user);
 
   command::TriggerDone add(const command::AddTrigger& request);
   command::TriggerDone remove(const command::RemoveTrigger& request);
@@ -19,11 +20,8 @@ class TriggerCommands {
 
  private:
   [[nodiscard]] Credentials owner_for(uint32_t uid) const;
-  [[nodiscard]] std::vector<std::string> names_of(uint32_t owner) const;
-  void choose_name(TriggerSpec& spec, uint32_t owner) const;
-  std::shared_ptr<Variables> bind_variables(TriggerSpec& spec, SessionCommands& sessions);
 
-  State& state_;
+  SessionRegistry& sessions_;
   Engine& engine_;
   Credentials user_;
   std::shared_ptr<Listener> listener_;

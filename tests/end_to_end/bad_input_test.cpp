@@ -6,6 +6,7 @@
 #include "lib/protocol/rendezvous.h"
 #include "tests/end_to_end/command_fixture.h"
 #include "tests/support/raw_peer.h"
+#include "lib/base/units.h"
 
 namespace tracer::test {
 namespace {

@@ -224,21 +224,23 @@ event {{
                      structure(schema.fields));
 }
 
+void extend_shape(ring::RecordShape& shape, const Field& field) {
+  if (field.shape == TRACER_SHAPE_SCALAR) {
+    shape.trailing += field.element_size();
+  } else if (field.shape == TRACER_SHAPE_ARRAY) {
+    shape.trailing += field.element_size() * field.length;
+  } else if (field.shape == TRACER_SHAPE_STRING) {
+    shape.steps.push_back({std::exchange(shape.trailing, 0), 0});
+  } else {
+    shape.trailing += sizeof(uint32_t);
+    shape.steps.push_back({std::exchange(shape.trailing, 0), field.element_size()});
+  }
+}
+
 ring::RecordShape shape_of(uint32_t id, const std::vector<Field>& contexts, const Schema& schema) {
   ring::RecordShape shape{id, {}, 0};
   for (const auto* fields : {&contexts, &schema.fields}) {
-    for (const Field& field : *fields) {
-      if (field.shape == TRACER_SHAPE_SCALAR) {
-        shape.trailing += field.element_size();
-      } else if (field.shape == TRACER_SHAPE_ARRAY) {
-        shape.trailing += field.element_size() * field.length;
-      } else if (field.shape == TRACER_SHAPE_STRING) {
-        shape.steps.push_back({std::exchange(shape.trailing, 0), 0});
-      } else {
-        shape.trailing += sizeof(uint32_t);
-        shape.steps.push_back({std::exchange(shape.trailing, 0), field.element_size()});
-      }
-    }
+    for (const Field& field : *fields) extend_shape(shape, field);
   }
   return shape;
 }

@@ -26,5 +26,6 @@ std::string describe_event(uint32_t stream_class, uint32_t id, const Schema& sch
 
 // The layout that describe_event promises, as the ring's reader checks it.
 ring::RecordShape shape_of(uint32_t id, const std::vector<Field>& contexts, const Schema& schema);
+void extend_shape(ring::RecordShape& shape, const Field& field);
 
 }  // namespace tracer::ctf

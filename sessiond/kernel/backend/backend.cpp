@@ -14,11 +14,11 @@ tracer_follow identify(pid_t process) {
   return {static_cast<uint32_t>(task->tids.back()), pid_namespace};
 }
 
-std::vector<TrackedList> tracked_lists(const Settings& settings) {
+std::vector<TrackedList> tracked_lists(const Config& config) {
   std::vector<TrackedList> lists;
   size_t total = 0;
   for (const auto& [attribute, unused] : tracked_attributes) {
-    const Tracker& tracker = settings.tracker(Domain::kernel, attribute);
+    const Tracker& tracker = config.tracker(Domain::kernel, attribute);
     TrackerSpec spec = tracker.spec(Domain::kernel, attribute);
     total += spec.values.size();
     const tracer_track_mode mode = spec.all ? TRACER_TRACK_UNLISTED : TRACER_TRACK_LISTED;

@@ -85,7 +85,7 @@ class Backend {
   [[nodiscard]] virtual std::string name() const = 0;
   virtual std::unique_ptr<BackendChannel> open_channel(const ChannelSpec& spec,
                                                        std::vector<FieldAndSource> contexts) = 0;
-  virtual void set_trackers(const Settings& settings) = 0;
+  virtual void set_trackers(const Config& config) = 0;
 
   // Whether a session of one command's descendants follows this thread.
   [[nodiscard]] virtual bool follows(uint64_t tid) const = 0;
@@ -103,7 +103,7 @@ struct TrackedList {
 };
 
 // One for each of tracked_attributes.
-std::vector<TrackedList> tracked_lists(const Settings& settings);
+std::vector<TrackedList> tracked_lists(const Config& config);
 
 // The attributes that kernel events can be tracked by, with their names in task_attribute().
 constexpr std::array<std::pair<const char*, const char*>, 5> tracked_attributes{

@@ -21,7 +21,7 @@ class BpfBackend final : public kernel::Backend {
                                         counts_skips_);
   }
 
-  void set_trackers(const Settings& settings) override { scope_.set_trackers(settings); }
+  void set_trackers(const Config& config) override { scope_.set_trackers(config); }
   [[nodiscard]] bool follows(uint64_t tid) const override { return scope_.follows(tid); }
   void release_detached() override { detacher_.release(); }
 

@@ -110,10 +110,10 @@ void Scope::find_pid(Generator& code, Label if_absent) const {
   code.jump_if(r0, BPF_JEQ, 0, if_absent);
 }
 
-void Scope::set_trackers(const Settings& settings) {
+void Scope::set_trackers(const Config& config) {
   std::set<Key> keys;
   uint64_t modes = 0;
-  const std::vector<kernel::TrackedList> lists = kernel::tracked_lists(settings);
+  const std::vector<kernel::TrackedList> lists = kernel::tracked_lists(config);
   for (size_t index = 0; index < lists.size(); ++index) {
     modes |= uint64_t{lists[index].mode} << (8 * index);
     for (const uint64_t value : lists[index].values)

@@ -17,7 +17,7 @@ class Scope {
   // If `command` is not 0, only that process is followed, from its next exec, and its descendants.
   Scope(const kernel::Btf& btf, Detacher& detacher, pid_t command);
 
-  void set_trackers(const Settings& settings);
+  void set_trackers(const Config& config);
   [[nodiscard]] bool follows(uint64_t tid) const;
 
   // Goes on if the current task, or one of the others, is to be recorded.

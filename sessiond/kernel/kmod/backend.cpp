@@ -145,11 +145,11 @@ class ModuleBackend final : public kernel::Backend {
     return std::make_unique<ModuleChannel>(std::move(channel));
   }
 
-  void set_trackers(const Settings& settings) override {
+  void set_trackers(const Config& config) override {
     tracer_trackers request{};
     std::vector<uint64_t> values;
     size_t index = 0;
-    for (const kernel::TrackedList& list : kernel::tracked_lists(settings)) {
+    for (const kernel::TrackedList& list : kernel::tracked_lists(config)) {
       request.modes[index] = list.mode;
       request.counts[index++] = list.values.size();
       values.insert(values.end(), list.values.begin(), list.values.end());

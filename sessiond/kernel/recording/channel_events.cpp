@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "sessiond/config/channel_options.h"
 #include "sessiond/kernel/catalog/selection.h"
 #include "sessiond/kernel/probes/probes.h"
 #include "sessiond/kernel/rules/syscall_events.h"
@@ -12,9 +12,9 @@
 namespace tracer::sessiond::kernel {
 namespace {
 
-std::vector<RuleSpec> enabled_rules(const Channel& channel) {
+std::vector<RuleSpec> enabled_rules(std::span<const AppliedRule> all) {
   std::vector<RuleSpec> specs;
-  for (const Rule& rule : channel.rules) {
+  for (const AppliedRule& rule : all) {
     if (rule.enabled) specs.push_back(rule.spec);
   }
   return specs;
@@ -22,9 +22,9 @@ std::vector<RuleSpec> enabled_rules(const Channel& channel) {
 
 // The rules that want the event. They are marked.
 template <typename Selects>
-std::vector<Rule*> claim(Channel& channel, Selects selects) {
-  std::vector<Rule*> rules;
-  for (Rule& rule : channel.rules) {
+std::vector<AppliedRule*> claim(std::span<AppliedRule> all, Selects selects) {
+  std::vector<AppliedRule*> rules;
+  for (AppliedRule& rule : all) {
     if (!rule.enabled || !selects(rule.spec)) continue;
     rule.matched = true;
     rules.push_back(&rule);
@@ -49,12 +49,15 @@ ChannelEvents::ChannelEvents(Backend& backend, const Btf& btf, TraceHandle& trac
     fields.push_back(contexts.emplace_back(describe_context(btf, name)).field);
   }
   backend_ = backend.open_channel(channel.spec, std::move(contexts));
-  trace_.declare_channel(channel, std::move(fields));
-  trace_.add_rings(channel, channel.spec.name, geometry_of(channel.spec), backend_->descriptors());
+  std::vector<SharedFd> files;
+  for (const int fd : backend_->descriptors()) files.push_back(std::make_shared<Fd>(duplicate(fd)));
+  rings_ =
+      std::make_shared<RingSet>(channel.spec, stream_class_, channel.spec.name, std::move(files));
+  trace_.declare_channel(stream_class_, std::move(fields));
 }
 
-bool ChannelEvents::is_in_line(const Channel& channel) const {
-  return applied_ == enabled_rules(channel);
+bool ChannelEvents::is_in_line(std::span<const AppliedRule> rules) const {
+  return applied_ == enabled_rules(rules);
 }
 
 const Schema* ChannelEvents::intern(const std::string& key, const Schema& schema) {
@@ -71,7 +74,6 @@ std::unique_ptr<Attachment> ChannelEvents::attach(const std::string& key, const 
   const Schema* schema = intern(whole_key, event.schema);
   auto attachment = backend_->attach(event, trace_.id_of(stream_class_, schema), filter);
   trace_.declare_events(stream_class_, {&schema, 1});
-  attachment->enable();
   return attachment;
 }
 
@@ -82,6 +84,7 @@ void ChannelEvents::update(const std::string& key, Hooked& hooked, const Rules& 
     const std::unique_ptr<EventFilter> filter = filters_.compile(demand, {way.schema});
     if (!demand.is_wanted()) {
       hooked.attachment.reset();
+      hooked.is_enabled = false;
     } else if (hooked.attachment) {
       hooked.attachment->set_filter(filter.get());
     } else {
@@ -102,23 +105,47 @@ void ChannelEvents::record_thread_ids(const Btf& btf) {
   thread_ids_ = attach("state", describe_thread_ids(btf), nullptr);
 }
 
-void ChannelEvents::apply(const Catalog& catalog, Channel& channel, const Credentials& user) {
-  applied_ = {{}};  // matches no channel, should this throw
-  apply_probes(catalog, channel, user);
-  apply_tracepoints(catalog, channel);
-  apply_syscalls(catalog, channel);
-  applied_ = enabled_rules(channel);
+void ChannelEvents::apply(const Catalog& catalog, std::span<AppliedRule> rules,
+                          const Credentials& user) {
+  has_changes_ = true;
+  apply_probes(catalog, rules, user);
+  apply_tracepoints(catalog, rules);
+  apply_syscalls(catalog, rules);
+  applied_ = enabled_rules(rules);
 }
 
-void ChannelEvents::apply_probes(const Catalog& catalog, Channel& channel,
+void ChannelEvents::commit() {
+  if (!std::exchange(has_committed_, true)) {
+    trace_.publish_channel(stream_class_);
+    trace_.link()->add_rings(rings_);
+    if (thread_ids_) thread_ids_->enable();
+  }
+  if (!std::exchange(has_changes_, false)) return;
+  committed_problems_ = problems_;
+  const auto enable = [](Hooked& hooked) {
+    if (hooked.attachment && !std::exchange(hooked.is_enabled, true)) hooked.attachment->enable();
+  };
+  for (auto& [rule, events] : probes_) std::ranges::for_each(events, enable);
+  for (auto& [name, hooked] : tracepoints_) enable(hooked);
+}
+
+void ChannelEvents::roll_back() {
+  if (!has_changes_) return;
+  problems_ = committed_problems_;
+  applied_ = {{}};  // matches no rules
+  // One that failed must be tried again, or its problem would go unreported.
+  std::erase_if(tracepoints_, [](const auto& entry) { return !entry.second.is_enabled; });
+}
+
+void ChannelEvents::apply_probes(const Catalog& catalog, std::span<AppliedRule> all,
                                  const Credentials& user) {
   std::set<size_t> wanted;
-  for (size_t index = 0; index < channel.rules.size(); ++index) {
-    if (!places_probe(channel.rules[index].spec)) continue;
-    const RuleSpec probe = without_filter(channel.rules[index].spec);
+  for (size_t index = 0; index < all.size(); ++index) {
+    if (!places_probe(all[index].spec)) continue;
+    const RuleSpec probe = without_filter(all[index].spec);
     const auto is_same = [&](const RuleSpec& rule) { return without_filter(rule) == probe; };
-    if (std::ranges::any_of(std::span(channel.rules).first(index), is_same, &Rule::spec)) continue;
-    const Rules rules = claim(channel, is_same);
+    if (std::ranges::any_of(all.first(index), is_same, &Rule::spec)) continue;
+    const Rules rules = claim(all, is_same);
     if (rules.empty()) continue;
     wanted.insert(index);
     try {
@@ -137,10 +164,10 @@ void ChannelEvents::apply_probes(const Catalog& catalog, Channel& channel,
   std::erase_if(probes_, [&](const auto& entry) { return !wanted.contains(entry.first); });
 }
 
-void ChannelEvents::apply_tracepoints(const Catalog& catalog, Channel& channel) {
+void ChannelEvents::apply_tracepoints(const Catalog& catalog, std::span<AppliedRule> all) {
   std::set<std::string> wanted;
   for (const TracepointName& name : catalog.tracepoint_names()) {
-    const Rules rules = claim(channel, [&](const RuleSpec& rule) { return selects(rule, name); });
+    const Rules rules = claim(all, [&](const RuleSpec& rule) { return selects(rule, name); });
     if (rules.empty()) continue;
     wanted.insert(name.name);
     const auto [entry, is_new] = tracepoints_.try_emplace(name.name);
@@ -159,13 +186,13 @@ void ChannelEvents::apply_tracepoints(const Catalog& catalog, Channel& channel) 
   std::erase_if(tracepoints_, [&](const auto& entry) { return !wanted.contains(entry.first); });
 }
 
-void ChannelEvents::apply_syscalls(const Catalog& catalog, Channel& channel) {
+void ChannelEvents::apply_syscalls(const Catalog& catalog, std::span<AppliedRule> all) {
   SyscallPlanner planner(filters_, timed_calls_);
   const auto plan = [&](const Syscall& call, bool compat) {
     planner.add(call, compat,
-                claim(channel, [&](const RuleSpec& rule) { return selects(rule, call); }));
+                claim(all, [&](const RuleSpec& rule) { return selects(rule, call); }));
   };
-  if (std::ranges::count(enabled_rules(channel), RuleKind::syscall, &RuleSpec::kind) != 0) {
+  if (std::ranges::count(enabled_rules(all), RuleKind::syscall, &RuleSpec::kind) != 0) {
     for (const bool compat : {false, true}) {
       for (const Syscall& call : catalog.syscalls(compat)) plan(call, compat);
     }
@@ -202,7 +229,8 @@ void ChannelEvents::declare(SyscallSelection& selection) {
 void ChannelEvents::set_active(bool active) {
   if (active == active_) return;
   if (active) backend_->settle_skipped(true);
-  trace_.set_active(stream_class_, active);
+  rings_->set_active(active);
+  trace_.link()->wake();
   if (!active) skipped_ += backend_->settle_skipped(false);
   active_ = active;
 }

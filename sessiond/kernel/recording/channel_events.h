@@ -14,11 +14,14 @@ class ChannelEvents {
   ChannelEvents(Backend& backend, const Btf& btf, TraceHandle& trace, const Channel& channel,
                 const Variables& variables);
 
-  [[nodiscard]] bool is_in_line(const Channel& channel) const;
-
-  // A probe that cannot be placed throws. A tracepoint that cannot be recorded becomes a problem.
-  void apply(const Catalog& catalog, Channel& channel, const Credentials& user);
-
+  [[nodiscard]] bool is_in_line(std::span<const AppliedRule> rules) const;
+  // Attaches what the rules ask for; the new events record nothing before commit(). A probe that
+  // cannot be placed throws. A tracepoint that cannot be recorded becomes a problem.
+  void apply(const Catalog& catalog, std::span<AppliedRule> rules, const Credentials& user);
+  void commit();
+  // Forgets what was learned since commit(), so that the next apply() does all again.
+  void roll_back();
+  [[nodiscard]] bool has_committed() const { return has_committed_; }
   // Records the ids of the threads that are born in containers.
   void record_thread_ids(const Btf& btf);
 
@@ -27,21 +30,22 @@ class ChannelEvents {
   [[nodiscard]] const std::map<std::string, std::string>& problems() const { return problems_; }
 
  private:
-  using Rules = std::vector<Rule*>;
+  using Rules = std::vector<AppliedRule*>;
 
   // An event that some rule selects. It is attached unless it can take none of their filters.
   struct Hooked {
     std::vector<Event> ways;  // the cheapest first; once attached, only that one
     Demand demand = {};
     std::unique_ptr<Attachment> attachment = {};
+    bool is_enabled = false;
   };
 
   std::unique_ptr<Attachment> attach(const std::string& key, const Event& event,
                                      const EventFilter* filter);
   void update(const std::string& key, Hooked& hooked, const Rules& rules);
-  void apply_probes(const Catalog& catalog, Channel& channel, const Credentials& user);
-  void apply_tracepoints(const Catalog& catalog, Channel& channel);
-  void apply_syscalls(const Catalog& catalog, Channel& channel);
+  void apply_probes(const Catalog& catalog, std::span<AppliedRule> all, const Credentials& user);
+  void apply_tracepoints(const Catalog& catalog, std::span<AppliedRule> all);
+  void apply_syscalls(const Catalog& catalog, std::span<AppliedRule> all);
   void declare(SyscallSelection& selection);
   const Schema* intern(const std::string& key, const Schema& schema);
 
@@ -49,6 +53,7 @@ class ChannelEvents {
   uint32_t stream_class_;
   RuleFilters filters_;
   std::unique_ptr<BackendChannel> backend_;
+  std::shared_ptr<RingSet> rings_;
   std::map<std::string, Schema> schemas_;  // an event that is enabled again keeps its id
   std::vector<RuleSpec> applied_;
   std::map<size_t, std::vector<Hooked>> probes_;  // by the number of the first rule that has it
@@ -56,6 +61,9 @@ class ChannelEvents {
   std::set<std::string> timed_calls_;
   std::unique_ptr<Attachment> thread_ids_;
   std::map<std::string, std::string> problems_;  // by tracepoint
+  std::map<std::string, std::string> committed_problems_;
+  bool has_committed_ = false;
+  bool has_changes_ = false;
   bool active_ = false;
   uint64_t skipped_ = 0;
 };

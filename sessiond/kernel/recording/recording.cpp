@@ -56,14 +56,14 @@ void Recording::drop_catalog() {
 }
 
 // With the first rule, which is the one that can name a back end.
-void Recording::choose(const Settings& settings, Notes& notes) {
-  if (!backend_ && std::ranges::any_of(settings.channels, [](const Channel& channel) {
+void Recording::choose(const Config& config, Notes& notes) {
+  if (!backend_ && std::ranges::any_of(config.channels, [](const Channel& channel) {
         return channel.spec.domain == Domain::kernel && !channel.rules.empty();
       })) {
-    backend_ = choose_backend(settings.backend, catalog().btf(), command_, notes);
+    backend_ = choose_backend(config.backend, catalog().btf(), command_, notes);
   }
-  if (backend_ && settings.backend != tracer::Backend::automatic &&
-      (settings.backend == tracer::Backend::kmod) != (backend_->name() == "kmod")) {
+  if (backend_ && config.backend != tracer::Backend::automatic &&
+      (config.backend == tracer::Backend::kmod) != (backend_->name() == "kmod")) {
     fail("the session already records the kernel with the back end {}; use a new session",
          backend_->name());
   }
@@ -71,12 +71,12 @@ void Recording::choose(const Settings& settings, Notes& notes) {
 
 // Of the rules of one command, as of the events of one pattern, one that takes the filter is
 // enough.
-void Recording::check_new_rules(Settings& settings, Notes& notes) {
+void Recording::check_new_rules(Notes& notes) {
   std::string problem;
   bool any_fits = false;
-  for (Channel& channel : settings.channels) {
-    for (Rule& rule : channel.rules) {
-      if (rule.spec.domain != Domain::kernel || rule.is_checked) continue;
+  for (auto& [stream_class, rules] : rules_) {
+    for (AppliedRule& rule : rules) {
+      if (rule.is_checked) continue;
       std::vector<Event> probed;
       if (places_probe(rule.spec)) {
         probed = describe_probe(catalog().btf(), rule.spec, origin_.owner);
@@ -98,47 +98,73 @@ void Recording::check_new_rules(Settings& settings, Notes& notes) {
   if (!any_fits && !problem.empty()) throw UsageError(problem);
 }
 
-void Recording::attach(Settings& settings) {
-  if (!trace_) trace_ = std::make_unique<TraceHandle>(consumer_, origin_, Domain::kernel);
-  backend_->set_trackers(settings);
-  for (Channel& channel : settings.channels) {
-    if (channel.spec.domain != Domain::kernel) continue;
+void Recording::attach(const Config& config) {
+  if (!trace_) trace_ = std::make_shared<TraceHandle>(consumer_, origin_, Domain::kernel);
+  backend_->set_trackers(config);
+  for (const Channel& channel : config.channels) {
+    if (channel.spec.domain != Domain::kernel || !channel.has_started) continue;
     if (!channels_.contains(channel.stream_class)) {
-      if (std::ranges::none_of(channel.rules, &Rule::enabled)) continue;
       ChannelEvents& events = channels_
                                   .try_emplace(channel.stream_class, *backend_, catalog().btf(),
                                                *trace_, channel, *origin_.variables)
                                   .first->second;
       if (channels_.size() == 1 && !origin_.tap) events.record_thread_ids(catalog().btf());
     }
-    channel.has_started = true;
+
     ChannelEvents& events = channels_.at(channel.stream_class);
-    if (!events.is_in_line(channel)) events.apply(catalog(), channel, origin_.owner);
+    std::vector<AppliedRule>& rules = rules_.at(channel.stream_class);
+    if (!events.is_in_line(rules)) events.apply(catalog(), rules, origin_.owner);
   }
   backend_->release_detached();
   drop_catalog();
 }
 
-void Recording::update(Settings& settings, bool active, Notes& notes) {
+void Recording::prepare(const Config& config, bool active, Notes& notes) {
   if (catalog_) catalog_->forget_tracepoints();
-  choose(settings, notes);
-  check_new_rules(settings, notes);
+  adopt_rules(rules_, config, Domain::kernel);
+  choose(config, notes);
+  check_new_rules(notes);
+  if (backend_ && active) attach(config);
+}
+
+void Recording::roll_back(const Config& config) {
+  rules_ = committed_rules_;
+  for (auto next = channels_.begin(); next != channels_.end();) {
+    const auto channel = next++;
+    channel->second.roll_back();
+    if (channel->second.has_committed()) continue;
+    trace_->forget_channel(channel->first);
+    channels_.erase(channel);
+  }
+  if (!has_trace_) trace_.reset();
+  if (backend_) backend_->release_detached();
+  if (!has_backend_) backend_.reset();
+  if (!active_) return;
+  attach(config);
+  for (auto& [stream_class, events] : channels_) events.commit();
+}
+
+void Recording::commit(const Config& config, bool active, Notes& notes) {
+  committed_rules_ = rules_;
+  has_backend_ = backend_ != nullptr;
+  has_trace_ = trace_ != nullptr;
   if (!backend_) return;
-  if (active) attach(settings);
-  for (const Channel& channel : settings.channels) {
+  for (const Channel& channel : config.channels) {
     const auto events = channels_.find(channel.stream_class);
-    if (events != channels_.end()) events->second.set_active(active && channel.enabled);
+    if (events == channels_.end()) continue;
+    if (active) events->second.commit();
+    events->second.set_active(active && channel.enabled);
   }
   const bool was_active = std::exchange(active_, active);
   if (!active) return code_.stop();
-  const bool lacks_code = code_.watch(settings, followed_by(settings), *trace_, notes);
+  const bool lacks_code = code_.watch(config, followed_by(config), *trace_, notes);
   // After the events have begun, so that no change falls between the two.
-  if ((!was_active || lacks_code) && !origin_.tap) dump(settings);
+  if ((!was_active || lacks_code) && !origin_.tap) dump(config);
 }
 
-Follows Recording::followed_by(const Settings& settings) const {
-  Settings tracking;  // without the rules, which another thread may be writing to
-  tracking.trackers = settings.trackers;
+Follows Recording::followed_by(const Config& config) const {
+  Config tracking;  // without the rules, which may be many
+  tracking.trackers = config.trackers;
   return [this, tracking](const ProcessIdentity& process) {
     const auto allows = [&](const char* attribute, uint64_t value) {
       return tracking.tracker(Domain::kernel, attribute).allows(value, value);
@@ -149,10 +175,10 @@ Follows Recording::followed_by(const Settings& settings) const {
   };
 }
 
-void Recording::dump(const Settings& settings) {
-  const Follows follows = followed_by(settings);
+void Recording::dump(const Config& config) {
+  const Follows follows = followed_by(config);
   std::vector<StateEvent> events = dump_state(follows);
-  std::ranges::move(code_.dump(settings, follows), std::back_inserter(events));
+  std::ranges::move(code_.dump(config, follows), std::back_inserter(events));
   trace_->write_state(events);
 }
 

@@ -5,8 +5,7 @@
 
 namespace tracer::sessiond::kernel {
 
-// The kernel side of a session. Attaching can take seconds, so this is used by the running command
-// alone, without the state's lock.
+// The kernel side of a session. Attaching can take seconds, and only the session's worker waits.
 class Recording {
  public:
   // If `command` is not 0, only that process is followed, from its next exec, and its descendants.
@@ -16,13 +15,17 @@ class Recording {
   ~Recording();
 
   // Refuses new rules that can never work, and notes those that match nothing. Then, if the
-  // session runs, brings what is attached in line.
-  void update(Settings& settings, bool active, Notes& notes);
-
+  // session is to run, attaches what they ask for. It is followed by commit() or roll_back().
+  void prepare(const Config& config, bool active, Notes& notes);
+  // The trace, if there is one, must be open by now.
+  void commit(const Config& config, bool active, Notes& notes);
+  // `config` is that of the last commit.
+  void roll_back(const Config& config);
   // Writes the state dump. Only once there is a trace.
-  void dump(const Settings& settings);
+  void dump(const Config& config);
 
-  [[nodiscard]] const TraceHandle* trace() const { return trace_.get(); }
+  [[nodiscard]] const std::shared_ptr<TraceHandle>& trace() const { return trace_; }
+  [[nodiscard]] const AppliedRules& rules() const { return rules_; }
   [[nodiscard]] std::string backend_name() const { return backend_ ? backend_->name() : ""; }
   [[nodiscard]] uint64_t skipped(uint32_t stream_class) const;
   [[nodiscard]] std::vector<std::string> problems() const;
@@ -30,10 +33,10 @@ class Recording {
  private:
   const Catalog& catalog();
   void drop_catalog();
-  void choose(const Settings& settings, Notes& notes);
-  void check_new_rules(Settings& settings, Notes& notes);
-  void attach(Settings& settings);
-  [[nodiscard]] Follows followed_by(const Settings& settings) const;
+  void choose(const Config& config, Notes& notes);
+  void check_new_rules(Notes& notes);
+  void attach(const Config& config);
+  [[nodiscard]] Follows followed_by(const Config& config) const;
 
   ConsumerProcess& consumer_;
   const TraceOrigin& origin_;
@@ -41,7 +44,12 @@ class Recording {
   bool active_ = false;
   std::unique_ptr<Catalog> catalog_;
   std::unique_ptr<Backend> backend_;
-  std::unique_ptr<TraceHandle> trace_;
+  std::shared_ptr<TraceHandle> trace_;
+  AppliedRules rules_;
+  // As of the last commit.
+  AppliedRules committed_rules_;
+  bool has_backend_ = false;
+  bool has_trace_ = false;
   std::map<uint32_t, ChannelEvents> channels_;  // by stream class
   CodeRecorder code_{origin_, command_};        // last, since its thread uses the others
 };

@@ -10,7 +10,7 @@ namespace {
 
 class Trial {
  public:
-  Trial(const Catalog& catalog, const Variables& variables, Rule& rule)
+  Trial(const Catalog& catalog, const Variables& variables, AppliedRule& rule)
       : filters_(catalog.btf(), variables), rule_(rule) {}
 
   void run_on(const Subject& event, const Site& site) {
@@ -60,7 +60,7 @@ class Trial {
   }
 
   RuleFilters filters_;
-  Rule& rule_;
+  AppliedRule& rule_;
   bool fits_ = false;
   Flaw flaw_ = Flaw::none;
   std::optional<filter::FilterError> error_;
@@ -75,7 +75,7 @@ std::vector<Event> ways_to_record(const Catalog& catalog, const TracepointName& 
 
 }  // namespace
 
-void check_filter(const Catalog& catalog, const Variables& variables, Rule& rule,
+void check_filter(const Catalog& catalog, const Variables& variables, AppliedRule& rule,
                   const std::vector<Event>& probed, Notes& notes) {
   Trial trial(catalog, variables, rule);
   for (const Event& event : probed) trial.run_on(event);

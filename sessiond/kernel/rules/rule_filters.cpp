@@ -26,10 +26,11 @@ RuleFilters::RuleFilters(const Btf& btf, const Variables& variables) : variables
 }
 
 filter::Scope RuleFilters::scope_of(const Subject& event) const {
-  return {&event.schema, context_fields_, variables_.names(), event.has_duration, true};
+  variable_names_ = variables_.names();
+  return {&event.schema, context_fields_, *variable_names_, event.has_duration, true};
 }
 
-void RuleFilters::fit(Rule& rule, const Subject& event) const {
+void RuleFilters::fit(AppliedRule& rule, const Subject& event) const {
   try {
     filter::check(*rule.filter, scope_of(event));
     rule.filter_fits = true;
@@ -40,9 +41,9 @@ void RuleFilters::fit(Rule& rule, const Subject& event) const {
   }
 }
 
-Demand RuleFilters::demand(std::span<Rule* const> rules, const Subject& event) const {
+Demand RuleFilters::demand(std::span<AppliedRule* const> rules, const Subject& event) const {
   Demand demand;
-  for (Rule* rule : rules) {
+  for (AppliedRule* rule : rules) {
     demand.is_unfiltered |= !rule->filter;
     if (!rule->filter) continue;
     try {

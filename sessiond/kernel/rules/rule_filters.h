@@ -28,10 +28,10 @@ class RuleFilters {
   RuleFilters(const Btf& btf, const Variables& variables);
 
   // Throws FilterError unless the event can take the rule's filter. Either way the rule notes it.
-  void fit(Rule& rule, const Subject& event) const;
+  void fit(AppliedRule& rule, const Subject& event) const;
 
   // A rule whose filter the event cannot take asks nothing of it.
-  [[nodiscard]] Demand demand(std::span<Rule* const> rules, const Subject& event) const;
+  [[nodiscard]] Demand demand(std::span<AppliedRule* const> rules, const Subject& event) const;
 
   // Null if there is no filter. The result must not outlive this object.
   [[nodiscard]] std::unique_ptr<EventFilter> compile(const Demand& demand,
@@ -41,6 +41,7 @@ class RuleFilters {
   [[nodiscard]] filter::Scope scope_of(const Subject& event) const;
 
   const Variables& variables_;
+  mutable std::shared_ptr<const std::vector<std::string>> variable_names_;  // of the latest scope
   std::vector<Field> context_fields_;
   std::vector<Source> context_sources_;
 };

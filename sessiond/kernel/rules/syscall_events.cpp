@@ -58,7 +58,7 @@ Schema syscall_schema(const Syscall& call, bool compat, SyscallForm form) {
   return schema;
 }
 
-bool asks_for(const Rule& rule, SyscallForm form) {
+bool asks_for(const AppliedRule& rule, SyscallForm form) {
   if (rule.spec.side == SyscallSide::entry) return form == SyscallForm::entry;
   if (rule.filter && rule.filter->uses_duration()) return form == SyscallForm::timed;
   return form == SyscallForm::exit ||
@@ -66,10 +66,10 @@ bool asks_for(const Rule& rule, SyscallForm form) {
 }
 
 uint16_t SyscallPlanner::verdict_for(const Syscall& call, bool compat, SyscallForm form,
-                                     std::span<Rule* const> rules) {
-  std::vector<Rule*> asking;
+                                     std::span<AppliedRule* const> rules) {
+  std::vector<AppliedRule*> asking;
   std::ranges::copy_if(rules, std::back_inserter(asking),
-                       [&](const Rule* rule) { return asks_for(*rule, form); });
+                       [&](const AppliedRule* rule) { return asks_for(*rule, form); });
   if (asking.empty()) return SyscallPlan::never;
   const Schema schema = syscall_schema(call, compat, form);
   const Subject event{schema, form == SyscallForm::timed};
@@ -86,7 +86,7 @@ uint16_t SyscallPlanner::verdict_for(const Syscall& call, bool compat, SyscallFo
   return verdict->second;
 }
 
-void SyscallPlanner::add(const Syscall& call, bool compat, std::span<Rule* const> rules) {
+void SyscallPlanner::add(const Syscall& call, bool compat, std::span<AppliedRule* const> rules) {
   SyscallPlan plan;
   plan.entry = verdict_for(call, compat, SyscallForm::entry, rules);
   plan.exit = verdict_for(call, compat, SyscallForm::exit, rules);

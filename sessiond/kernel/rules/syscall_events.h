@@ -15,7 +15,7 @@ inline constexpr std::array syscall_forms{SyscallForm::entry, SyscallForm::exit,
                                           SyscallForm::timed};
 
 Schema syscall_schema(const Syscall& call, bool compat, SyscallForm form);
-bool asks_for(const Rule& rule, SyscallForm form);
+bool asks_for(const AppliedRule& rule, SyscallForm form);
 
 // Works out a selection but for its ids.
 class SyscallPlanner {
@@ -26,12 +26,12 @@ class SyscallPlanner {
       : filters_(filters), timed_(timed) {}
 
   // `rules` are those that select it.
-  void add(const Syscall& call, bool compat, std::span<Rule* const> rules);
+  void add(const Syscall& call, bool compat, std::span<AppliedRule* const> rules);
   SyscallSelection finish();
 
  private:
   uint16_t verdict_for(const Syscall& call, bool compat, SyscallForm form,
-                       std::span<Rule* const> rules);
+                       std::span<AppliedRule* const> rules);
 
   const RuleFilters& filters_;
   std::set<std::string>& timed_;

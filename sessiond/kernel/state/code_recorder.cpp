@@ -11,31 +11,31 @@ namespace {
 
 constexpr size_t most_recent_bytes = mebibyte;
 
-bool records_user_addresses(const Settings& settings) {
+bool records_user_addresses(const Config& config) {
   const auto has_them = [](const Rule& rule) {
     return rule.spec.kind == RuleKind::sample || rule.spec.kind == RuleKind::userspace_probe ||
            rule.spec.kind == RuleKind::userspace_function;
   };
-  return std::ranges::any_of(settings.channels, [&](const Channel& channel) {
+  return std::ranges::any_of(config.channels, [&](const Channel& channel) {
     return std::ranges::any_of(channel.rules, has_them) ||
            std::ranges::count(channel.contexts, "callstack-user") != 0;
   });
 }
 
-bool tracks_less(const Settings& settings) {
-  return std::ranges::any_of(settings.trackers, [](const auto& entry) {
+bool tracks_less(const Config& config) {
+  return std::ranges::any_of(config.trackers, [](const auto& entry) {
     return entry.first.first == Domain::kernel && entry.second.restricts();
   });
 }
 
 }  // namespace
 
-bool CodeRecorder::watch(const Settings& settings, const Follows& follows, TraceHandle& trace,
+bool CodeRecorder::watch(const Config& config, const Follows& follows, TraceHandle& trace,
                          Notes& notes) {
-  if (origin_.tap || !records_user_addresses(settings)) return false;
+  if (origin_.tap || !records_user_addresses(config)) return false;
   // A command's watch stays, since a new one would not reach the children that it already has.
-  if (watch_ && (command_ != 0 || trackers_ == settings.trackers)) return false;
-  trackers_ = settings.trackers;
+  if (watch_ && (command_ != 0 || trackers_ == config.trackers)) return false;
+  trackers_ = config.trackers;
 
   MappingWatch::Deliver deliver = [this](auto events) { remember(events); };
   if (!origin_.holds_rings) {
@@ -43,7 +43,7 @@ bool CodeRecorder::watch(const Settings& settings, const Follows& follows, Trace
   }
   // Unless it has to, it does not ask /proc, where a process may no longer be.
   MappingWatch::Wants wants = [](int32_t) { return true; };
-  if (tracks_less(settings)) wants = [follows](int32_t pid) { return is_followed(pid, follows); };
+  if (tracks_less(config)) wants = [follows](int32_t pid) { return is_followed(pid, follows); };
   try {
     // The old watch ends after the new one has begun.
     watch_ = std::make_unique<MappingWatch>(command_, origin_.owner, missed_, wants, deliver);
@@ -60,9 +60,9 @@ void CodeRecorder::remember(std::span<const StateEvent> events) {
     recent_bytes_ -= recent_.front().fields.size();
 }
 
-std::vector<StateEvent> CodeRecorder::dump(const Settings& settings, const Follows& follows) {
+std::vector<StateEvent> CodeRecorder::dump(const Config& config, const Follows& follows) {
   std::vector<StateEvent> events;
-  if (!records_user_addresses(settings)) return events;
+  if (!records_user_addresses(config)) return events;
   CodeMappingReader reader(origin_.owner);
   for (const int32_t pid : numbered_entries("/proc")) {
     if (!is_followed(pid, follows)) continue;

@@ -16,11 +16,11 @@ class CodeRecorder {
   CodeRecorder(const TraceOrigin& origin, pid_t command) : origin_(origin), command_(command) {}
 
   // For a running session. Returns whether there are processes whose code the trace may lack.
-  bool watch(const Settings& settings, const Follows& follows, TraceHandle& trace, Notes& notes);
+  bool watch(const Config& config, const Follows& follows, TraceHandle& trace, Notes& notes);
   void stop() { watch_.reset(); }
 
   // Its part of a state dump.
-  [[nodiscard]] std::vector<StateEvent> dump(const Settings& settings, const Follows& follows);
+  [[nodiscard]] std::vector<StateEvent> dump(const Config& config, const Follows& follows);
   [[nodiscard]] std::optional<std::string> problem() const;
 
  private:

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include <memory>
+#include <mutex>
 
 #include "lib/base/error.h"
 #include "lib/base/file.h"
@@ -106,6 +107,9 @@ std::optional<Format> Tracefs::format(const Entry& tracepoint) const {
   const std::string layout = text->substr(0, end) + "print fmt: \"\"\n";
   const std::unique_ptr<tep_handle, void (*)(tep_handle*)> parser(tep_alloc(), tep_free);
   tep_event* event = nullptr;
+  // libtraceevent's tokenizer keeps its state in globals.
+  static std::mutex tokenizer;
+  const std::lock_guard lock(tokenizer);
   if (!parser || tep_parse_format(parser.get(), &event, layout.data(), layout.size(),
                                   tracepoint.system.c_str()) != 0) {
     fail("cannot parse the format of tracepoint {}", in_quotes(tracepoint.name));

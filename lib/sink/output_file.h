@@ -4,23 +4,16 @@
 #include <string>
 #include <string_view>
 
-#include "lib/base/credentials.h"
-#include "lib/base/fd.h"
+#include "lib/sink/sink.h"
 
-namespace tracer::consumerd {
-
-// A folder in which files are made with its owner's rights, and through no link.
-struct OutputFolder {
-  Fd fd;  // empty for a session without output
-  Credentials owner;
-  bool may_have_remains = false;  // of a consumer that died
-};
+namespace tracer::sink {
 
 // A file that is made on first use and only ever grows by whole pieces, since readers refuse a
-// trace with half a packet or half a declaration in it.
+// trace with half a packet or half a declaration in it. It is made with the rights of the folder's
+// owner, and through no link.
 class OutputFile {
  public:
-  OutputFile(const OutputFolder& folder, std::string subfolder, std::string name);
+  OutputFile(const Options& folder, std::string subfolder, std::string name);
 
   // Throws SystemError, and then leaves the file as it was.
   void append(std::string_view head, std::string_view body = {});
@@ -39,7 +32,7 @@ class OutputFile {
   [[nodiscard]] Fd reopen() const;
   void create();
 
-  const OutputFolder& folder_;
+  const Options& folder_;
   std::string subfolder_;
   std::string name_;
   Fd fd_;
@@ -48,4 +41,4 @@ class OutputFile {
   uint64_t inherited_ = 0;
 };
 
-}  // namespace tracer::consumerd
+}  // namespace tracer::sink

@@ -1,4 +1,4 @@
-#include "consumerd/output_file.h"
+#include "lib/sink/output_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -12,14 +12,14 @@
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 
-namespace tracer::consumerd {
+namespace tracer::sink {
 
-OutputFile::OutputFile(const OutputFolder& folder, std::string subfolder, std::string name)
+OutputFile::OutputFile(const Options& folder, std::string subfolder, std::string name)
     : folder_(folder), subfolder_(std::move(subfolder)), name_(std::move(name)) {}
 
 Fd OutputFile::open_subfolder() const {
-  return Fd(
-      openat(folder_.fd.get(), subfolder_.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  return Fd(openat(folder_.destination.get(), subfolder_.c_str(),
+                   O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
 
 // Only what an earlier consumer could have made: no link to a stranger's file, and no pipe to wait
@@ -37,18 +37,18 @@ Fd OutputFile::reopen() const {
 void OutputFile::resume(std::string name, uint64_t size) {
   switch_to(std::move(name), size == 0);
   if (size == 0) return;
-  if (folder_.fd) fd_ = reopen();
-  if (fd_ || !folder_.fd) truncate(size);
+  fd_ = reopen();
+  if (fd_) truncate(size);
 }
 
 void OutputFile::create() {
-  if (folder_.may_have_remains) fd_ = reopen();
+  if (folder_.resumes) fd_ = reopen();
   if (fd_) {
     inherited_ = std::max<off_t>(lseek(fd_.get(), 0, SEEK_END), 0);
     return;
   }
   const ActAs owner(folder_.owner);
-  mkdirat(folder_.fd.get(), subfolder_.c_str(), 0770);
+  mkdirat(folder_.destination.get(), subfolder_.c_str(), 0770);
   const Fd parent = open_subfolder();
   if (parent) {
     fd_.reset(openat(parent.get(), name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0660));
@@ -57,8 +57,8 @@ void OutputFile::create() {
 }
 
 void OutputFile::append(std::string_view head, std::string_view body) {
-  if (folder_.fd && !fd_) create();
-  if (folder_.fd && size_ + head.size() + body.size() > inherited_) {
+  if (!fd_) create();
+  if (size_ + head.size() + body.size() > inherited_) {
     const std::array<iovec, 2> parts{{{const_cast<char*>(head.data()), head.size()},
                                       {const_cast<char*>(body.data()), body.size()}}};
     const ssize_t written =
@@ -85,10 +85,10 @@ void OutputFile::switch_to(std::string name, bool replaces) {
   name_ = std::move(name);
   fd_.reset();
   size_ = inherited_ = 0;
-  if (!replaces || !folder_.fd) return;
+  if (!replaces) return;
   const ActAs owner(folder_.owner);
   // If this fails, so does create(), which reports it.
   unlinkat(open_subfolder().get(), name_.c_str(), 0);
 }
 
-}  // namespace tracer::consumerd
+}  // namespace tracer::sink

@@ -1,8 +1,8 @@
 #pragma once
 
 // A trigger's events are recorded like any others, but go to a tap instead of files: a
-// SOCK_SEQPACKET socket, on which the consumer sends each batch as this header and the records.
-// The first record's header is extended. What the socket does not take at once is counted as lost.
+// SOCK_SEQPACKET socket, on which the consumer sends each packet as this header and the records.
+// What the socket does not take at once is counted as lost.
 
 #include <cstdint>
 

@@ -1,0 +1,110 @@
+// Writes a CTF trace into a folder: the metadata, and for each stream its files and their indexes.
+
+#include <endian.h>
+
+#include "lib/base/error.h"
+#include "lib/sink/output_file.h"
+#include "lib/sink/sink.h"
+
+namespace tracer::sink {
+namespace {
+
+template <typename T>
+std::string_view bytes_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+class FileStream final : public Stream {
+ public:
+  FileStream(const Options& folder, StreamOptions options)
+      : options_(std::move(options)),
+        data_(folder, ".", file_name()),
+        index_(folder, "index", file_name() + ".idx") {}
+
+  bool write(const Packet& packet) override {
+    const ctf::PacketHeader& header = packet.header;
+    if (data_.size() != 0 && sizeof header + packet.records.size() > room()) begin_next_file();
+    const uint64_t offset = data_.size();
+    const ctf::IndexHeader index_header{htobe32(ctf::index_magic), htobe32(1), htobe32(1),
+                                        htobe32(sizeof(ctf::IndexEntry))};
+    const ctf::IndexEntry entry{htobe64(offset),
+                                htobe64(header.packet_size),
+                                htobe64(header.content_size),
+                                htobe64(header.timestamp_begin),
+                                htobe64(header.timestamp_end),
+                                htobe64(header.events_discarded),
+                                htobe64(header.stream_id),
+                                htobe64(header.stream_instance_id),
+                                htobe64(header.packet_seq_num)};
+    data_.append(bytes_of(header), packet.records);
+    try {
+      index_.append(index_.size() == 0 ? bytes_of(index_header) : "", bytes_of(entry));
+    } catch (const Error&) {
+      data_.truncate(offset);
+      throw;
+    }
+    return true;
+  }
+
+  [[nodiscard]] uint64_t room() const override {
+    const uint64_t limit = options_.max_file_size;
+    return limit == 0 ? UINT64_MAX : limit - std::min(limit, data_.size());
+  }
+
+  [[nodiscard]] Position position() const override {
+    return {file_number_, data_.size(), index_.size()};
+  }
+
+  void resume(const Position& position) override {
+    file_number_ = position[0];
+    data_.resume(file_name(), position[1]);
+    index_.resume(file_name() + ".idx", data_.size() == 0 ? 0 : position[2]);
+  }
+
+ private:
+  [[nodiscard]] std::string file_name() const {
+    if (options_.max_file_size == 0) return options_.name;
+    // With the dot, the files of channel "a" cannot have the names of those of channel "a_0".
+    return fmt::format("{}.{}", options_.name,
+                       options_.max_files == 0 ? file_number_ : file_number_ % options_.max_files);
+  }
+
+  void switch_files(bool replaces) {
+    index_.switch_to(file_name() + ".idx", replaces);
+    data_.switch_to(file_name(), replaces);
+  }
+
+  void begin_next_file() {
+    ++file_number_;
+    switch_files(false);
+    if (options_.before_new_file) options_.before_new_file();
+    if (options_.max_files != 0 && file_number_ >= options_.max_files) switch_files(true);
+  }
+
+  const StreamOptions options_;
+  uint64_t file_number_ = 0;
+  OutputFile data_;
+  OutputFile index_;
+};
+
+class FileSink final : public Sink {
+ public:
+  explicit FileSink(Options options)
+      : folder_{required(std::move(options.destination)), options.owner, options.resumes} {}
+
+  void append_metadata(std::string_view text) override { metadata_.append(text); }
+
+  std::unique_ptr<Stream> open_stream(StreamOptions options) override {
+    return std::make_unique<FileStream>(folder_, std::move(options));
+  }
+
+ private:
+  const Options folder_;
+  OutputFile metadata_{folder_, ".", "metadata"};
+};
+
+const Registration file_sink("file", make<FileSink>);
+
+}  // namespace
+
+}  // namespace tracer::sink

@@ -1,0 +1,89 @@
+#pragma once
+
+// Where a trace's packets go. To add a sink, copy tap_sink.cpp and list it in CMakeLists.txt.
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "lib/base/credentials.h"
+#include "lib/base/fd.h"
+#include "lib/ctf/model/packet_format.h"
+
+namespace tracer::sink {
+
+struct Packet {
+  const ctf::PacketHeader& header;
+  std::string_view records;  // empty if the packet only reports a loss
+  uint64_t events = 0;
+};
+
+struct StreamOptions {
+  std::string name;
+  uint64_t max_file_size = 0;  // 0: one file
+  uint64_t max_files = 0;      // 0: none is deleted
+  // Called between two files, before the oldest is deleted, so that a checkpoint can leave it.
+  std::function<void()> before_new_file = {};
+};
+
+// How far a stream is written, in the sink's own terms. It is saved with each checkpoint.
+using Position = std::array<uint64_t, 4>;
+
+// One stream of a sink. One thread uses it, and it may block that thread.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  // Takes all of the packet or none. If none, it throws an Error for the user, or returns false
+  // when the receiver is only busy. The caller counts the events as lost.
+  virtual bool write(const Packet& packet) = 0;
+  // The size of the largest packet that needs no new file.
+  [[nodiscard]] virtual uint64_t room() const { return UINT64_MAX; }
+
+  [[nodiscard]] virtual Position position() const { return {}; }
+  // Takes over from a consumer that died. The packets after `position` will be written again.
+  virtual void resume(const Position& /*position*/) {}
+};
+
+// Receives one chunk or snapshot of one trace. It outlives its streams.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+
+  // Takes all of the text, or throws. It comes before any packet that needs it, from one thread at
+  // a time.
+  virtual void append_metadata(std::string_view /*text*/) {}
+  // Any thread may call it.
+  virtual std::unique_ptr<Stream> open_stream(StreamOptions options) = 0;
+};
+
+struct Options {
+  Fd destination;  // a folder or a socket, if the sink needs one
+  Credentials owner;
+  bool resumes = false;  // a consumer that died has written to it; the metadata comes again
+};
+
+// Throws if no sink has the name, or if the sink cannot use the options.
+std::unique_ptr<Sink> open(std::string_view name, Options options);
+
+// Each sink's file defines one, at namespace scope.
+struct Registration {
+  using Factory = std::unique_ptr<Sink> (*)(Options);
+  Registration(std::string_view name, Factory factory);
+};
+
+template <typename Kind>
+std::unique_ptr<Sink> make(Options options) {
+  if constexpr (std::is_constructible_v<Kind, Options>) {
+    return std::make_unique<Kind>(std::move(options));
+  } else {
+    return std::make_unique<Kind>();
+  }
+}
+
+// Throws for a descriptor that did not arrive.
+Fd required(Fd destination);
+
+}  // namespace tracer::sink

@@ -1,0 +1,132 @@
+#include "sessiond/session/session_registry.h"
+
+#include "lib/base/text.h"
+#include "sessiond/common/file_names.h"
+
+namespace tracer::sessiond {
+namespace {
+
+constexpr size_t max_sessions = 1000;
+
+std::unique_ptr<OutputFolder> make_output(const command::Create& request, const Credentials& user,
+                                          const std::string& default_name) {
+  if (request.no_output) return nullptr;
+  const auto use = request.snapshot ? OutputFolder::Use::shared : OutputFolder::Use::exclusive;
+  if (request.output.empty())
+    return first_free_folder(request.traces_folder + "/" + default_name, user, use);
+  return request.is_loaded ? first_free_folder(request.output, user, use)
+                           : std::make_unique<OutputFolder>(request.output, user, use);
+}
+
+}  // namespace
+
+std::string SessionRegistry::reserve_name(const command::Create& request, const std::string& date) {
+  const std::lock_guard lock(mutex_);
+  std::string name = request.name;
+  for (int attempt = 1; name.empty(); ++attempt) {
+    name = numbered((request.for_descendants ? "record-" : "auto-") + date, attempt);
+    if (names_.contains(name)) name.clear();
+  }
+  check_name("session", name);
+  if (names_.contains(name))
+    fail("session {} already exists; choose another name, or destroy it", in_quotes(name));
+  if (names_.size() >= max_sessions) fail("a daemon has at most {} sessions", max_sessions);
+  names_.insert(name);
+  return name;
+}
+
+std::shared_ptr<Session> SessionRegistry::create(const command::Create& request,
+                                                 const Credentials& user, pid_t pid) {
+  const std::string date = date_for_name();
+  const std::string name = reserve_name(request, date);
+  Rollback rollback;
+  rollback.add([&] {
+    const std::lock_guard lock(mutex_);
+    names_.erase(name);
+  });
+  if (request.for_descendants && pid == 0)
+    fail("the daemon runs outside this pid namespace's view; set TRACER_HOME to start another");
+
+  std::unique_ptr<OutputFolder> output =
+      make_output(request, user, request.name.empty() ? name : name + "-" + date);
+  TraceOrigin origin{name, user, output && !request.snapshot ? "file" : "nowhere"};
+  origin.holds_rings = request.snapshot;
+  if (!request.shm_path.empty())
+    origin.ring_folder = std::make_shared<RingFolder>(request.shm_path, name, user);
+  auto session = std::make_shared<Session>(
+      services,
+      Recorder::Options{std::move(origin), request.for_descendants ? pid : 0,
+                        static_cast<pid_t>(request.command_pid)},
+      std::move(output));
+  rollback.commit();
+
+  const std::lock_guard lock(mutex_);
+  std::string& current = current_[user.uid];
+  if (!request.for_descendants && (!request.is_loaded || current.empty())) current = name;
+  return sessions_.emplace_back(std::move(session));
+}
+
+SessionStatus SessionRegistry::destroy(const std::shared_ptr<Session>& session,
+                                       bool outwaits_consumer) {
+  const auto unlist = [&] {
+    const std::lock_guard lock(mutex_);
+    std::erase(sessions_, session);
+    names_.erase(session->name());
+    std::erase_if(current_, [&](const auto& entry) { return entry.second == session->name(); });
+  };
+  return session->destroy(unlist, outwaits_consumer);
+}
+
+void SessionRegistry::destroy_all() {
+  std::vector<Future<void>> endings;
+  for (const auto& session : all())
+    endings.push_back(Worker("tracer-destroy").post([this, session] { destroy(session, true); }));
+  for (const Future<void>& ending : endings) {
+    try {
+      result_of(ending);
+    } catch (const Error& error) {
+      log("cannot finish a session: {}", error.what());
+    }
+  }
+}
+
+std::vector<std::shared_ptr<Session>> SessionRegistry::all(uint32_t uid) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::shared_ptr<Session>> visible;
+  std::ranges::copy_if(sessions_, std::back_inserter(visible),
+                       [&](const auto& session) { return uid == 0 || session->owner() == uid; });
+  return visible;
+}
+
+std::string SessionRegistry::current_name(uint32_t uid) {
+  const std::lock_guard lock(mutex_);
+  return current_[uid];
+}
+
+std::shared_ptr<Session> SessionRegistry::find(const std::string& name, uint32_t uid) {
+  const std::string wanted = name.empty() ? current_name(uid) : name;
+  std::vector<std::string> known;
+  for (const auto& session : all(uid)) {
+    if (session->name() == wanted) return session;
+    known.push_back(session->name());
+  }
+  if (name.empty())
+    fail("there is no current session; {}",
+         known.empty() ? "make one with 'tracer create'" : "choose one with 'tracer set-session'");
+  fail("there is no session {}{}", in_quotes(name), suggest(name, known, "see 'tracer list'"));
+}
+
+command::Sessions SessionRegistry::list(uint32_t uid) {
+  command::Sessions reply{{}, current_name(uid)};
+  for (const auto& session : all(uid)) reply.sessions.push_back(session->status());
+  return reply;
+}
+
+command::Done SessionRegistry::set_current(const std::string& name, uint32_t uid) {
+  const std::shared_ptr<Session> session = find(name, uid);
+  const std::lock_guard lock(mutex_);
+  if (std::ranges::count(sessions_, session) != 0) current_[uid] = session->name();
+  return {session->name(), {}};
+}
+
+}  // namespace tracer::sessiond
