@@ -6,8 +6,8 @@
 #include "cli/parser/arguments.h"
 #include "cli/parser/catalog.h"
 #include "cli/process/process.h"
-#include "lib/analysis/text/output_stream.h"
 #include "lib/base/error.h"
+#include "lib/output/format/output_stream.h"
 
 namespace tracer::cli {
 namespace {
@@ -45,7 +45,7 @@ int main(int argc, char** argv) {
     const int status = cli::run({argv + 1, argv + argc});
     cli::flush_results();
     return status;
-  } catch (const tracer::analysis::OutputStream::Closed&) {
+  } catch (const tracer::output::OutputStream::Closed&) {
     return 0;  // a reader such as head has seen enough
   } catch (const tracer::UsageError& error) {
     cli::print_error(error.what());

@@ -16,7 +16,7 @@ endfunction()
 sessiond_library(common tracer_base)
 sessiond_library(config sessiond_common tracer_protocol tracer_filter tracer_ring
                  PkgConfig::KERNEL_LIBRARIES)
-sessiond_library(output sessiond_config tracer_ctf)
+sessiond_library(output sessiond_config tracer_ctf_write)
 sessiond_library(apps sessiond_output tracer_jit)
 
 sessiond_library(kernel/model tracer_filter)

@@ -2,9 +2,9 @@
 
 #include "cli/parser/catalog.h"
 #include "cli/reading/progress.h"
-#include "cli/reading/question_options.h"
+#include "cli/reading/query_options.h"
 #include "cli/reading/trace_reading.h"
-#include "lib/analysis/inquiry.h"
+#include "lib/analyses/query.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -12,16 +12,17 @@
 namespace tracer::cli {
 namespace {
 
-constexpr uint64_t most_rows = 100'000;
+constexpr uint64_t max_rows = 100'000;
 
-void refuse_options_of_other_kinds(const Arguments& arguments, std::string_view kind) {
-  for (const auto& [option, kinds] : {std::pair("span", "spans,critical-path,jobs"),
-                                      {"span-id", "critical-path"},
-                                      {"job-start", "jobs"},
-                                      {"deadline", "jobs"}}) {
-    const std::vector<std::string> names = split(kinds, ',');
-    if (arguments.has(option) && std::ranges::count(names, kind) == 0)
-      fail_usage("--{} goes with {}, not {}", option, join(names, " or "), kind);
+void refuse_options_of_other_kinds(const analyses::Options& options, std::string_view chosen) {
+  for (const auto& [option, value] : options.of_kinds) {
+    std::vector<std::string> names;
+    for (const analyses::Kind& kind : analyses::all_kinds()) {
+      if (std::ranges::count(kind.options, option, &analyses::KindOption::name) != 0)
+        names.emplace_back(kind.name);
+    }
+    if (std::ranges::count(names, chosen) == 0)
+      fail_usage("--{} goes with {}, not {}", option, join(names, " or "), chosen);
   }
 }
 
@@ -29,37 +30,37 @@ int analyze(const Arguments& arguments) {
   const std::vector<std::string>& operands = arguments.operands();
   if (operands.empty()) arguments.fail_missing("a kind, such as cpu, and a trace");
   arguments.allow_operands(2);
-  const analysis::Kind& kind = analysis::find_kind(operands.front(), "analyze");
-  analysis::Question question = read_question(arguments);
-  refuse_options_of_other_kinds(arguments, kind.name);
+  const analyses::Kind& kind = analyses::find_kind(operands.front(), "analyze");
+  analyses::Options options = read_query_options(arguments);
+  refuse_options_of_other_kinds(options, kind.name);
   if (arguments.has("top")) {
     const uint64_t top = parse_count(arguments.value("top"), "--top");
-    if (top == 0 || top > most_rows)
-      fail_usage("--top: {} is not between 1 and {}", top, most_rows);
-    question.most_rows = question.most_cases = top;
+    if (top == 0 || top > max_rows) fail_usage("--top: {} is not between 1 and {}", top, max_rows);
+    options.max_rows = options.max_cases = top;
   } else if (arguments.has("json")) {
-    question.most_rows = most_rows;
+    options.max_rows = max_rows;
   }
-  const ctf::ReadOptions options = read_options(arguments);
+  const ctf::ReadOptions reading = read_options(arguments);
 
-  analysis::Inquiry inquiry(choose_trace(operands.size() == 2 ? operands.back() : ""), options,
-                            std::move(question));
-  if (const auto reason = analysis::why_impossible(kind, inquiry.enabled())) fail("{}", *reason);
-  inquiry.prepare({&kind});
+  analyses::Query query(choose_trace(operands.size() == 2 ? operands.back() : ""), reading,
+                        std::move(options));
+  if (const auto reason = why_impossible(kind, query.context().model)) fail("{}", *reason);
+  query.add(kind);
   Progress progress("Analyzing");
-  inquiry.read(std::bind_front(&Progress::show, &progress));
-  const analysis::Result result = inquiry.conclude(0);
+  query.run(std::bind_front(&Progress::show, &progress));
+  const output::Result result = query.result_of(kind);
   Progress::erase();
 
   static_cast<void>(signal(SIGPIPE, SIG_IGN));
-  analysis::OutputStream out(STDOUT_FILENO, "standard output");
+  output::OutputStream out(STDOUT_FILENO, "standard output");
   if (arguments.has("json")) {
-    inquiry.describe_trace(out.buffer() << R"({"trace":{)");
-    out.buffer() << "},";
-    analysis::write_json_members(out, result);
-    out.buffer() << "}\n";
+    output::JsonWriter json(out.buffer());
+    json.begin_object().key("trace").object([&] { query.describe_trace(json); });
+    write_members(json, out, result);
+    json.end_object();
+    out.buffer() << '\n';
   } else {
-    analysis::write_text(out, result);
+    write_text(out, result);
   }
   out.flush();
   return 0;
@@ -67,7 +68,7 @@ int analyze(const Arguments& arguments) {
 
 Command analyze_command() {
   std::vector<Choice> kinds;
-  for (const analysis::Kind& kind : analysis::all_kinds())
+  for (const analyses::Kind& kind : analyses::all_kinds())
     kinds.push_back({kind.name, kind.summary});
   return {
       .name = "analyze",
@@ -77,7 +78,7 @@ Command analyze_command() {
           "Answers one question about a trace, ours or LTTng's. 'tracer record --profile KIND' "
           "records what a kind needs. The kinds are:",
       .choices = kinds,
-      .options = question_options() +
+      .options = query_options() +
                  std::vector<Option>{{"top", 0, "COUNT",
                                       "Rows of each table (default: 10, and in JSON all totals)"},
                                      {"json", 0, "", "Print the result as JSON"}},

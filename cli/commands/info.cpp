@@ -11,19 +11,20 @@
 #include "cli/parser/catalog.h"
 #include "cli/reading/progress.h"
 #include "cli/reading/trace_reading.h"
-#include "lib/analysis/text/value_text.h"
-#include "lib/analysis/view/summary.h"
 #include "lib/base/text.h"
 #include "lib/base/time.h"
 #include "lib/base/units.h"
+#include "lib/output/format/json_writer.h"
+#include "lib/trace/summary.h"
+#include "lib/trace/trace.h"
 
 namespace tracer::cli {
 namespace {
 
-using analysis::json_string;
-using analysis::printable_utf8;
-using analysis::Summary;
-using analysis::TextBuffer;
+using output::JsonWriter;
+using output::printable_utf8;
+using output::TextBuffer;
+using trace::Summary;
 
 uint64_t span_of(const Summary& summary) {
   return summary.total().events == 0 ? 0
@@ -31,33 +32,33 @@ uint64_t span_of(const Summary& summary) {
                                            static_cast<uint64_t>(summary.first.wall_ns);
 }
 
-template <typename Items, typename Describe>
-std::string json_list(const Items& items, Describe describe) {
-  std::vector<std::string> parts;
-  std::ranges::transform(items, std::back_inserter(parts), describe);
-  return "[" + join(parts, ",") + "]";
+void write_counts(JsonWriter& json, const Summary::Counts& counts) {
+  json.member("events", counts.events).member("lost_events", counts.lost_events);
+  json.member("lost_packets", counts.lost_packets);
 }
 
-std::string json_counts(const Summary::Counts& counts) {
-  return fmt::format(R"("events":{},"lost_events":{},"lost_packets":{})", counts.events,
-                     counts.lost_events, counts.lost_packets);
-}
-
-void print_as_json(const Summary& summary, uint64_t warnings) {
-  print(
-      R"({{"begin_ns":{},"end_ns":{},"span_ns":{},{},"warnings":{},"hosts":{},"producers":{},"streams":{},"event_counts":{}}})",
-      summary.first.time_ns, summary.last.time_ns, span_of(summary), json_counts(summary.total()),
-      warnings, json_list(summary.hosts, json_string), json_list(summary.producers, json_string),
-      json_list(summary.streams,
-                [](const Summary::Stream& stream) {
-                  return fmt::format(R"({{"path":{},"cpu":{},"files":{},"bytes":{},{}}})",
-                                     json_string(stream.path),
-                                     stream.cpu < 0 ? "null" : std::to_string(stream.cpu),
-                                     stream.files, stream.bytes, json_counts(stream));
-                }),
-      json_list(summary.by_event, [](const auto& entry) {
-        return fmt::format(R"({{"name":{},"count":{}}})", json_string(entry.first), entry.second);
-      }));
+void print_as_json(const trace::Trace& trace, const Summary& summary, uint64_t warnings) {
+  TextBuffer text;
+  JsonWriter json(text);
+  json.begin_object().member("begin_ns", summary.first.time_ns);
+  json.member("end_ns", summary.last.time_ns).member("span_ns", span_of(summary));
+  write_counts(json, summary.total());
+  json.member("warnings", warnings).key("hosts").array(summary.hosts);
+  json.key("machines").array(trace.machines(), [&](const trace::Machine& machine) {
+    json.object([&] { json.member("host", machine.host).member("boot_id", machine.boot_id); });
+  });
+  json.key("producers").array(summary.producers);
+  json.key("streams").array(summary.streams, [&](const Summary::Stream& stream) {
+    json.begin_object().member("path", stream.path);
+    json.member("cpu", stream.cpu < 0 ? std::nullopt : std::optional(stream.cpu));
+    write_counts(json.member("files", stream.files).member("bytes", stream.bytes), stream);
+    json.end_object();
+  });
+  json.key("event_counts").array(summary.by_event, [&](const auto& entry) {
+    json.object([&] { json.member("name", entry.first).member("count", entry.second); });
+  });
+  json.end_object();
+  print("{}", text.view());
 }
 
 void print_span(const Summary& summary) {
@@ -71,13 +72,17 @@ void print_span(const Summary& summary) {
   print("Began:     {}", date.data());
 }
 
-void print_as_text(const Summary& summary, const std::string& folder) {
+void print_as_text(const trace::Trace& trace, const Summary& summary, const std::string& folder) {
   const Summary::Counts total = summary.total();
   if (summary.last.time_ns != 0) print_span(summary);
   for (const auto& [heading, names] :
        {std::pair("Hosts:", &summary.hosts), {"Producers:", &summary.producers}}) {
     if (!names->empty())
       print("{:<10} {}", heading, printable_utf8(join({names->begin(), names->end()}, ", ")));
+  }
+  if (trace.machines().size() > 1) {
+    for (const trace::Machine& machine : trace.machines())
+      print("Machine:   {}", printable_utf8(machine.name));
   }
   print("Events:    {}", total.events);
   print("Lost:      {} and {}", counted(total.lost_events, "event"),
@@ -107,12 +112,14 @@ int info(const Arguments& arguments) {
     tell_user(warning);
   };
   const std::string folder = choose_trace(arguments);
-  ctf::Reader reader(folder, options);
+  const trace::Trace trace(folder, options);
+  ctf::Reader reader = trace.read(options);
   Summary summary(reader.files());
   for (Progress progress("Reading"); const ctf::Record* record = reader.next();
        progress.advance(reader))
     summary.add(*record, reader.stream_number());
-  arguments.has("json") ? print_as_json(summary, warnings) : print_as_text(summary, folder);
+  arguments.has("json") ? print_as_json(trace, summary, warnings)
+                        : print_as_text(trace, summary, folder);
   return 0;
 }
 

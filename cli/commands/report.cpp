@@ -1,4 +1,4 @@
-#include "lib/analysis/report/report.h"
+#include "lib/output/report/report.h"
 
 #include <filesystem>
 
@@ -7,29 +7,30 @@
 #include "cli/output/messages.h"
 #include "cli/parser/catalog.h"
 #include "cli/reading/progress.h"
-#include "cli/reading/question_options.h"
+#include "cli/reading/query_options.h"
 #include "cli/reading/trace_reading.h"
-#include "lib/analysis/text/value_text.h"
 #include "lib/base/error.h"
 
 namespace tracer::cli {
 namespace {
 
-void print_findings_as_json(const std::string& output, const analysis::Report& report) {
-  analysis::TextBuffer json;
-  analysis::append_json_string(json << R"({"output":)", absolute_path(output));
-  analysis::write_json(json << R"(,"findings":)", report.findings);
-  print("{}}}", json.view());
+void print_findings_as_json(const std::string& path, const output::Report& report) {
+  output::TextBuffer text;
+  output::JsonWriter json(text);
+  json.begin_object().member("output", absolute_path(path));
+  write_findings(json.key("findings"), report.findings);
+  json.end_object();
+  print("{}", text.view());
 }
 
 int report(const Arguments& arguments) {
   const std::string output = arguments.has("output") ? arguments.value("output") : "report.html";
-  analysis::Question question = read_question(arguments);
-  question.most_rows = 200;
-  question.most_cases = 20;
-  const ctf::ReadOptions options = read_options(arguments);
+  analyses::Options options = read_query_options(arguments);
+  options.max_rows = 200;
+  options.max_cases = 20;
+  const ctf::ReadOptions reading = read_options(arguments);
   const std::string folder = choose_trace(arguments);
-  analysis::Inquiry inquiry(folder, options, std::move(question));
+  analyses::Query query(folder, reading, std::move(options));
   const bool is_piped = is_standard_output(output);
   if (is_piped && arguments.has("json")) fail_usage("--json needs a file for the report");
   // Tried now, so that a wrong path costs no reading, and again later, so that a signal meanwhile
@@ -37,9 +38,9 @@ int report(const Arguments& arguments) {
   if (!is_piped) const AtomicFile trial(output);
 
   Progress progress("Analyzing");
-  const analysis::Report made =
-      analysis::make_report(inquiry, std::filesystem::path(absolute_path(folder)).filename(),
-                            std::bind_front(&Progress::show, &progress));
+  const output::Report made =
+      output::make_report(query, std::filesystem::path(absolute_path(folder)).filename(),
+                          std::bind_front(&Progress::show, &progress));
   Progress::erase();
   if (is_piped) {
     static_cast<void>(fwrite(made.html.data(), 1, made.html.size(), stdout));
@@ -53,7 +54,7 @@ int report(const Arguments& arguments) {
   } else if (!made.findings.empty() && !is_quiet()) {
     print("{}", made.findings.front().text);
   }
-  for (const std::string& caveat : inquiry.caveats()) warn(caveat);
+  for (const std::string& caveat : query.caveats()) warn(caveat);
   tell(fmt::format("The report is in {}", absolute_path(output)));
   return 0;
 }
@@ -69,7 +70,7 @@ Command report_command() {
           "'tracer record --profile all' records all that it can show. Prints the main finding.",
       .options = std::vector<Option>{{"output", 'o', "FILE",
                                       "Where to (default: report.html); - is standard output"}} +
-                 question_options() +
+                 query_options() +
                  std::vector<Option>{{"json", 0, "", "Print all findings as JSON"}},
       .examples = {{"Report on a trace", "tracer report trace -o report.html"}},
       .run = report,

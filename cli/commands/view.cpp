@@ -11,10 +11,10 @@
 #include "cli/reading/follow.h"
 #include "cli/reading/progress.h"
 #include "cli/reading/trace_reading.h"
-#include "lib/analysis/text/output_stream.h"
-#include "lib/analysis/view/event_printer.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
+#include "lib/output/events/event_printer.h"
+#include "lib/output/format/output_stream.h"
 
 namespace tracer::cli {
 namespace {
@@ -27,7 +27,7 @@ std::string read_choice(const Arguments& arguments, const std::string& option,
   return choice;
 }
 
-analysis::TextStyle read_style(const Arguments& arguments) {
+output::TextStyle read_style(const Arguments& arguments) {
   const std::string color = read_choice(arguments, "color", {"auto", "always", "never"});
   const auto variable = [](const char* name) {
     return std::string_view(getenv(name) == nullptr ? "" : getenv(name));
@@ -39,10 +39,11 @@ analysis::TextStyle read_style(const Arguments& arguments) {
 
 // Calls `visit` for each selected event, in any order. Returns the events and the packets lost.
 template <typename Visit>
-std::pair<uint64_t, uint64_t> survey(const std::string& folder, ctf::ReadOptions options,
+std::pair<uint64_t, uint64_t> survey(const trace::Trace& trace, ctf::ReadOptions options,
                                      EventSelection& selection, Visit visit) {
   options.is_ordered = selection.needs_order();
-  ctf::Reader reader(folder, selection.adapt(std::move(options)));
+  selection.set_trace(trace);
+  ctf::Reader reader = trace.read(selection.adapt(std::move(options)));
   Progress progress("Reading");
   std::pair<uint64_t, uint64_t> lost;
   while (const ctf::Record* record = reader.next()) {
@@ -57,32 +58,32 @@ std::pair<uint64_t, uint64_t> survey(const std::string& folder, ctf::ReadOptions
   return lost;
 }
 
-void print_count(const std::string& folder, const ctf::ReadOptions& options,
+void print_count(const trace::Trace& trace, const ctf::ReadOptions& options,
                  EventSelection& selection) {
   uint64_t count = 0;
   const auto [events, packets] =
-      survey(folder, options, selection, [&](const ctf::Record& /*event*/) { ++count; });
+      survey(trace, options, selection, [&](const ctf::Record& /*event*/) { ++count; });
   selection.explain();
   print("{}", count);
   if ((events | packets) != 0)
-    warn(analysis::describe_loss({.lost_events = events, .lost_packets = packets}));
+    warn(output::describe_loss({.lost_events = events, .lost_packets = packets}));
 }
 
-std::unique_ptr<analysis::EventPrinter> make_csv_printer(const Arguments& arguments,
-                                                         const std::string& folder,
-                                                         ctf::ReadOptions options,
-                                                         analysis::TextBuffer& out) {
-  auto printer = std::make_unique<analysis::CsvPrinter>();
+std::unique_ptr<output::EventPrinter> make_csv_printer(const Arguments& arguments,
+                                                       const trace::Trace& trace,
+                                                       ctf::ReadOptions options,
+                                                       output::TextBuffer& out) {
+  auto printer = std::make_unique<output::CsvPrinter>();
   EventSelection selection(arguments, options.begin_ns);
   options.drop_warnings();
-  survey(folder, std::move(options), selection,
+  survey(trace, std::move(options), selection,
          [&](const ctf::Record& event) { printer->add_columns(*event.type); });
   printer->print_heading(out);
   return printer;
 }
 
-void print_events(ctf::Reader& reader, EventSelection& selection, analysis::EventPrinter& printer,
-                  analysis::OutputStream& out) {
+void print_events(ctf::Reader& reader, EventSelection& selection, output::EventPrinter& printer,
+                  output::OutputStream& out) {
   Progress progress("Reading",
                     lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0 && isatty(STDOUT_FILENO) == 0);
   while (const ctf::Record* record = reader.next()) {
@@ -92,7 +93,7 @@ void print_events(ctf::Reader& reader, EventSelection& selection, analysis::Even
       printer.print(out.buffer(), *record, reader.contents());
     } else if (!printer.print_loss(out.buffer(), *record)) {
       Progress::erase();
-      warn(analysis::describe_loss(*record));
+      warn(output::describe_loss(*record));
     }
     out.flush_if_full();
   }
@@ -103,36 +104,37 @@ int view(const Arguments& arguments) {
   arguments.forbid_together("json", "format");
   const std::string format =
       arguments.has("json") ? "jsonl" : read_choice(arguments, "format", {"text", "jsonl", "csv"});
-  const analysis::TextStyle style = read_style(arguments);
+  const output::TextStyle style = read_style(arguments);
   const bool follows = arguments.has("follow");
   arguments.forbid_together("follow", "count");
   if (follows && format == "csv")
     fail_usage("--follow cannot give CSV, whose columns must be known first; use --format jsonl");
   const ctf::ReadOptions options = read_options(arguments);
   EventSelection selection(arguments, options.begin_ns);
-  const SessionStatus session = follows ? choose_session(arguments) : SessionStatus();
-  const std::string folder = follows ? session.output : choose_trace(arguments);
   if (arguments.has("count")) {
-    print_count(folder, options, selection);
+    print_count(trace::Trace(choose_trace(arguments), options), options, selection);
     return 0;
   }
 
   static_cast<void>(signal(SIGPIPE, SIG_IGN));
-  analysis::Symbols symbols(folder, analysis::Detail::line);
-  analysis::OutputStream out(STDOUT_FILENO, "standard output");
-  const std::unique_ptr<analysis::EventPrinter> printer =
-      format == "text"    ? make_text_printer(symbols, style)
-      : format == "jsonl" ? make_json_printer(symbols)
-                          : make_csv_printer(arguments, folder, options, out.buffer());
-  const auto show = [&](ctf::Reader& reader) {
-    symbols.look_again();
+  symbols::Symbols symbols(symbols::Detail::line);
+  output::OutputStream out(STDOUT_FILENO, "standard output");
+  std::unique_ptr<output::EventPrinter> printer;
+  const auto show = [&](const trace::Trace& trace, const ctf::ReadOptions& reading) {
+    if (!printer) {
+      printer = format == "text"    ? output::make_text_printer(symbols, style)
+                : format == "jsonl" ? output::make_json_printer(symbols)
+                                    : make_csv_printer(arguments, trace, options, out.buffer());
+    }
+    symbols.set_trace(trace);
+    selection.set_trace(trace);
+    ctf::Reader reader = trace.read(reading);
     print_events(reader, selection, *printer, out);
   };
   if (follows) {
-    follow(session, selection.adapt(options), show);
+    follow(choose_session(arguments), selection.adapt(options), show);
   } else {
-    ctf::Reader reader(folder, selection.adapt(options));
-    show(reader);
+    show(trace::Trace(choose_trace(arguments), options), selection.adapt(options));
   }
   selection.explain();
   return 0;

@@ -6,7 +6,7 @@
 #include "cli/options/kernel_options.h"
 #include "cli/options/rule_options.h"
 #include "cli/options/variable_options.h"
-#include "lib/analysis/kinds/catalog.h"
+#include "lib/analyses/kind.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 
@@ -29,14 +29,14 @@ void add_context(const std::string& context, std::vector<DomainPlan>& plans) {
                      : "'tracer add-context --list [-k]' names them");
 }
 
-analysis::Profile read_profile(const Arguments& arguments) {
-  analysis::Profile profile;
+analyses::Profile read_profile(const Arguments& arguments) {
+  analyses::Profile profile;
   for (const std::string& name : arguments.list("profile")) {
     if (name != "all") {
-      profile.add(analysis::find_kind(name, "--profile"));
+      profile.add(analyses::find_kind(name, "--profile"));
       continue;
     }
-    for (const analysis::Kind& kind : analysis::all_kinds()) profile.add(kind);
+    for (const analyses::Kind& kind : analyses::all_kinds()) profile.add(kind);
   }
   return profile;
 }
@@ -58,7 +58,7 @@ void add_rules(std::vector<RuleSpec>& rules, const std::vector<RuleSpec>& more) 
   }
 }
 
-void add_profile(const analysis::Profile& profile, std::vector<RuleSpec>& rules) {
+void add_profile(const analyses::Profile& profile, std::vector<RuleSpec>& rules) {
   constexpr uint64_t samples_a_second = 997;  // a prime keeps out of step with periodic work
   add_rules(rules, whole_rules(Domain::kernel, profile.tracepoints) +
                        whole_rules(Domain::kernel, profile.syscalls, RuleKind::syscall));
@@ -67,7 +67,7 @@ void add_profile(const analysis::Profile& profile, std::vector<RuleSpec>& rules)
 }
 
 std::vector<DomainPlan> read_domain_plans(const Arguments& arguments,
-                                          const analysis::Profile& profile) {
+                                          const analyses::Profile& profile) {
   std::vector<DomainPlan> plans;
   std::vector<RuleSpec> kernel_rules =
       read_rules(arguments, Domain::kernel, arguments.list("kernel")) +
@@ -124,7 +124,7 @@ command::SetVariables read_variables(const Arguments& arguments) {
 }  // namespace
 
 RecordPlan read_record_plan(const Arguments& arguments) {
-  const analysis::Profile profile = read_profile(arguments);
+  const analyses::Profile profile = read_profile(arguments);
   RecordPlan plan{read_domain_plans(arguments, profile), read_variables(arguments)};
   // Most programs have no events of their own, and only one analysis needs them.
   if (!arguments.has("userspace") && std::ranges::count(arguments.list("profile"), "spans") == 0)

@@ -46,14 +46,30 @@ bool EventSelection::takes_name(const std::string& name) {
          std::ranges::none_of(exclusions_, matches);
 }
 
+void EventSelection::set_trace(const trace::Trace& trace) {
+  if (!tids_.empty() && (!owners_ || owners_->model.machines.size() < trace.machines().size()))
+    owners_.emplace(trace);
+}
+
+bool EventSelection::takes_thread(const ctf::Record& record, ctf::Reader& reader) {
+  const trackers::ThreadId thread = owners_->add(record, reader);
+  if (thread == trackers::no_thread) return false;
+  knows_a_thread_ = true;
+  const trackers::Identity& identity = owners_->model.identities[thread];
+  if (tids_.contains(identity.tid)) return true;
+  if (!tids_.contains(identity.inner_tid)) return false;
+  // In a container, the id that the event itself shows serves too.
+  const ctf::Siblings contexts = reader.contents().contexts;
+  return contexts.find("vtid") != nullptr && contexts.find("tid") == nullptr;
+}
+
 bool EventSelection::judge(const ctf::Record& record, ctf::Reader& reader) {
-  const int64_t tid = tids_.empty() ? -1 : threads_.observe(record, reader).value_or(-1);
-  knows_a_thread_ |= tid != -1;
+  const bool is_of_thread = tids_.empty() || takes_thread(record, reader);
   if (record.time_ns < begin_ns_ || (!cpus_.empty() && !cpus_.contains(record.cpu))) return false;
   if (record.type == nullptr) return true;
   return by_name_.of(*record.type,
                      [this](const ctf::EventClass& type) { return takes_name(type.name); }) &&
-         (tids_.empty() || tids_.contains(tid)) && (!filter_ || filter_->accepts(record, reader));
+         is_of_thread && (!filter_ || filter_->accepts(record, reader));
 }
 
 void EventSelection::explain() const {

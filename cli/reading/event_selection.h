@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "cli/parser/arguments.h"
-#include "lib/analysis/view/event_filter.h"
-#include "lib/analysis/view/thread_tracker.h"
+#include "lib/trace/event_filter.h"
+#include "lib/trackers/event_owners.h"
 
 namespace tracer::cli {
 
@@ -26,6 +26,9 @@ class EventSelection {
     return options;
   }
 
+  // Before the first record, and again for a trace that has grown.
+  void set_trace(const trace::Trace& trace);
+
   // A loss is selected by its CPU alone, since nobody knows what it held.
   bool takes(const ctf::Record& record, ctf::Reader& reader) {
     return takes_all_ || judge(record, reader);
@@ -36,18 +39,19 @@ class EventSelection {
 
  private:
   bool judge(const ctf::Record& record, ctf::Reader& reader);
+  bool takes_thread(const ctf::Record& record, ctf::Reader& reader);
   bool takes_name(const std::string& name);
 
   std::vector<std::string> patterns_;
   std::vector<std::string> exclusions_;
   std::set<int64_t> tids_;
   std::set<int64_t> cpus_;
-  std::optional<analysis::EventFilter> filter_;
+  std::optional<trace::EventFilter> filter_;
   uint64_t begin_ns_;
   bool takes_all_;
-  ctf::ClassNotes<bool> by_name_;
+  ctf::ClassCache<bool> by_name_;
   std::set<std::string> names_seen_;
-  analysis::ThreadTracker threads_;
+  std::optional<trackers::EventOwners> owners_;
   bool knows_a_thread_ = false;
 };
 

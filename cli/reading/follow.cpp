@@ -42,7 +42,7 @@ bool pause_between_passes() {
 // Each pass takes one stretch of time, all of which lies before the flush, so events come in order
 // and once, whatever rotates meanwhile.
 void follow(SessionStatus session, ctf::ReadOptions options,
-            const std::function<void(ctf::Reader&)>& show) {
+            const std::function<void(const trace::Trace&, const ctf::ReadOptions&)>& show) {
   constexpr uint64_t clock_margin = 20 * millisecond;
   const uint64_t end_ns = options.end_ns;
   std::set<std::string> finished;  // the metadata of chunks that hold nothing new
@@ -56,10 +56,10 @@ void follow(SessionStatus session, ctf::ReadOptions options,
     const bool is_last = !now || (has_run && !now->active);
     options.end_ns = is_last ? end_ns : std::min(end_ns, settled);
     if (!now && access(session.output.c_str(), F_OK) != 0) return;
-    ctf::Reader reader(session.output, options);
+    const trace::Trace trace(session.output, options);
     // A chunk that moved while its files were opened may have been missed.
     if (now && newest_chunk(ask_again(session, false)) != newest_chunk(now)) continue;
-    show(reader);
+    show(trace, options);
     if (options.end_ns == end_ns) return;
 
     // One that was archived before the previous flush ended before this pass's stretch did.

@@ -91,12 +91,12 @@ ctf::ReadOptions read_options(const Arguments& arguments) {
   if (arguments.has("end")) options.end_ns = parse_time(arguments.value("end"), "--end");
   if (options.begin_ns > options.end_ns) fail_usage("--begin is after --end");
   options.warn = [count = std::make_shared<int>()](const ctf::Warning& warning) {
-    constexpr int most_warnings = 100;
-    if (*count > most_warnings) return;
+    constexpr int max_warnings = 100;
+    if (*count > max_warnings) return;
     Progress::erase();
-    warn(++*count > most_warnings ? "there is more damage, which is not listed"
-                                  : fmt::format("{} at offset {}: {}", printable(warning.file),
-                                                warning.offset, warning.text));
+    warn(++*count > max_warnings ? "there is more damage, which is not listed"
+                                 : fmt::format("{} at offset {}: {}", printable(warning.file),
+                                               warning.offset, warning.text));
   };
   return options;
 }

@@ -7,4 +7,4 @@ add_library(tracer_sink OBJECT
   nowhere_sink.cpp
   tap_sink.cpp
 )
-target_link_libraries(tracer_sink PUBLIC tracer_base)
+target_link_libraries(tracer_sink PUBLIC tracer_ctf_model)

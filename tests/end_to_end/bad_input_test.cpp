@@ -1,6 +1,7 @@
 // Names and messages that no well-behaved peer sends: docs/security.md.
 
 #include "lib/base/error.h"
+#include "lib/base/units.h"
 #include "lib/base/unix_socket.h"
 #include "lib/protocol/application.h"
 #include "lib/protocol/rendezvous.h"

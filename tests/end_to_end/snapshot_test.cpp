@@ -1,6 +1,6 @@
 #include <sys/stat.h>
 
-#include "tests/end_to_end/capture_fixture.h"
+#include "tests/end_to_end/reading_fixture.h"
 
 namespace tracer::test {
 namespace {
@@ -25,6 +25,31 @@ TEST_P(SnapshotRings, TakesNothingOutOfTheRings) {
   expect_run(later.numbers(), 0, 5);
   EXPECT_TRUE(lists_process(later, emitter.pid()));
   EXPECT_EQ(read_trace(path("trace")).events.size(), 3 + 5);
+}
+
+TEST_P(SnapshotRings, WhatSeveralHoldIsReadOnce) {
+  start_with("--snapshot", "--subbuf-size 4k --num-subbuf 4");
+  Process emitter = start_pinned_emitter();
+  std::set<int64_t> held;
+  // The same events; more of them; a ring that has wrapped; and one that shares nothing.
+  for (const char* burst : {"info 300", "info 0", "info 200", "info 700", "info 5000"}) {
+    emitter.ask(burst);
+    for (const int64_t number : read_trace(archive("snapshot record")).numbers())
+      held.insert(number);
+  }
+  ASSERT_LT(held.size(), read_trace(path("trace")).events.size());
+  const Result view = ok("view trace --json --event emitter:info");
+  EXPECT_EQ(numbers_of(parse_lines(view.out)), std::vector(held.begin(), held.end()));
+  EXPECT_EQ(view.err, "");
+  EXPECT_EQ(std::stoull(ok("view trace --count --event emitter:info").out), held.size());
+}
+
+TEST_F(Snapshot, OfTwoSessionsAreBothRead) {
+  for (const char* name : {"a", "b"})
+    ok_each({fmt::format("create {0} --snapshot -o both/{0}", name), "enable -u --all", "start"});
+  emit("info 10");
+  ok_each({"snapshot record -s a", "snapshot record -s b"});
+  EXPECT_EQ(ok("view both --count --event emitter:info").out, "20\n");
 }
 
 TEST_P(SnapshotRings, HoldsTheNewestEventsAndCountsTheRestAsNoLoss) {

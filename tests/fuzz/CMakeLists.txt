@@ -1,9 +1,9 @@
 # A libFuzzer target a file, which starts from the inputs in seeds/NAME. scripts/fuzz runs them.
 # Instrumented code is slow to compile, so a target gets no more libraries than it needs.
-set(libraries_of_application tracer_ctf tracer_protocol)
+set(libraries_of_application tracer_ctf_write tracer_protocol)
 set(libraries_of_command tracer_protocol)
 set(libraries_of_filter tracer_jit)
-set(libraries_of_schema tracer_ctf)
+set(libraries_of_schema tracer_ctf_write)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 get_directory_property(all_libraries DIRECTORY ${PROJECT_SOURCE_DIR}/lib BUILDSYSTEM_TARGETS)

@@ -1,8 +1,8 @@
 // The input is a metadata file, a NUL, and a stream file. Whatever is read is printed, too.
 
-#include "lib/analysis/text/value_text.h"
 #include "lib/base/error.h"
 #include "lib/ctf/read/file_cursor.h"
+#include "lib/output/events/value_text.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   namespace ctf = tracer::ctf;
@@ -23,7 +23,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   if (options.begin_ns != 0) cursor.seek(stream.substr(stream.size() / 2), "");
 
   std::vector<ctf::Value> storage;
-  tracer::analysis::TextBuffer out;
+  tracer::output::TextBuffer out;
   for (size_t values = 0; values < 10'000 && cursor.advance(); values += storage.size() + 1) {
     if (cursor.record().type == nullptr) continue;
     const ctf::Contents contents = cursor.contents(storage);

@@ -14,8 +14,6 @@ typealias integer { size = 32; align = 8; } := u32;
 typealias integer { size = 64; align = 8; } := u64;
 typealias integer { size = 64; align = 8; signed = true; } := i64;
 trace { major = 1; minor = 8; byte_order = le; packet.header := struct { u32 magic; }; };
-env { domain = "kernel"; hostname = "made"; };
-clock { name = monotonic; offset_s = 1700000000; };
 stream {
   packet.context := struct { u64 content_size; u64 packet_size; u64 events_discarded; u32 cpu_id; };
   event.header := struct {
@@ -40,11 +38,15 @@ MadeTrace& MadeTrace::at(uint64_t microseconds, uint32_t cpu) {
 
 MadeTrace& MadeTrace::declare(const std::string& event, const Fields& fields) {
   if (!ids_.try_emplace(event, ids_.size()).second) return *this;
-  std::string members;
-  for (const auto& [name, value] : fields)
-    members += fmt::format("{} _{}; ", value.index() == 0 ? "i64" : "string", name);
-  declarations_ += fmt::format("event {{ name = \"{}\"; id = {}; fields := struct {{ {}}}; }};\n",
-                               event, ids_[event], members);
+  const auto members_of = [](const Fields& part) {
+    std::string members;
+    for (const auto& [name, value] : part)
+      members += fmt::format("{} _{}; ", value.index() == 0 ? "i64" : "string", name);
+    return members;
+  };
+  declarations_ += fmt::format(
+      "event {{ name = \"{}\"; id = {}; context := struct {{ {}}}; fields := struct {{ {}}}; }};\n",
+      event, ids_[event], members_of(contexts), members_of(fields));
   return *this;
 }
 
@@ -53,7 +55,9 @@ MadeTrace& MadeTrace::add(const std::string& event, const Fields& fields) {
   std::string& bytes = streams_[cpu_].events;
   append(bytes, ids_[event]);
   append(bytes, now_ns_);
-  for (const auto& [name, value] : fields) {
+  Fields all = contexts;
+  all.insert(all.end(), fields.begin(), fields.end());
+  for (const auto& [name, value] : all) {
     if (const auto* text = std::get_if<std::string>(&value)) {
       bytes.append(*text) += '\0';
     } else {
@@ -107,7 +111,13 @@ MadeTrace& MadeTrace::wake(int64_t tid, int64_t target_cpu) {
 
 void MadeTrace::write(const std::string& folder) const {
   std::filesystem::create_directories(folder);
-  std::ofstream(folder + "/metadata") << preamble << declarations_;
+  std::ofstream(folder + "/metadata")
+      << preamble
+      << fmt::format(
+             "env {{ domain = \"{}\"; hostname = \"made\"; }};\n"
+             "clock {{ name = monotonic; uuid = \"{}\"; offset_s = 1700000000; }};\n",
+             domain, boot_id)
+      << declarations_;
   for (const auto& [cpu, stream] : streams_)
     std::ofstream(fmt::format("{}/stream_{}", folder, cpu))
         << stream.packets << packet_of(stream, cpu);

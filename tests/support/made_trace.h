@@ -9,7 +9,7 @@
 namespace tracer::test {
 
 // A kernel trace as LTTng would write it, of events that a test makes up. An event's first
-// instance declares its fields.
+// instance declares its fields and contexts.
 class MadeTrace {
  public:
   using Fields = std::vector<std::pair<std::string, std::variant<int64_t, std::string>>>;
@@ -27,6 +27,9 @@ class MadeTrace {
 
   void write(const std::string& folder) const;
 
+  std::string domain = "kernel";
+  std::string boot_id;
+  Fields contexts;  // of later events
   std::map<int64_t, std::string> names;
   std::map<int64_t, int64_t> priorities;  // 20 if not here
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "lib/base/text.h"
-#include "lib/ctf/read/reader.h"
+#include "lib/trace/trace.h"
 #include "tests/support/shared_traces.h"
 #include "tests/support/trace.h"
 
@@ -79,9 +79,10 @@ std::vector<Shown> shown_by_babeltrace(const Trace& trace) {
 
 TEST_P(KnownTraces, ReadAsInBabeltraceFieldByField) {
   std::vector<Shown> ours;
-  ctf::Reader reader(shared_trace(GetParam()), {.warn = [](const ctf::Warning& warning) {
-                       ADD_FAILURE() << warning.file << ": " << warning.text;
-                     }});
+  const ctf::ReadOptions options{.warn = [](const ctf::Warning& warning) {
+    ADD_FAILURE() << warning.file << ": " << warning.text;
+  }};
+  ctf::Reader reader = trace::Trace(shared_trace(GetParam()), options).read(options);
   uint64_t lost = 0;
   for (int64_t previous = INT64_MIN; const ctf::Record* record = reader.next();) {
     lost += record->type == nullptr ? record->lost_events : 0;
@@ -138,8 +139,9 @@ TEST_F(KnownCounts, AreThoseThatWerePublished) {
                                              {"known-workload", 32767, 0}}) {
     std::array<int, 2> counts{};
     std::string warnings;
-    ctf::Reader reader(shared_trace(name),
-                       {.warn = [&](const ctf::Warning& warning) { warnings += warning.text; }});
+    const ctf::ReadOptions options{
+        .warn = [&](const ctf::Warning& warning) { warnings += warning.text; }};
+    ctf::Reader reader = trace::Trace(shared_trace(name), options).read(options);
     while (const ctf::Record* record = reader.next()) ++counts.at(record->type == nullptr ? 1 : 0);
     EXPECT_THAT(counts, testing::ElementsAre(events, losses)) << name;
     EXPECT_EQ(warnings.find("steps back") != std::string::npos, losses != 0) << name;

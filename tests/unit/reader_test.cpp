@@ -5,11 +5,12 @@
 #include <random>
 #include <vector>
 
-#include "lib/analysis/text/value_text.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/ctf/read/file_cursor.h"
+#include "lib/ctf/tsdl/parser.h"
 #include "lib/ctf/write/metadata_writer.h"
+#include "lib/output/events/value_text.h"
 #include "lib/ring/layout.h"
 
 namespace tracer::test {
@@ -32,15 +33,18 @@ std::vector<std::string> read(const std::string& metadata, std::string bytes) {
   std::vector<ctf::Value> storage;
   for (ctf::FileCursor cursor(trace, {bytes.data(), size}, "stream", options); cursor.advance();) {
     const ctf::Record& record = cursor.record();
-    analysis::TextBuffer line;
+    output::TextBuffer line;
     if (record.type == nullptr) {
       lines.push_back(fmt::format("lost {} {}", record.lost_events, record.lost_packets));
       continue;
     }
     const ctf::Contents contents = cursor.contents(storage);
     if (record.type->stream->has_time) line.number(record.wall_ns) << ' ';
-    if (!contents.contexts.empty()) append_json_members(line, contents.contexts);
-    append_json_members(contents.contexts.empty() ? line : line << ' ', contents.fields);
+    for (const ctf::Siblings& part : {contents.contexts, contents.fields}) {
+      output::JsonWriter json(line);
+      write_members(json, part);
+      if (!part.empty() && part.first != contents.fields.first) line << ' ';
+    }
     lines.push_back(line.take());
   }
   return lines;
@@ -110,7 +114,7 @@ TEST(CtfReader, RefusesWhatItCannotReadByName) {
   for (int level = 0; level < 5000; ++level) deep.insert(0, "struct {").append("} x;");
   for (int level = 1; level < 60; ++level)
     wide += fmt::format("struct s{} {{ struct s{} a, b; }};", level, level - 1);
-  const auto flaw = [](const std::string& metadata) { return ctf::parse_metadata(metadata).flaw; };
+  const auto flaw = [](const std::string& metadata) { return ctf::parse_metadata(metadata).error; };
   EXPECT_THAT(flaw(with_fields(deep)), HasSubstr("over 64 deep"));
   EXPECT_THAT(flaw(with_fields("", "le", wide)), HasSubstr("over 65536 fields"));
   EXPECT_THAT(flaw(with_fields("\n\ninteger { size = 128; } x;")),
@@ -246,7 +250,7 @@ TEST(CtfReader, ReadsTheWholeEventsOfACutPacket) {
 
 TEST(ValueText, IsValidAndHarmlessWhateverTheBytes) {
   const std::string hostile = "a\"\\\n\x1b[2J\x7f\xc2\x9b é \xff\xed\xa0\x80\xe2\x82";
-  analysis::TextBuffer out;
+  output::TextBuffer out;
   append_json_string(out, hostile);
   EXPECT_EQ(out.take(), R"("a\"\\\n\u001b[2J\u007f\u009b é \ufffd\ufffd\ufffd\ufffd\ufffd\ufffd")");
   append_printable(out, hostile);

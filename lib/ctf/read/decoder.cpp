@@ -10,7 +10,7 @@ namespace tracer::ctf {
 namespace {
 
 constexpr const char* too_many_values = "it has over 1048576 values";
-static_assert(most_values == 1048576);
+static_assert(max_values == 1048576);
 
 uint64_t as_double(const Type& type, uint64_t bits) {
   if (type.size == 64 && type.exponent_bits == 11) return bits;
@@ -122,7 +122,7 @@ bool Decoder::skip_varying(const Node& node) {
 }
 
 bool Decoder::decode_flat(const Node& structure, std::vector<Value>& values) {
-  if (values.size() + structure.children.size() > most_values) return refuse(too_many_values);
+  if (values.size() + structure.children.size() > max_values) return refuse(too_many_values);
   if (!spend(structure.flat_steps) || !step(structure.alignment, structure.fixed_bits))
     return false;
   const char* start = packet + (position - structure.fixed_bits) / 8;
@@ -152,7 +152,7 @@ bool Decoder::decode_one_by_one(const Node& structure, std::vector<Value>& value
 
 bool Decoder::decode(const Node& node, std::vector<Value>& values) {
   const size_t place = values.size();
-  if (place == most_values) return refuse(too_many_values);
+  if (place == max_values) return refuse(too_many_values);
   if (!spend(node.steps)) return false;
   Value& value = values.emplace_back(&node, 0, nullptr, 1);
   if (node.kind == Kind::integer) return read_number(node, value.bits);

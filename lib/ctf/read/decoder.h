@@ -12,10 +12,10 @@ constexpr size_t read_slack = 16;
 // Fields may take no room, so work is limited by the size of the data, and output with it. A step
 // is a field, or 8 bytes of its name and label.
 constexpr size_t steps_for(uint64_t bits) { return 4096 + 32 * bits; }
-constexpr size_t most_steps_in_event = 8 * most_values;
+constexpr size_t max_steps_in_event = 8 * max_values;
 
 // Walks layouts over a packet. Positions are in bits from its start. A walk gives false for what
-// does not fit, and then says why in `flaw`.
+// does not fit, and then says why in `error`.
 struct Decoder {
   // Only keeps the slots and the clock up to date.
   [[gnu::always_inline]] bool skip(const Node& node) {
@@ -47,7 +47,7 @@ struct Decoder {
   uint64_t clock = 0;
   size_t steps_left = 0;
   std::vector<uint64_t> slots;
-  const char* flaw = "";
+  const char* error = "";
 
  private:
   bool decode_flat(const Node& structure, std::vector<Value>& values);
@@ -66,7 +66,7 @@ struct Decoder {
     return true;
   }
   bool refuse(const char* reason) {
-    flaw = reason;
+    error = reason;
     return false;
   }
 };

@@ -17,9 +17,11 @@ uint64_t low_bits(uint64_t value, unsigned bits) { return value & UINT64_MAX >> 
 }  // namespace
 
 FileCursor::FileCursor(const TraceClass& trace, std::string_view bytes, std::string path,
-                       const ReadOptions& options, const StreamHistory& history)
+                       const ReadOptions& options, const Origin& origin,
+                       const StreamHistory& history)
     : earliest_usual_ns_(std::max(options.begin_ns, history.latest_ns)),
       end_ns_(options.end_ns),
+      transform_(origin.transform),
       trace_(trace),
       bytes_(bytes),
       path_(std::move(path)),
@@ -27,6 +29,7 @@ FileCursor::FileCursor(const TraceClass& trace, std::string_view bytes, std::str
       history_(history),
       counts_loss_before_(trace.is_ours()) {
   decoder_.clock = history.clock;
+  record_.machine = origin.machine;
 }
 
 StreamHistory FileCursor::history() const {
@@ -47,7 +50,7 @@ void FileCursor::seek(std::string_view index, const std::string& index_path) {
   if (!offset && !options_.is_growing)
     options_.warn({index_path, 0, "the index does not describe its stream, and is not used"});
   if (offset.value_or(0) == 0) return;
-  next_offset_ = understood_to_ = *offset;
+  next_offset_ = parsed_to_ = *offset;
   history_ = {};
 }
 
@@ -70,19 +73,19 @@ bool FileCursor::accept_unusual_time() {
 
 bool FileCursor::prepare(EventClass* type) {
   if (type == nullptr)
-    return give_up_packet(
+    return skip_packet(
         fmt::format("the metadata has no event with the id {}", decoder_.slots[slot::event_id]));
   if (!trace_.compile(*type))
-    return give_up_packet(
-        fmt::format("{} is declared wrongly: {}", in_quotes(type->name), type->flaw));
+    return skip_packet(
+        fmt::format("{} is declared wrongly: {}", in_quotes(type->name), type->error));
   decoder_.slots.resize(std::max<size_t>(decoder_.slots.size(), type->slots));
   return true;
 }
 
-bool FileCursor::give_up_packet(const std::string& flaw) {
+bool FileCursor::skip_packet(const std::string& error) {
   const uint64_t offset = packet_.offset + event_position_ / 8;
   if (!packet_.is_cut)
-    warn(offset, fmt::format("an event is damaged: {}; the rest of its packet is skipped", flaw));
+    warn(offset, fmt::format("an event is damaged: {}; the rest of its packet is skipped", error));
   decoder_.position = event_position_;
   leave_packet();
   return false;
@@ -90,7 +93,7 @@ bool FileCursor::give_up_packet(const std::string& flaw) {
 
 void FileCursor::leave_packet() {
   if (stream_ == nullptr) return;
-  understood_to_ = packet_.offset + std::max<uint64_t>(1, decoder_.position / 8);
+  parsed_to_ = packet_.offset + std::max<uint64_t>(1, decoder_.position / 8);
   decoder_.end = 0;
   stream_ = nullptr;
 }
@@ -114,7 +117,7 @@ bool FileCursor::read_event() {
       in.position = header_end;
     }
   }
-  if (!is_compact && !in.skip(stream.event_header)) return give_up_packet(in.flaw);
+  if (!is_compact && !in.skip(stream.event_header)) return skip_packet(in.error);
 
   EventClass* type = stream.event(id);
   if ((type == nullptr || !type->is_compiled || type->slots > in.slots.size()) && !prepare(type))
@@ -123,14 +126,14 @@ bool FileCursor::read_event() {
   body_position_ = in.position;
   if (!in.skip(stream.event_context) || !in.skip(type->context) || !in.skip(type->fields))
       [[unlikely]]
-    return give_up_packet(in.flaw);
+    return skip_packet(in.error);
   if (in.position == event_position_) [[unlikely]]
-    return give_up_packet("it has no size");
+    return skip_packet("it has no size");
 
   const uint64_t time = stream.clock.to_ns(in.clock);
   record_.type = type;
   record_.time_ns = time;
-  record_.wall_ns = static_cast<int64_t>(time + stream.clock.offset_ns);
+  record_.wall_ns = transform_(time + stream.clock.offset_ns);
   if (time < earliest_usual_ns_ || time > end_ns_) [[unlikely]]
     return accept_unusual_time();
   history_.latest_ns = earliest_usual_ns_ = time;
@@ -157,35 +160,36 @@ bool FileCursor::count_losses() {
     const uint64_t difference = low_bits(packet_.roles[role] - before, bits);
     return bits == 64 && packet_.roles[role] < before ? 0 : difference;
   };
-  Record loss{nullptr, begin, static_cast<int64_t>(begin + clock.offset_ns), record_.cpu};
+  uint64_t events = 0;
+  uint64_t packets = 0;
   // Without the stream's beginning, nothing says when earlier losses were.
   if (discarded && (history_.discarded || (number.value_or(0) == 0 && packet_.offset == 0)))
-    loss.lost_events = rise(slot::discarded, history_.discarded.value_or(0));
+    events = rise(slot::discarded, history_.discarded.value_or(0));
   if (number && history_.sequence_number)
-    loss.lost_packets =
-        std::max<uint64_t>(rise(slot::sequence_number, *history_.sequence_number), 1) - 1;
-  loss.lost_since_ns = history_.discarded || history_.sequence_number
-                           ? std::min(history_.packet_end_ns, begin)
-                           : begin;
+    packets = std::max<uint64_t>(rise(slot::sequence_number, *history_.sequence_number), 1) - 1;
+  const uint64_t since_ns =
+      history_.discarded || history_.sequence_number ? history_.packet_end_ns : begin;
   history_.discarded = discarded;
   history_.sequence_number = number;
   history_.packet_end_ns = packet_.end_ns().value_or(begin);
   // Other tracers note the count when they close a packet, which is when the ring is full.
-  if (!counts_loss_before_) lost_after_packet_ = std::exchange(loss.lost_events, 0);
-  return offer(loss);
+  if (!counts_loss_before_) lost_after_packet_ = std::exchange(events, 0);
+  return offer_loss(events, packets, since_ns);
 }
 
-bool FileCursor::offer(const Record& loss) {
-  record_ = loss;
-  return (loss.lost_events | loss.lost_packets) != 0 && loss.time_ns >= options_.begin_ns &&
-         loss.time_ns <= end_ns_;
-}
-
-bool FileCursor::offer_loss_after_packet() {
+// The loss ends at the decoder's time. Returns whether there is one to report.
+bool FileCursor::offer_loss(uint64_t events, uint64_t packets, uint64_t since_ns) {
   const Clock& clock = packet_.stream->clock;
   const uint64_t time = clock.to_ns(decoder_.clock);
-  return offer({nullptr, time, static_cast<int64_t>(time + clock.offset_ns), record_.cpu,
-                std::exchange(lost_after_packet_, 0), 0, time});
+  record_ = {nullptr,
+             time,
+             transform_(time + clock.offset_ns),
+             record_.cpu,
+             record_.machine,
+             events,
+             packets,
+             std::min(since_ns, time)};
+  return (events | packets) != 0 && time >= options_.begin_ns && time <= end_ns_;
 }
 
 void FileCursor::set_clock_from_packet() {
@@ -203,7 +207,7 @@ void FileCursor::set_clock_from_packet() {
 void FileCursor::check_packet_size() {
   const bool is_past_file = std::exchange(packet_.size, 0) > bytes_.size() - packet_.offset;
   if (!is_past_file && packet_.role(slot::sequence_number)) return;  // a gap in those would show
-  const uint64_t hidden = find_packet(trace_, bytes_.substr(0, next_offset_), understood_to_);
+  const uint64_t hidden = find_packet(trace_, bytes_.substr(0, next_offset_), parsed_to_);
   if (hidden < next_offset_ && !packet_.is_cut) warn(packet_.offset, "a packet's size is wrong");
   if (hidden == next_offset_ && is_past_file && !packet_.is_cut && !options_.is_growing)
     warn(packet_.offset, "the file ends inside this packet's padding");
@@ -216,10 +220,9 @@ bool FileCursor::open_packet() {
   const std::optional<Packet> packet = read_packet(trace_, bytes_, offset, decoder_);
   if (!packet) {
     // The previous packet's size may be what is wrong.
-    next_offset_ = understood_to_ =
-        find_packet(trace_, bytes_, std::min(understood_to_, offset + 1));
+    next_offset_ = parsed_to_ = find_packet(trace_, bytes_, std::min(parsed_to_, offset + 1));
     if (next_offset_ < bytes_.size() || !options_.is_growing) {
-      warn(offset, fmt::format("a packet is damaged: {}; {}", decoder_.flaw,
+      warn(offset, fmt::format("a packet is damaged: {}; {}", decoder_.error,
                                next_offset_ < bytes_.size()
                                    ? fmt::format("reading goes on at offset {}", next_offset_)
                                    : "no other follows"));
@@ -258,7 +261,8 @@ bool FileCursor::advance_slowly() {
       continue;
     }
     leave_packet();
-    if (lost_after_packet_ != 0 && offer_loss_after_packet()) return true;
+    if (lost_after_packet_ != 0 && offer_loss(std::exchange(lost_after_packet_, 0), 0, UINT64_MAX))
+      return true;
     if (packet_.size != 0) check_packet_size();
     if (next_offset_ >= bytes_.size()) return false;
     if (open_packet()) return true;
@@ -271,8 +275,8 @@ Contents FileCursor::contents(std::vector<Value>& storage) {
   const EventClass& type = *record_.type;
   storage.clear();
   const size_t packets_steps = decoder_.steps_left;
-  decoder_.steps_left = std::min(steps_for(resume_at - body_position_ + packet_.events_position),
-                                 most_steps_in_event);
+  decoder_.steps_left =
+      std::min(steps_for(resume_at - body_position_ + packet_.events_position), max_steps_in_event);
   bool fits = true;
   if (stream_->has_own_packet_fields) {
     decoder_.position = packet_.context_position;
@@ -291,7 +295,7 @@ Contents FileCursor::contents(std::vector<Value>& storage) {
   decoder_.steps_left = packets_steps;
   if (!fits) {
     warn(packet_.offset + event_position_ / 8,
-         fmt::format("an event's fields are left out: {}", decoder_.flaw));
+         fmt::format("an event's fields are left out: {}", decoder_.error));
     return {};
   }
   return {{storage.data(), storage.data() + contexts},

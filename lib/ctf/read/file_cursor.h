@@ -22,7 +22,8 @@ class FileCursor {
  public:
   // `bytes` needs read_slack after it. All must outlive the cursor.
   FileCursor(const TraceClass& trace, std::string_view bytes, std::string path,
-             const ReadOptions& options, const StreamHistory& history = {});
+             const ReadOptions& options, const Origin& origin = {},
+             const StreamHistory& history = {});
 
   // Before the first advance(): skips what the index has as over before the options' beginning.
   void seek(std::string_view index, const std::string& index_path);
@@ -46,12 +47,12 @@ class FileCursor {
   void set_clock_from_packet();
   void check_packet_size();
   bool count_losses();
-  bool offer(const Record& loss);
-  bool offer_loss_after_packet();
+  bool offer_loss(uint64_t events, uint64_t packets, uint64_t since_ns);
+
   [[nodiscard]] bool is_repeat(const Packet& packet) const;
   bool prepare(EventClass* type);
   bool accept_unusual_time();
-  bool give_up_packet(const std::string& flaw);
+  bool skip_packet(const std::string& error);
   void leave_packet();
   void warn(uint64_t offset, std::string text) const;
 
@@ -62,6 +63,7 @@ class FileCursor {
   uint64_t body_position_ = 0;
   uint64_t earliest_usual_ns_ = 0;  // the previous event's time, or the options' beginning
   uint64_t end_ns_;
+  ClockTransform transform_;
 
   const TraceClass& trace_;
   std::string_view bytes_;
@@ -72,7 +74,7 @@ class FileCursor {
   uint64_t lost_after_packet_ = 0;
   Packet packet_;
   uint64_t next_offset_ = 0;
-  uint64_t understood_to_ = 0;  // where a search for the next packet begins
+  uint64_t parsed_to_ = 0;  // where a search for the next packet begins
   bool has_new_packet_ = false;
   bool is_past_end_ = false;
 };

@@ -9,7 +9,7 @@
 namespace tracer::ctf {
 namespace {
 
-constexpr uint64_t most_fixed_bits = uint64_t{1} << 40U;
+constexpr uint64_t max_fixed_bits = uint64_t{1} << 40U;
 
 struct Role {
   Part part;
@@ -53,7 +53,7 @@ void plan_strides(Node& structure) {
       strides.back().child = index;
     }
   }
-  if (is_open && strides.size() == 1 && strides[0].bits < most_fixed_bits)
+  if (is_open && strides.size() == 1 && strides[0].bits < max_fixed_bits)
     structure.fixed_bits = strides[0].bits;
 }
 
@@ -128,13 +128,12 @@ void LayoutCompiler::fill(Node& node, const Type& type, std::string_view name) {
   node.kind = type.kind;
   node.size = type.size;
   node.is_signed = type.is_signed;
-  node.is_big_endian =
-      type.is_big_endian ? *type.is_big_endian : metadata_.trace->text("byte_order") != "le";
+  node.is_big_endian = type.is_big_endian.value_or(metadata_.is_big_endian);
   node.is_text = type.kind == Kind::string;
   node.alignment = type.alignment;
   node.type = &type;
   node.name = plain_name(name);
-  node.steps = 1 + (name.size() + type.longest_label) / 8;
+  node.steps = 1 + (name.size() + type.max_label_length) / 8;
   node.children.reserve(type.members.size());  // paths hold on to earlier children
   if (type.kind == Kind::structure) enclosing_.push_back(&node);
   for (const Member& member : type.members)
@@ -201,7 +200,7 @@ void LayoutCompiler::fill_list(Node& node) {
   }
   if (element.fixed_bits == Node::varies) return;
   const uint64_t pitch = aligned(element.fixed_bits, element.alignment);
-  if (node.length == 0 || pitch < most_fixed_bits / node.length) {
+  if (node.length == 0 || pitch < max_fixed_bits / node.length) {
     node.fixed_bits = node.length == 0 ? 0 : (node.length - 1) * pitch + element.fixed_bits;
   }
 }

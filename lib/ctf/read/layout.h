@@ -6,7 +6,7 @@
 #include <array>
 #include <vector>
 
-#include "lib/ctf/tsdl/metadata.h"
+#include "lib/ctf/model/metadata.h"
 
 namespace tracer::ctf {
 

@@ -15,8 +15,8 @@ bool has_role(const Node& header, uint32_t role) {
   return std::ranges::count(header.children, role, &Node::slot) != 0;
 }
 
-std::nullopt_t refuse(Decoder& decoder, const char* flaw) {
-  decoder.flaw = flaw;
+std::nullopt_t refuse(Decoder& decoder, const char* error) {
+  decoder.error = error;
   return std::nullopt;
 }
 

@@ -26,7 +26,7 @@ struct Packet {
   [[nodiscard]] std::optional<uint64_t> end_ns() const;
 };
 
-// Leaves the decoder at the first event. Otherwise the decoder has the flaw.
+// Leaves the decoder at the first event. Otherwise the decoder has the error.
 std::optional<Packet> read_packet(const TraceClass& trace, std::string_view file, uint64_t offset,
                                   Decoder& decoder);
 

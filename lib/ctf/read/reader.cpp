@@ -6,13 +6,22 @@
 
 namespace tracer::ctf {
 
-Reader::Reader(const std::string& folder, ReadOptions options)
-    : options_(std::move(options)),
-      files_(find_traces(folder, options_)),
-      streams_(files_.streams.size()) {
+Reader::Reader(TraceFiles files, ReadOptions options)
+    : options_(std::move(options)), files_(std::move(files)), streams_(files_.streams.size()) {
+  std::map<std::string_view, Stream*> first_of_ring;
   for (size_t number = 0; number < streams_.size(); ++number) {
-    waiting_.push_back({files_.streams[number].front().first_wall_ns, &streams_[number]});
+    const StreamFile& file = files_.streams[number].front();
+    Stream& stream = streams_[number];
+    waiting_.push_back({file.first_wall_ns == INT64_MIN
+                            ? INT64_MIN
+                            : file.folder->origin.transform(file.first_wall_ns),
+                        &stream});
+    if (file.ring.empty()) continue;
+    const auto [first, is_new] = first_of_ring.try_emplace(file.ring, &stream);
+    if (!is_new) first->second->ring = stream.ring = &rings_[file.ring];
   }
+  // In order of time, a repeated record comes right beside the original.
+  options_.is_ordered |= !rings_.empty();
   std::sort(waiting_.rbegin(), waiting_.rend());
 }
 
@@ -22,7 +31,7 @@ void Reader::open(Stream& stream, const StreamFile& file, const StreamHistory& h
   stream.trace = file.folder->load();
   stream.mapped = file.mapped ? file.mapped : std::make_shared<MappedFile>(file.path());
   stream.cursor = std::make_unique<FileCursor>(*stream.trace, stream.mapped->bytes(), file.path(),
-                                               options_, history);
+                                               options_, file.folder->origin, history);
   if (options_.begin_ns <= file.first_time_ns) return;
   try {
     stream.cursor->seek(MappedFile(file.index_path()).bytes(), file.index_path());
@@ -74,9 +83,20 @@ void Reader::admit_due_streams() {
   }
 }
 
-const Record* Reader::next() {
+bool Reader::is_repeat(Stream& stream) {
+  const Record& record = stream.cursor->record();
+  const size_t kind = record.type == nullptr ? 1 : 0;
+  Mark& own = stream.marks[kind];
+  Mark& shared = (*stream.ring)[kind];
+  own = {record.time_ns, own.time_ns == record.time_ns ? own.count + 1 : 1};
+  if (shared.time_ns == own.time_ns && shared.count >= own.count) return true;
+  shared = own;
+  return false;
+}
+
+[[gnu::always_inline]] inline void Reader::advance() {
   constexpr uint32_t records_between_releases = 1U << 14U;
-  contents_.reset();
+
   if (!heap_.empty()) [[likely]] {
     Stream& stream = *heap_.front().stream;
     // The offset is that of the next packet, so the present one may be faulted in again.
@@ -92,7 +112,17 @@ const Record* Reader::next() {
   }
   if (has_due_stream()) [[unlikely]]
     admit_due_streams();
-  return heap_.empty() ? nullptr : &heap_.front().stream->cursor->record();
+}
+
+const Record* Reader::next() {
+  contents_.reset();
+  for (;;) {
+    advance();
+    if (heap_.empty()) return nullptr;
+    Stream& stream = *heap_.front().stream;
+    if (stream.ring == nullptr || !is_repeat(stream)) [[likely]]
+      return &stream.cursor->record();
+  }
 }
 
 double Reader::progress() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -9,11 +10,11 @@
 
 namespace tracer::ctf {
 
-// Reads all the CTF 1.8 traces below a folder as one, in order of time. A stream's file is mapped
-// only while its time has come.
+// Merges streams in order of time. A file is mapped only while its time has come, and a record that
+// several snapshots hold is given once.
 class Reader {
  public:
-  Reader(const std::string& folder, ReadOptions options);
+  Reader(TraceFiles files, ReadOptions options);
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
 
@@ -30,7 +31,15 @@ class Reader {
   [[nodiscard]] double progress() const;
 
  private:
+  // The latest time that was read, and how many records had it.
+  struct Mark {
+    uint64_t time_ns = 0;
+    uint64_t count = 0;
+  };
+  using Marks = std::array<Mark, 2>;  // of events, and of losses
   struct Stream {
+    Marks* ring = nullptr;  // if another stream has the same ring
+    Marks marks;
     size_t next_file = 0;
     uint64_t bytes_done = 0;
     std::shared_ptr<const TraceClass> trace;
@@ -46,6 +55,8 @@ class Reader {
     }
   };
 
+  void advance();
+  static bool is_repeat(Stream& stream);
   bool advance_in_later_files(Stream& stream);
   void open(Stream& stream, const StreamFile& file, const StreamHistory& history);
   [[nodiscard]] bool has_due_stream() const {
@@ -59,6 +70,7 @@ class Reader {
   ReadOptions options_;
   TraceFiles files_;
   std::vector<Stream> streams_;
+  std::map<std::string, Marks> rings_;
   std::vector<Entry> waiting_;  // the next to begin is last
   std::vector<Entry> heap_;     // its top has the current record
   uint32_t records_ = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <functional>
 
 #include "lib/ctf/read/trace_class.h"
@@ -11,11 +12,33 @@ namespace tracer::ctf {
 struct Record {
   const EventClass* type = nullptr;  // null for a loss
   uint64_t time_ns = 0;              // on the trace's own clock; 0 if it has none
-  int64_t wall_ns = 0;               // from the epoch
+  int64_t wall_ns = 0;               // from the epoch, on the clock that all machines share
   int32_t cpu = -1;
+  uint32_t machine = 0;
   uint64_t lost_events = 0;
   uint64_t lost_packets = 0;
   uint64_t lost_since_ns = 0;
+};
+
+// Turns one machine's wall time into the common one. The default changes nothing.
+struct ClockTransform {
+  int64_t operator()(uint64_t wall_ns) const {
+    if (drift != 0) [[unlikely]] {
+      const auto elapsed_ns = static_cast<int64_t>(wall_ns - origin_ns);
+      wall_ns += std::llround(drift * static_cast<double>(elapsed_ns));
+    }
+    return static_cast<int64_t>(wall_ns + offset_ns);
+  }
+
+  int64_t offset_ns = 0;  // at `origin_ns`
+  double drift = 0;       // of the offset, for each nanosecond after that
+  int64_t origin_ns = 0;
+};
+
+// Where a stream was recorded.
+struct Origin {
+  uint32_t machine = 0;
+  ClockTransform transform = {};
 };
 
 struct Contents {

@@ -5,12 +5,12 @@
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
-#include "lib/base/time.h"
+#include "lib/ctf/tsdl/parser.h"
 
 namespace tracer::ctf {
 namespace {
 
-constexpr size_t most_nodes = 1U << 19U;
+constexpr size_t max_nodes = 1U << 19U;
 
 std::string uuid_bytes(std::string text) {
   std::erase(text, '-');
@@ -47,7 +47,7 @@ bool sets_clock(const Node& node) {
 
 }  // namespace
 
-size_t new_place_for_notes() {
+size_t new_cache_slot() {
   static std::atomic<size_t> next = 0;
   return next++;
 }
@@ -62,19 +62,16 @@ std::vector<const Node*> EventClass::contexts() const {
   return all;
 }
 
+bool StreamClass::is_state_dump() const { return id == 0 && trace->is_ours(); }
+
 TraceClass::TraceClass(std::string_view bytes)
-    : metadata_(parse_metadata(bytes)),
-      budget_(most_nodes),
-      uuid_(uuid_bytes(metadata_.trace->text("uuid"))) {
-  const std::string order = metadata_.trace->text("byte_order");
-  if (order != "le" && order != "be" && order != "network")
-    fail("the trace's byte_order is {}, and not le or be", in_quotes(order));
+    : metadata_(parse_metadata(bytes)), budget_(max_nodes), uuid_(uuid_bytes(metadata_.uuid)) {
   LayoutCompiler compiler(metadata_, {}, slot::first_free, budget_);
-  compiler.compile(Part::packet_header, metadata_.trace->type("packet.header"), packet_header_);
+  compiler.compile(Part::packet_header, metadata_.packet_header.get(), packet_header_);
   header_slots_ = compiler.slots();
-  for (const Block& stream : metadata_.streams) add_stream(stream, compiler);
+  for (const StreamType& stream : metadata_.streams) add_stream(stream, compiler);
   if (streams_.empty()) add_stream({}, compiler);
-  for (const Block& event : metadata_.events) add_event(event);
+  for (const EventType& event : metadata_.events) add_event(event);
   for (auto& [id, stream] : streams_) {
     for (const auto& [event_id, event] : stream.events) {
       if (event_id > 4 * stream.events.size() + 64) break;
@@ -85,29 +82,23 @@ TraceClass::TraceClass(std::string_view bytes)
 }
 
 Clock TraceClass::clock_named(const std::string& name) const {
-  Clock clock;
-  for (const Block& declared : metadata_.clocks) {
-    if (declared.text("name") != name && !(name.empty() && metadata_.clocks.size() == 1)) continue;
-    clock = {declared.number("freq").value_or(clock.frequency), 0, declared.text("uuid")};
+  for (const Clock& clock : metadata_.clocks) {
+    if (clock.name != name && !(name.empty() && metadata_.clocks.size() == 1)) continue;
     if (clock.frequency == 0) fail("clock {} has a frequency of 0", in_quotes(name));
-    const uint64_t cycles = declared.number("offset").value_or(0);
-    clock.offset_ns =
-        declared.number("offset_s").value_or(0) * second +
-        (declared.text("offset").starts_with('-') ? -clock.to_ns(-cycles) : clock.to_ns(cycles));
-    break;
+    return clock;
   }
-  return clock;
+  return {};
 }
 
-void TraceClass::add_stream(const Block& declaration, const LayoutCompiler& after_header) {
-  const uint64_t id = declaration.number("id").value_or(0);
+void TraceClass::add_stream(const StreamType& declaration, const LayoutCompiler& after_header) {
+  const uint64_t id = declaration.id;
   const auto [place, is_new] = streams_.try_emplace(id);
   if (!is_new) fail("two streams have the id {}", id);
   StreamClass& stream = place->second;
   LayoutCompiler compiler = after_header;
-  compiler.compile(Part::packet_context, declaration.type("packet.context"), stream.packet_context);
-  compiler.compile(Part::event_header, declaration.type("event.header"), stream.event_header);
-  compiler.compile(Part::stream_context, declaration.type("event.context"), stream.event_context);
+  compiler.compile(Part::packet_context, declaration.packet_context.get(), stream.packet_context);
+  compiler.compile(Part::event_header, declaration.event_header.get(), stream.event_header);
+  compiler.compile(Part::stream_context, declaration.event_context.get(), stream.event_context);
   stream.trace = this;
   stream.id = id;
   stream.parts = compiler.parts();
@@ -123,27 +114,26 @@ void TraceClass::add_stream(const Block& declaration, const LayoutCompiler& afte
   stream.compact = find_compact(stream.event_header);
 }
 
-void TraceClass::add_event(const Block& declaration) {
-  const auto stream =
-      streams_.find(declaration.number("stream_id").value_or(streams_.begin()->first));
+void TraceClass::add_event(const EventType& declaration) {
+  const auto stream = streams_.find(declaration.stream_id.value_or(streams_.begin()->first));
   if (stream == streams_.end()) return;  // so no packet can have it
   auto event = std::make_unique<EventClass>();
-  event->name = declaration.text("name");
+  event->name = declaration.name;
   event->stream = &stream->second;
   event->declaration = &declaration;
-  stream->second.events.emplace(declaration.number("id").value_or(0), std::move(event));
+  stream->second.events.emplace(declaration.id, std::move(event));
 }
 
 bool TraceClass::compile(EventClass& event) const {
-  if (event.is_compiled || !event.flaw.empty()) return event.is_compiled;
+  if (event.is_compiled || !event.error.empty()) return event.is_compiled;
   try {
     LayoutCompiler compiler(metadata_, event.stream->parts, event.stream->slots, budget_);
-    compiler.compile(Part::event_context, event.declaration->type("context"), event.context);
-    compiler.compile(Part::fields, event.declaration->type("fields"), event.fields);
+    compiler.compile(Part::event_context, event.declaration->context.get(), event.context);
+    compiler.compile(Part::fields, event.declaration->fields.get(), event.fields);
     event.slots = compiler.slots();
     event.is_compiled = true;
   } catch (const Error& error) {
-    event.flaw = error.what();
+    event.error = error.what();
   }
   return event.is_compiled;
 }

@@ -15,52 +15,40 @@ namespace tracer::ctf {
 class TraceClass;
 struct StreamClass;
 
-struct Clock {
-  [[nodiscard]] uint64_t to_ns(uint64_t cycles) const {
-    __extension__ using Wide = unsigned __int128;
-    constexpr uint64_t giga = 1'000'000'000;
-    return frequency == giga ? cycles : static_cast<uint64_t>(Wide{cycles} * giga / frequency);
-  }
-
-  uint64_t frequency = 1'000'000'000;
-  uint64_t offset_ns = 0;  // from the epoch; a negative one wraps
-  std::string uuid = {};
-};
-
 struct EventClass {
   // In the order of Contents::contexts.
   [[nodiscard]] std::vector<const Node*> contexts() const;
 
   std::string name;
   const StreamClass* stream = nullptr;
-  const Block* declaration = nullptr;
+  const EventType* declaration = nullptr;
   // Compiled when the first such event is met.
   bool is_compiled = false;
-  std::string flaw;  // if that failed
+  std::string error;  // if that failed
   Node context;
   Node fields;
   uint32_t slots = 0;
-  mutable std::vector<std::shared_ptr<void>> notes;  // see ClassNotes
+  mutable std::vector<std::shared_ptr<void>> cached;  // see ClassCache
 };
 
-size_t new_place_for_notes();
+size_t new_cache_slot();
 
 // What one user of a reader has worked out about each class. It goes when the class does.
-template <typename Note>
-class ClassNotes {
+template <typename Value>
+class ClassCache {
  public:
   template <typename Make>
-  Note& of(const EventClass& type, Make make) const {
-    if (place_ >= type.notes.size() || !type.notes[place_]) [[unlikely]] {
-      type.notes.resize(std::max(type.notes.size(), place_ + 1));
-      auto note = std::make_shared<Note>(make(type));
-      type.notes[place_] = std::move(note);
+  Value& of(const EventClass& type, Make make) const {
+    if (slot_ >= type.cached.size() || !type.cached[slot_]) [[unlikely]] {
+      auto value = std::make_shared<Value>(make(type));
+      type.cached.resize(std::max(type.cached.size(), slot_ + 1));
+      type.cached[slot_] = std::move(value);
     }
-    return *static_cast<Note*>(type.notes[place_].get());
+    return *static_cast<Value*>(type.cached[slot_].get());
   }
 
  private:
-  size_t place_ = new_place_for_notes();
+  size_t slot_ = new_cache_slot();
 };
 
 // LTTng's headers and ours begin with an id, and for most ids a short timestamp follows at once.
@@ -78,6 +66,9 @@ struct StreamClass {
     const auto found = events.find(event_id);
     return found == events.end() ? nullptr : found->second.get();
   }
+
+  // The session daemon writes it, so its events happened on no CPU and in no traced thread.
+  [[nodiscard]] bool is_state_dump() const;
 
   const TraceClass* trace = nullptr;
   uint64_t id = 0;
@@ -110,12 +101,12 @@ class TraceClass {
   [[nodiscard]] const std::string& uuid() const { return uuid_; }  // 16 bytes, or none
   [[nodiscard]] const std::map<uint64_t, StreamClass>& streams() const { return streams_; }
 
-  // False if the class has a flaw.
+  // False if the class is declared wrongly.
   bool compile(EventClass& event) const;
 
  private:
-  void add_stream(const Block& declaration, const LayoutCompiler& after_header);
-  void add_event(const Block& declaration);
+  void add_stream(const StreamType& declaration, const LayoutCompiler& after_header);
+  void add_event(const EventType& declaration);
   [[nodiscard]] Clock clock_named(const std::string& name) const;
 
   Metadata metadata_;

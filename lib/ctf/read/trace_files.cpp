@@ -19,8 +19,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t most_kept_loaded = 8;
-constexpr size_t most_streams = 1U << 20U;
+constexpr size_t max_kept_loaded = 8;
+constexpr size_t max_streams = 1U << 20U;
 
 // The stream class and instance, then the trace's UUID or folder, then a file that is alone.
 using StreamKey = std::tuple<uint64_t, uint64_t, std::string, std::string>;
@@ -54,6 +54,18 @@ std::vector<std::string> folders_with_metadata(const std::string& top, const Rea
   return found;
 }
 
+// Each snapshot has a UUID of its own, so its session is known by its name, its boot and the clock
+// offset that it measured. Archived chunks never overlap.
+std::string ring_of(const StreamFile& file, const StreamClass& stream) {
+  const TraceFolder& folder = *file.folder;
+  if (!stream.trace->is_ours() || stream.is_state_dump() ||
+      fs::path(folder.path()).parent_path().parent_path().filename() == "archives")
+    return "";
+  return fmt::format("{} {} {} {} {}/{}", stream.clock.uuid, stream.clock.offset_ns, stream.id,
+                     folder.environment().text("domain"), folder.environment().text("trace_name"),
+                     file.name);
+}
+
 void add_file(StreamFile file, const TraceClass& trace, const ReadOptions& options,
               std::map<StreamKey, StreamFiles>& streams) {
   auto mapped = std::make_shared<MappedFile>(file.path());
@@ -68,6 +80,7 @@ void add_file(StreamFile file, const TraceClass& trace, const ReadOptions& optio
   if (packet) {
     const Clock& clock = packet->stream->clock;
     std::get<0>(key) = packet->stream->id;
+    file.ring = ring_of(file, *packet->stream);
     file.first_time_ns = clock.to_ns(packet->roles[slot::time_begin]);
     // Some tracers take a first event's time before they open its packet.
     if (packet->role(slot::time_begin))
@@ -100,7 +113,7 @@ void add_files(const std::shared_ptr<TraceFolder>& folder, const ReadOptions& op
     } catch (const Error& failure) {
       options.warn({file.path(), 0, failure.what()});
     }
-    if (streams.size() > most_streams) fail("there are over {} streams", most_streams);
+    if (streams.size() > max_streams) fail("there are over {} streams", max_streams);
   }
 }
 
@@ -110,9 +123,10 @@ TraceFolder::TraceFolder(std::string path, const ReadOptions& options) : path_(s
   loaded_ = load();
   const Metadata& metadata = loaded_->metadata();
   environment_ = metadata.environment;
-  if (!metadata.flaw.empty() && !options.is_growing) {
-    options.warn(
-        {path_ + "/metadata", metadata.flaw_offset, metadata.flaw + "; what follows is not used"});
+  clock_ = loaded_->streams().begin()->second.clock;
+  if (!metadata.error.empty() && !options.is_growing) {
+    options.warn({path_ + "/metadata", metadata.error_offset,
+                  metadata.error + "; what follows is not used"});
   }
 }
 
@@ -135,7 +149,7 @@ TraceFiles find_traces(const std::string& folder, const ReadOptions& options) {
       continue;
     }
     add_files(found.folders.back(), options, streams);
-    if (found.folders.size() > most_kept_loaded && !options.is_growing)
+    if (found.folders.size() > max_kept_loaded && !options.is_growing)
       found.folders.back()->unload();
   }
   if (found.folders.empty() && !options.is_growing) {

@@ -16,13 +16,18 @@ class TraceFolder {
   TraceFolder(std::string path, const ReadOptions& options);
 
   [[nodiscard]] const std::string& path() const { return path_; }
-  [[nodiscard]] const Block& environment() const { return environment_; }
+  [[nodiscard]] const Attributes& environment() const { return environment_; }
+  // Of its first stream class.
+  [[nodiscard]] const Clock& clock() const { return clock_; }
   [[nodiscard]] std::shared_ptr<const TraceClass> load();
   void unload() { loaded_.reset(); }
 
+  Origin origin;
+
  private:
   std::string path_;
-  Block environment_;
+  Attributes environment_;
+  Clock clock_;
   std::shared_ptr<const TraceClass> loaded_;
   std::weak_ptr<const TraceClass> in_use_;
 };
@@ -31,9 +36,10 @@ struct StreamFile {
   std::shared_ptr<TraceFolder> folder;
   std::string name;
   uint64_t size = 0;
-  int64_t first_wall_ns = INT64_MIN;        // no event of it is earlier
-  uint64_t first_time_ns = 0;               // of its first packet
-  bool lacks_index = false;                 // although its trace has indexes
+  int64_t first_wall_ns = INT64_MIN;  // no event of it is earlier
+  uint64_t first_time_ns = 0;         // of its first packet
+  bool lacks_index = false;           // although its trace has indexes
+  std::string ring = {};              // equal in files that may hold the same records; mostly empty
   std::shared_ptr<MappedFile> mapped = {};  // if the trace is growing
 
   [[nodiscard]] std::string path() const { return folder->path() + "/" + name; }

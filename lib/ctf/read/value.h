@@ -7,7 +7,7 @@
 
 namespace tracer::ctf {
 
-constexpr size_t most_values = 1U << 20U;  // in one event
+constexpr size_t max_values = 1U << 20U;  // in one event
 
 struct Siblings;
 

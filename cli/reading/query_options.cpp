@@ -1,0 +1,35 @@
+#include "cli/reading/query_options.h"
+
+#include "cli/reading/trace_reading.h"
+
+namespace tracer::cli {
+
+std::vector<Option> query_options() {
+  constexpr auto repeatable = Option::Use::repeatable;
+  std::vector<Option> options =
+      std::vector<Option>{
+          {"tid", 0, "IDS", "Only these threads", repeatable},
+          {"comm", 0, "NAMES", "Only threads whose last name is one of these; * matches any text",
+           repeatable}} +
+      time_options();
+  for (const analyses::Kind& kind : analyses::all_kinds()) {
+    for (const auto& [name, value, help] : kind.options) {
+      if (std::ranges::count(options, name, &Option::name) == 0)
+        options.push_back({name, 0, value, help});
+    }
+  }
+  return options;
+}
+
+analyses::Options read_query_options(const Arguments& arguments) {
+  analyses::Options options{.tids = arguments.numbers("tid"), .comms = arguments.list("comm")};
+  for (const analyses::Kind& kind : analyses::all_kinds()) {
+    for (const analyses::KindOption& option : kind.options) {
+      if (arguments.has(option.name))
+        options.of_kinds[std::string(option.name)] = arguments.value(option.name);
+    }
+  }
+  return options;
+}
+
+}  // namespace tracer::cli

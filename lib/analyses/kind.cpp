@@ -1,0 +1,106 @@
+#include "lib/analyses/kind.h"
+
+#include <fmt/core.h>
+
+#include "lib/base/error.h"
+
+namespace tracer::analyses {
+namespace {
+
+std::vector<Kind>& registered_kinds() {
+  static std::vector<Kind> kinds;
+  return kinds;
+}
+
+void add_missing(std::vector<std::string>& names, std::string_view list) {
+  for (std::string& name : split(list, ',')) {
+    if (std::ranges::count(names, name) == 0) names.push_back(std::move(name));
+  }
+}
+
+std::string label_of(const Requirement& need) {
+  return need.label.empty() ? join(split(need.tracepoints, ','), ", ") : std::string(need.label);
+}
+
+bool lacks(const Requirement& need, const Machine& machine) {
+  return need.is_met != nullptr && !need.is_met(machine.coverage);
+}
+
+std::string list_missing(const Kind& kind, const Machine& machine) {
+  std::vector<std::string> missing;
+  for (const Requirement* need : kind.required) {
+    if (lacks(*need, machine)) missing.push_back(label_of(*need));
+  }
+  return join(missing, "; ");
+}
+
+std::string remedy(const Kind& kind) {
+  return fmt::format("tracer record --profile {}{} -- COMMAND", kind.name,
+                     kind.needs_whole_system ? " --system-wide" : "");
+}
+
+}  // namespace
+
+Registration::Registration(Kind kind) {
+  std::vector<Kind>& kinds = registered_kinds();
+  const auto place = std::ranges::upper_bound(kinds, kind.order, {}, &Kind::order);
+  kinds.insert(place, std::move(kind));
+}
+
+const std::vector<Kind>& all_kinds() { return registered_kinds(); }
+
+const Kind& find_kind(std::string_view name, std::string_view what) {
+  std::vector<std::string> names;
+  for (const Kind& kind : all_kinds()) {
+    if (kind.name == name) return kind;
+    names.emplace_back(kind.name);
+  }
+  fail_usage("{}: there is no kind {}{}", what, in_quotes(name),
+             suggest(name, names, "choose " + join(names, ", ")));
+}
+
+void Profile::add(const Kind& kind) {
+  // Until its CPU's first switch, only a context says which thread an event is of.
+  add_missing(kernel_contexts, "tid");
+  for (const auto* group : {&kind.required, &kind.optional}) {
+    for (const Requirement* need : *group) {
+      add_missing(tracepoints, need->tracepoints);
+      add_missing(syscalls, need->syscalls);
+      add_missing(applications, need->applications);
+      add_missing(kernel_contexts, need->kernel_contexts);
+      samples |= need->is_sampling;
+    }
+  }
+  for (std::vector<std::string>* names : {&syscalls, &applications}) {
+    if (std::ranges::count(*names, "*") != 0) *names = {"*"};
+  }
+}
+
+std::optional<std::string> why_impossible(const Kind& kind, const Model& model) {
+  for (const Machine& machine : model.machines) {
+    if (list_missing(kind, machine).empty()) return std::nullopt;
+  }
+  return fmt::format("{} needs events that this trace lacks: {}. Record them with: {}", kind.name,
+                     list_missing(kind, model.machines.front()), remedy(kind));
+}
+
+std::vector<std::string> shortcomings(const Kind& kind, const Model& model) {
+  std::vector<std::string> notes;
+  for (const Machine& machine : model.machines) {
+    const std::string where = model.on_machine(machine.index);
+    if (const std::string missing = list_missing(kind, machine); !missing.empty()) {
+      notes.push_back(fmt::format("without {}, there is no answer{}", missing, where));
+      continue;
+    }
+    for (const Requirement* need : kind.optional) {
+      if (!lacks(*need, machine)) continue;
+      notes.push_back(fmt::format("without {}{}, {}", label_of(*need), where, need->without));
+      // The rest would only refine what threads did.
+      if (need == &needs::switches) break;
+    }
+  }
+  if (!notes.empty()) notes.back() += ". Record all that is needed with: " + remedy(kind);
+  return notes;
+}
+
+}  // namespace tracer::analyses

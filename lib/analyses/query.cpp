@@ -1,0 +1,157 @@
+#include "lib/analyses/query.h"
+
+#include <fmt/core.h>
+
+#include "lib/base/error.h"
+#include "lib/trackers/scheduler.h"
+
+namespace tracer::analyses {
+namespace {
+
+void feed(Model& model, ctf::Reader& reader, uint64_t last_ns,
+          const std::function<void()>& on_progress) {
+  constexpr uint32_t records_between_reports = 8192;
+  for (uint32_t records = 1; const ctf::Record* record = reader.next(); ++records) {
+    if (model.time_of(*record) > last_ns) return model.finish(last_ns);
+    model.add(*record, reader);
+    if (records % records_between_reports == 0) on_progress();
+  }
+  model.finish(0);
+}
+
+bool is_partial(const Model& model) {
+  return std::ranges::any_of(model.machines,
+                             [](const Machine& machine) { return machine.coverage.is_partial; });
+}
+
+}  // namespace
+
+Query::Query(const std::string& folder, ctf::ReadOptions reading, Options options)
+    : options_(std::move(options)),
+      // What happened before the window says what state it begins in, so all is read.
+      reading_{.warn =
+                   [this, warn = std::move(reading.warn)](const ctf::Warning& warning) {
+                     ++warnings_;
+                     warn(warning);
+                   }},
+      trace_(folder, reading_) {
+  options_.begin_ns = reading.begin_ns;
+  options_.end_ns = reading.end_ns;
+  model_.use<Scheduler>();
+}
+
+void Query::find_named_threads(uint64_t last_ns, const OnProgress& on_progress) {
+  Model model(trace_);
+  model.set_up_like(model_);
+  ctf::Reader reader = trace_.read();
+  feed(model, reader, last_ns, [&] { on_progress(reader, 0, 2); });
+  std::set<std::string> names;
+  for (ThreadId thread = idle_thread + 1; thread < model.identities.size(); ++thread) {
+    const std::string& name = model.name_of(thread);
+    if (names.size() < 10'000) names.insert(name);
+    const auto is_match = [&](const std::string& pattern) { return glob_matches(pattern, name); };
+    if (std::ranges::any_of(options_.comms, is_match)) context_.named.insert(thread);
+  }
+  if (context_.named.empty())
+    fail_unknown("thread named", options_.comms.front(), names, "a name has at most 15 characters");
+}
+
+void Query::run(const OnProgress& on_progress) {
+  // A wait in the history shows its cause at its end, which may lie after the window.
+  const uint64_t last_ns = model_.history ? UINT64_MAX : options_.end_ns;
+  const int passes = options_.comms.empty() ? 1 : 2;
+  if (passes == 2) find_named_threads(last_ns, on_progress);
+  ctf::Reader reader = trace_.read(reading_);
+  feed(model_, reader, last_ns, [&] { on_progress(reader, passes - 1, passes); });
+
+  if (model_.totals.events == 0 || model_.totals.first_ns > options_.end_ns)
+    fail("the trace has no events{}", options_.end_ns == UINT64_MAX ? "" : " before --end");
+  if (model_.now_ns < options_.begin_ns)
+    fail("--begin is after the trace's last event, at {}",
+         TextBuffer().decimal<9>(model_.now_ns).view());
+  for (const int64_t tid : options_.tids) {
+    if (std::ranges::count(model_.identities, tid, &Identity::tid) == 0)
+      fail("the trace has no thread {}", tid);
+  }
+}
+
+std::vector<std::string> Query::caveats() const {
+  std::vector<std::string> notes;
+  if (model_.machines.size() > 1) {
+    notes.push_back(fmt::format(
+        "the trace has {} machines or boots, each with its own threads and CPUs; their times are "
+        "lined up only by their wall clocks, and no path leads from one to another",
+        model_.machines.size()));
+  }
+  const Model::Totals& totals = model_.totals;
+  std::vector<std::string> lost;
+  if (totals.lost_events != 0) lost.push_back(counted(totals.lost_events, "event"));
+  if (totals.lost_packets != 0) lost.push_back(counted(totals.lost_packets, "packet"));
+  if (!lost.empty()) {
+    notes.push_back(fmt::format(
+        "the recording lost {}, so counts are too low, and waits that overlap a loss are unknown",
+        join(lost, " and ")));
+  }
+  if (warnings_ != 0) notes.emplace_back("the trace is damaged, and only its readable part counts");
+  if (const uint64_t broken = model_.sum<&Scheduler::broken_switches>();
+      broken != 0 && lost.empty()) {
+    notes.push_back(fmt::format("switches are missing in {}, and the time there is unknown",
+                                counted(broken, "place")));
+  }
+  if (has_ambiguous_threads(model_)) notes.emplace_back(ambiguous_threads_note);
+  return notes;
+}
+
+void Query::add_machine_column(Table& table) const {
+  const auto is_id = [](const Cell& cell) { return cell.machine >= 0; };
+  const auto extend = [this, is_id](Row& row) {
+    const auto id = std::ranges::find_if(row, is_id);
+    row.push_back(id == row.end() ? Cell() : Cell(model_.machines[id->machine].name));
+  };
+  bool has_ids = table.stream != nullptr;
+  for (Row& row : table.rows) {
+    has_ids |= std::ranges::any_of(row, is_id);
+    for (Cell& cell : row) {
+      if (cell.table) add_machine_column(*cell.table);
+    }
+  }
+  if (!has_ids) return;
+  table.columns.push_back({"host", "machine", Unit::text});
+  std::ranges::for_each(table.rows, extend);
+  if (!table.stream) return;
+  table.stream = [extend, stream = std::move(table.stream)](const auto& write) {
+    stream([&](Row row) {
+      extend(row);
+      write(row);
+    });
+  };
+}
+
+Result Query::result_of(const Kind& kind) {
+  Result result{kind.name, {}, caveats()};
+  if (is_partial(model_)) {
+    result.notes.push_back(
+        kind.partial.empty()
+            ? "only some processes were recorded"
+            : fmt::format("only some processes were recorded, so {}; add --system-wide",
+                          kind.partial));
+  }
+  for (std::string& note : shortcomings(kind, model_)) result.notes.push_back(std::move(note));
+  analyses_.at(&kind)->finish(result);
+  for (Finding& finding : result.findings) finding.kind = kind.name;
+  if (model_.machines.size() > 1) {
+    for (Table& table : result.tables) add_machine_column(table);
+  }
+  return result;
+}
+
+void Query::describe_trace(JsonWriter& json) const {
+  std::set<std::string> hosts;
+  for (const trace::Machine& machine : trace_.machines()) hosts.insert(machine.host);
+  json.member("begin_ns", context_.window_begin()).member("end_ns", context_.window_end());
+  json.member("events", model_.totals.events).member("lost_events", model_.totals.lost_events);
+  json.member("lost_packets", model_.totals.lost_packets).member("partial", is_partial(model_));
+  json.member("host", join({hosts.begin(), hosts.end()}, ", "));
+}
+
+}  // namespace tracer::analyses

@@ -1,0 +1,60 @@
+#include "lib/analyses/requirements.h"
+
+#include "lib/trackers/disks.h"
+#include "lib/trackers/interrupts.h"
+#include "lib/trackers/syscalls.h"
+#include "lib/trackers/wakeups.h"
+
+namespace tracer::analyses {
+
+using namespace trackers;
+
+const Requirement needs::lives{.tracepoints =
+                                   "sched_process_fork,sched_process_exec,sched_process_exit"};
+
+const Requirement needs::switches{.tracepoints = "sched_switch",
+                                  .is_met = has_all<SchedSwitch>,
+                                  .without = "what threads did is unknown"};
+
+// Every profile has the context.
+const Requirement needs::threads{.kernel_contexts = "procname",
+                                 .label = "sched_switch or the context tid",
+                                 .is_met =
+                                     [](const Coverage& coverage) {
+                                       return coverage.has_all<SchedSwitch>() ||
+                                              coverage.kernel_names_threads;
+                                     },
+                                 .without = "nothing says which thread asked"};
+
+const Requirement needs::wakeups{.tracepoints = "sched_waking,sched_wakeup_new,sched_migrate_task",
+                                 .is_met =
+                                     [](const Coverage& coverage) {
+                                       return coverage.has_all<SchedWaking>() ||
+                                              coverage.has_all<SchedWakeup>();
+                                     },
+                                 .without = "why threads were blocked is unknown"};
+
+const Requirement needs::interrupts{
+    .tracepoints =
+        "irq_handler_entry,irq_handler_exit,irq_softirq_entry,irq_softirq_exit,x86_irq_vectors_*",
+    .is_met = has_all<IrqEntry, SoftirqEntry>,
+    .without = "interrupts cannot be told from the threads that they interrupt"};
+
+const Requirement needs::timers{
+    .tracepoints =
+        "timer_hrtimer_init,timer_hrtimer_start,timer_hrtimer_expire_entry,"
+        "timer_hrtimer_expire_exit",
+    .is_met = shows_timers,
+    .without = "timers cannot be told from the threads that they interrupt"};
+
+const Requirement needs::disk_wakeups{
+    .tracepoints = "block_bio_queue,block_rq_complete",
+    .is_met = has_all<RequestComplete>,
+    .without = "a wait for a disk may show as one for an interrupt"};
+
+const Requirement needs::calls{.syscalls = "*",
+                               .label = "system calls",
+                               .is_met = has_all<CallExit>,
+                               .without = "calls and files are not named"};
+
+}  // namespace tracer::analyses

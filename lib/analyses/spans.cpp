@@ -1,0 +1,127 @@
+#include <fmt/core.h>
+
+#include "lib/analyses/kind.h"
+#include "lib/base/text.h"
+#include "lib/trackers/disks.h"
+#include "lib/trackers/interrupts.h"
+#include "lib/trackers/spans.h"
+#include "lib/trackers/wakeups.h"
+
+namespace tracer::analyses {
+namespace {
+
+class SpanAnalysis final : public Analysis {
+ public:
+  explicit SpanAnalysis(Context& shared) : Analysis(shared) {
+    model.use<Wakeups, Interrupts, Disks>();
+    listen<&Spans::ended, &SpanAnalysis::on_span>();
+  }
+
+  void on_span(const Span& span, const StateTimes& times) {
+    if (!counts(span.thread)) return;
+    if (!pattern_.empty() && !glob_matches(pattern_, model.strings[span.name])) return;
+    const uint64_t duration = span.end_ns - span.begin_ns;
+    SpanTotals& spans = spans_.of(span.name);
+    spans.durations.add(duration);
+    for (size_t state = 0; state < times.size(); ++state) spans.times[state] += times[state];
+    if (span.has_changed_thread) spans.handover_ns += duration;
+    slowest_.offer(duration, [&] { return Case{span, times}; });
+  }
+
+  void finish(Result& result) override {
+    Table table{"spans",
+                "Spans, by total time",
+                {{"name", "span", Unit::text},
+                 {"count", "count", Unit::count},
+                 {"total_ns", "total", Unit::duration}}};
+    add_latency_columns(table);
+    add_split_columns(table);
+    table.columns.push_back({"histogram", "Latencies", Unit::duration});
+    for (const auto* entry : top_entries(
+             spans_, table, [](const SpanTotals& spans) { return spans.durations.sum(); })) {
+      const auto& [name, spans] = *entry;
+      table.add({text(name), spans.durations.count(), spans.durations.sum()});
+      add_latency_cells(table, spans.durations);
+      add_state_cells(table, spans.times);
+      table.extend({spans.handover_ns, spans.durations.histogram()});
+    }
+    result.tables.push_back(std::move(table));
+    add_slowest(result);
+    if (const uint64_t open = model.sum<&Spans::unfinished>(); open != 0)
+      result.notes.push_back(counted(open, "span") + " began but did not end " +
+                             (options.end_ns == UINT64_MAX ? "in the trace" : "by --end"));
+  }
+
+ private:
+  struct SpanTotals {
+    Distribution durations;
+    StateTimes times{};
+    uint64_t handover_ns = 0;
+  };
+  struct Case {
+    Span span;
+    StateTimes times;
+  };
+
+  static void add_split_columns(Table& table) {
+    add_state_columns(table);
+    table.columns.push_back({"handover_ns", "handover", Unit::duration});
+  }
+
+  [[nodiscard]] Finding describe_slowest(const Case& one) {
+    const uint64_t duration = one.span.end_ns - one.span.begin_ns;
+    const std::string& name = model.strings[one.span.name];
+    std::string text = fmt::format("The slowest span is {}: {}", name, format_time(duration));
+    const SpanTotals* spans = spans_.find(one.span.name);
+    if (spans != nullptr && spans->durations.count() > 1)
+      text += ", where the median is " + format_time(spans->durations.percentile(0.5));
+    const auto* longest = std::ranges::max_element(one.times);
+    const auto state = static_cast<State>(longest - one.times.data());
+    if (*longest != 0 && state != State::unknown)
+      text += fmt::format(". For {} of it its thread was {}", format_share(*longest, duration),
+                          describe(state));
+    return {duration, text + "."};
+  }
+
+  void add_slowest(Result& result) {
+    Table table{"slowest",
+                "The slowest spans",
+                {{"duration_ns", "took", Unit::duration},
+                 {"start_ns", "from", Unit::time},
+                 {"name", "span", Unit::text},
+                 {"span_id", "id", Unit::text},
+                 {"tid", "tid", Unit::id},
+                 {"comm", "name", Unit::text}}};
+    add_split_columns(table);
+    for (const auto& [duration, one] : slowest_.take()) {
+      const Span& span = one.span;
+      if (table.rows.empty()) result.findings.push_back(describe_slowest(one));
+      table.add({duration, span.begin_ns, text(span.name), std::to_string(span.id),
+                 tid(span.thread), comm(span.thread)});
+      add_state_cells(table, one.times);
+      table.extend({span.has_changed_thread ? duration : 0});
+    }
+    result.tables.push_back(std::move(table));
+  }
+
+  const std::string pattern_ = span_pattern();
+  Totals<StringId, SpanTotals> spans_;
+  TopK<Case> slowest_{options.max_cases};
+};
+
+const Requirement spans{
+    .applications = "*_begin,*_end", .label = "spans (TRACER_SPAN)", .is_met = has_all<SpanBegin>};
+
+const Registration spans_kind(
+    {.name = "spans",
+     .order = 40,
+     .summary = "latency by span, split into running, preempted and blocked by cause",
+     .make = make<SpanAnalysis>,
+     .required = {&spans},
+     .optional = {&needs::lives, &needs::switches, &needs::wakeups, &needs::interrupts,
+                  &needs::timers, &needs::disk_wakeups},
+     .partial = "waits that something else ended may be unknown",
+     .options = {span_option}});
+
+}  // namespace
+}  // namespace tracer::analyses

@@ -1,0 +1,151 @@
+#include "lib/analyses/stacks.h"
+
+#include <fmt/core.h>
+
+#include "lib/trackers/files.h"
+
+namespace tracer::analyses {
+namespace {
+
+constexpr size_t max_nodes = 1U << 20U;
+
+std::string bracketed_name(std::string_view path) {
+  return path.starts_with('[') ? std::string(path)
+                               : fmt::format("[{}]", path.substr(path.rfind('/') + 1));
+}
+
+}  // namespace
+
+// A full tree cuts new stacks short.
+uint32_t Stacks::child(uint32_t parent, StringId name) {
+  if (const auto found = children_.find(pair_of(parent, name)); found != children_.end())
+    return found->second;
+  if (nodes_.size() == max_nodes) return parent;
+  nodes_.push_back({parent, name});
+  return children_[pair_of(parent, name)] = static_cast<uint32_t>(nodes_.size() - 1);
+}
+
+StringId Stacks::name_of(const Thread& thread, const ctf::Value& address, const Event& event) {
+  StringPool& strings = context_.model.strings;
+  if (const symbols::Symbol* symbol = symbols_.resolve(address, event.record, event.contents()))
+    return strings.intern(symbol->function.empty() ? bracketed_name(symbol->object)
+                                                   : symbol->function);
+  if (address.integer() < 0) return strings.intern("[kernel]");
+  auto* files = context_.model.machines[event.record.machine].find<Files>();
+  const auto mapping = files != nullptr ? files->mapping_at(thread, address.bits) : std::nullopt;
+  return strings.intern(mapping ? bracketed_name(strings[mapping->object]) : "[unknown]");
+}
+
+void Stacks::add(const Thread& thread, const Event& event, const Sample& sample) {
+  const Model& model = context_.model;
+  const StringId thread_name = model.identities[thread.id].name;
+  const int32_t pid = sample.pid;
+  uint64_t hash = pair_of(thread_name, pid) * 0x9e3779b97f4a7c15 +
+                  pair_of(event.record.machine, symbols_.version(pid, event.record));
+  const auto for_each_frame = [&](auto visit) {
+    bool has_frames = false;
+    for (const ctf::Value* stack : {sample.callstack_kernel, sample.callstack_user}) {
+      if (stack == nullptr) continue;
+      for (const ctf::Value& address : stack->children()) visit(address);
+      has_frames |= !stack->children().empty();
+    }
+    if (!has_frames && sample.ip != nullptr) visit(*sample.ip);
+  };
+  for_each_frame([&](const ctf::Value& address) {
+    hash = std::rotl(hash * 0x9e3779b97f4a7c15, 29) ^ address.bits;
+  });
+
+  if (known_.size() == max_nodes) known_.clear();
+  const auto [stack, is_new] = known_.try_emplace(hash);
+  if (is_new) {
+    std::vector<StringId> frames;
+    for_each_frame([&](const ctf::Value& address) {
+      const StringId name = name_of(thread, address, event);
+      // Frames without a function say nothing more by being many.
+      if (frames.empty() || frames.back() != name || !model.strings[name].starts_with('['))
+        frames.push_back(name);
+    });
+    // Samples alone do not name threads.
+    stack->second =
+        child(0, thread_name != 0 ? thread_name
+                                  : context_.model.strings.intern(fmt::format("process {}", pid)));
+    std::ranges::reverse(frames);
+    for (const StringId frame : frames) stack->second = child(stack->second, frame);
+  }
+  ++nodes_[stack->second].samples;
+  ++samples_;
+}
+
+std::string Stacks::path_of(uint32_t node) const {
+  std::vector<std::string> frames;
+  for (; node != 0; node = nodes_[node].parent)
+    frames.push_back(context_.model.strings[nodes_[node].name]);
+  std::ranges::reverse(frames);
+  return join(frames, ";");
+}
+
+void Stacks::finish(Result& result) const {
+  constexpr size_t max_in_flame = 20'000;
+  const StringPool& strings = context_.model.strings;
+  TopK<uint32_t> hottest(context_.options.max_rows);
+  std::unordered_map<StringId, uint64_t> by_function;
+  std::vector<uint64_t> below(nodes_.size());
+  uint64_t stack_count = 0;
+  for (auto node = static_cast<uint32_t>(nodes_.size() - 1); node != 0; --node) {
+    const auto& [parent, name, samples] = nodes_[node];
+    below[parent] += below[node] += samples;
+    if (samples == 0) continue;
+    ++stack_count;
+    by_function[name] += samples;
+    hottest.offer(samples, [&] { return node; });
+  }
+
+  Table functions{"functions",
+                  "Hottest functions",
+                  {{"samples", "samples", Unit::count},
+                   {"share", "share", Unit::share},
+                   {"function", "function", Unit::text}}};
+  TopK<StringId> busiest(context_.options.max_rows);
+  for (const auto& entry : by_function) busiest.offer(entry.second, [&] { return entry.first; });
+  for (const auto& [samples, name] : busiest.take()) {
+    if (functions.rows.empty()) {
+      result.findings.push_back(
+          {0, fmt::format("{} of {} are in {}.", format_share(samples, samples_),
+                          counted(samples_, "sample"), strings[name])});
+    }
+    functions.add({samples, share(samples, samples_), strings[name]});
+  }
+  if (std::ranges::any_of(functions.rows,
+                          [](const Row& row) { return row.back().text.starts_with('['); }))
+    result.notes.emplace_back(
+        "a name in brackets is a file whose symbols are stripped or not on this machine, or code "
+        "outside any file; the kernel has names only for root, until the next boot");
+  functions.omitted = by_function.size() - functions.rows.size();
+
+  Table stacks{"stacks", "Hottest stacks", functions.columns};
+  stacks.columns.back() = {"stack", "thread and calls, outermost first", Unit::text};
+  for (const auto& [samples, node] : hottest.take())
+    stacks.add({samples, share(samples, samples_), path_of(node)});
+  stacks.omitted = stack_count - stacks.rows.size();
+
+  // A parent comes before its children, and is never narrower.
+  Table tree{"call_tree",
+             "",
+             {{"node", "", Unit::id},
+              {"parent", "", Unit::id},
+              {"name", "", Unit::text},
+              {"samples", "", Unit::count}}};
+  uint64_t min_width = 1;
+  if (below.size() > max_in_flame) {
+    std::vector<uint64_t> widths = below;
+    std::ranges::nth_element(widths, widths.begin() + max_in_flame, std::greater());
+    min_width = widths[max_in_flame] + 1;
+  }
+  for (uint32_t node = 1; node < nodes_.size(); ++node) {
+    if (below[node] >= min_width)
+      tree.add({node, nodes_[node].parent, strings[nodes_[node].name], below[node]});
+  }
+  for (Table* table : {&functions, &stacks, &tree}) result.tables.push_back(std::move(*table));
+}
+
+}  // namespace tracer::analyses

@@ -1,0 +1,255 @@
+// The Trace Event format, which Perfetto and speedscope read.
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "lib/output/events/event_printer.h"
+#include "lib/output/events/value_text.h"
+#include "lib/output/exports/chrome_tracks.h"
+#include "lib/output/exports/exporter.h"
+#include "lib/output/format/output_stream.h"
+#include "lib/trackers/event_owners.h"
+#include "lib/trackers/spans.h"
+#include "lib/trackers/syscalls.h"
+
+namespace tracer::output {
+namespace {
+
+using namespace trackers;
+
+// The first pass only learns the threads, so that each keeps one track from its first event on.
+class ChromeExporter final : public Exporter {
+ public:
+  ChromeExporter(const trace::Trace& trace, const Destination& to)
+      : stream_(to.fd, to.name), learned_(trace), owners_(trace) {}
+
+  [[nodiscard]] int passes() const override { return 2; }
+
+  void add(const ctf::Record& record, ctf::Reader& reader) override {
+    const ThreadId thread = (is_writing_ ? owners_ : learned_).add(record, reader);
+    if (!is_writing_) return;
+    if (record.type == nullptr) return instant({describe_loss(record), now(), cpu_track(record)});
+    const ClassInfo& info = classes_.of(*record.type, classify);
+    if (info.role == Role::state_dump) return;
+    const ctf::Siblings fields = reader.contents().fields;
+    if (info.role == Role::context_switch) return switch_threads(record, fields);
+    Slice slice{info.subject, now(), track_of(thread, record), {encode([&](JsonWriter& json) {
+                  write_members(json, fields);
+                })}};
+    const SpanKey span{record.machine, fields.integer("span_id").value_or(0)};
+    has_unknown_spans_ |= info.role == Role::span_begin && thread == no_thread;
+    if (info.role == Role::span_begin) return begin_span(span, std::move(slice));
+    if (info.role == Role::span_end && spans_.contains(span)) return end_span(span, slice.track);
+    if (info.role == Role::call_entry && thread != no_thread) return begin_call(std::move(slice));
+    if (info.role == Role::call_exit && end_call(slice, fields.integer("duration"))) return;
+    slice.name = record.type->name;
+    instant(slice);
+  }
+
+  void end_pass() override {
+    if (!std::exchange(is_writing_, true)) {
+      json_.begin_object().member("displayTimeUnit", "ns").key("traceEvents").begin_array();
+      return;
+    }
+    for (auto& [track, call] : calls_) cut_short(call);
+    for (auto& [key, span] : spans_) cut_short(span);
+    for (auto& [track, slice] : on_cpus_) complete(slice);
+    name_tracks();
+    stream_.buffer() << '\n';
+    json_.end_array().end_object();
+    stream_.buffer() << '\n';
+    stream_.flush();
+  }
+
+  [[nodiscard]] std::string advice() const override {
+    if (has_unknown_spans_)
+      return "some spans name no thread, and are shown by CPU; record with --context vpid,vtid";
+    return std::string(has_ambiguous_threads(owners_.model) ? ambiguous_threads_note : "");
+  }
+
+ private:
+  enum class Role : uint8_t {
+    other,
+    state_dump,
+    context_switch,
+    span_begin,
+    span_end,
+    call_entry,
+    call_exit
+  };
+  struct ClassInfo {
+    Role role;
+    std::string subject = {};  // the name of the call or span
+  };
+  using Track = Tracks::Track;
+  using SpanKey = std::pair<uint32_t, int64_t>;  // machine and id
+  using Arguments = std::array<std::string, 2>;  // JSON members, from its beginning and its end
+  struct Slice {
+    std::string name;
+    uint64_t begin = 0;
+    Track track;
+    Arguments arguments = {};
+    bool nests = true;  // otherwise it gets a track of its own
+  };
+
+  static ClassInfo classify(const ctf::EventClass& type) {
+    const std::string& name = type.name;
+    if (name.starts_with("tracer_state:") || name.starts_with("lttng_statedump_"))
+      return {Role::state_dump};
+    if (matches<SchedSwitch>(*type.declaration)) return {Role::context_switch};
+    if (matches<SpanBegin>(*type.declaration))
+      return {Role::span_begin, std::string(SpanEdge::span_of(name))};
+    if (matches<SpanEnd>(*type.declaration)) return {Role::span_end};
+    if (const auto call = call_entered_by(name)) return {Role::call_entry, std::string(*call)};
+    if (const auto call = call_left_by(name)) return {Role::call_exit, std::string(*call)};
+    return {Role::other};
+  }
+
+  [[nodiscard]] uint64_t now() const { return owners_.model.now_ns; }
+
+  Track cpu_track(const ctf::Record& record) {
+    return tracks_.of_cpu(Tracks::Group::cpus, owners_.model, record);
+  }
+
+  Track track_of(ThreadId thread, const ctf::Record& record) {
+    // Each CPU has its own idle task.
+    if (thread == idle_thread) return cpu_track(record);
+    if (thread == no_thread)
+      return tracks_.of_cpu(Tracks::Group::unknown_threads, owners_.model, record);
+    // A running session's trace may have grown since the first pass.
+    return tracks_.of_thread((thread < learned_.model.identities.size() ? learned_ : owners_).model,
+                             thread);
+  }
+
+  template <typename Write>
+  std::string encode(Write write) {
+    JsonWriter json(scratch_);
+    write(json);
+    return scratch_.take();
+  }
+
+  JsonWriter& open_event(std::string_view phase, const Slice& slice, uint64_t time) {
+    stream_.flush_if_full();
+    json_.new_line().begin_object().member("ph", phase).member("name", slice.name);
+    json_.member("pid", slice.track.first).member("tid", slice.track.second);
+    json_.key("ts").next().decimal<3>(time);
+    return json_;
+  }
+  void close_event(const Arguments& arguments) {
+    json_.key("args").begin_object();
+    for (const std::string& members : arguments) {
+      if (!members.empty()) json_.next() << members;
+    }
+    json_.end_object().end_object();
+  }
+
+  void instant(const Slice& slice) {
+    open_event("i", slice, slice.begin).member("s", "t");
+    close_event(slice.arguments);
+  }
+
+  void complete(const Slice& slice) {
+    if (slice.nests) {
+      open_event("X", slice, slice.begin).key("dur").next().decimal<3>(now() - slice.begin);
+      return close_event(slice.arguments);
+    }
+    open_event("b", slice, slice.begin).member("cat", "span").member("id", ++lone_slices_);
+    close_event(slice.arguments);
+    open_event("e", slice, now()).member("cat", "span").member("id", lone_slices_);
+    close_event({});
+  }
+
+  void cut_short(Slice& slice) {
+    slice.arguments[1] = encode([](JsonWriter& json) { json.member("unfinished", true); });
+    complete(slice);
+  }
+
+  void switch_threads(const ctf::Record& record, ctf::Siblings fields) {
+    const Track track = cpu_track(record);
+    if (const auto previous = on_cpus_.extract(track)) complete(previous.mapped());
+    const int64_t tid = fields.integer("next_tid").value_or(0);
+    if (tid == 0) return;
+    on_cpus_[track] = {std::string(fields.text("next_comm")),
+                       now(),
+                       track,
+                       {encode([&](JsonWriter& json) { json.member("tid", tid); })}};
+  }
+
+  void begin_call(Slice slice) {
+    // Such as execve's or rt_sigreturn's, whose exit may not be recorded.
+    if (const auto earlier = calls_.extract(slice.track)) instant(earlier.mapped());
+    calls_.emplace(slice.track, std::move(slice));
+  }
+
+  bool end_call(Slice& exit, std::optional<int64_t> duration) {
+    auto entry = calls_.extract(exit.track);
+    if (entry && !duration && (entry.mapped().name == exit.name || exit.name.empty())) {
+      entry.mapped().arguments[1] = std::move(exit.arguments[0]);
+      complete(entry.mapped());
+      return true;
+    }
+    if (entry) instant(entry.mapped());
+    if (!duration) return false;
+    exit.begin -= std::min<uint64_t>(exit.begin, *duration);
+    complete(exit);
+    return true;
+  }
+
+  void begin_span(const SpanKey& key, Slice slice) {
+    constexpr size_t max_open = 100'000;
+    if (spans_.size() == max_open || spans_.contains(key)) return instant(slice);
+    stacks_[slice.track].push_back(key);
+    spans_.emplace(key, std::move(slice));
+  }
+
+  // Slices on one track must nest. A span that crosses threads, or outlasts an earlier one, does
+  // not.
+  void end_span(const SpanKey& key, const Track& ending_on) {
+    Slice span = std::move(spans_.extract(key).mapped());
+    if (span.nests) {
+      std::vector<SpanKey>& stack = stacks_[span.track];
+      span.nests = ending_on == span.track;
+      for (; span.nests && stack.back() != key; stack.pop_back())
+        spans_.at(stack.back()).nests = false;
+      stack.erase(std::prev(std::find(stack.rbegin(), stack.rend(), key).base()));
+    }
+    complete(span);
+  }
+
+  void name_tracks() {
+    const auto write = [this](const char* kind, const Track& track, const std::string& name) {
+      if (name.empty()) return;
+      open_event("M", {kind, 0, track}, 0);
+      close_event({encode([&](JsonWriter& json) { json.member("name", name); })});
+    };
+    std::set<int64_t> named;
+    for (const auto& [track, names] : tracks_.names) {
+      write("thread_name", track, names.second);
+      if (named.insert(track.first).second) write("process_name", track, names.first);
+    }
+  }
+
+  OutputStream stream_;
+  JsonWriter json_{stream_.buffer()};
+  TextBuffer scratch_;
+  EventOwners learned_;
+  EventOwners owners_;
+  Tracks tracks_;
+  ctf::ClassCache<ClassInfo> classes_;
+  uint64_t lone_slices_ = 0;
+  bool is_writing_ = false;
+  bool has_unknown_spans_ = false;
+  std::map<Track, Slice> on_cpus_;
+  std::map<Track, Slice> calls_;
+  std::map<SpanKey, Slice> spans_;                // open
+  std::map<Track, std::vector<SpanKey>> stacks_;  // those of them that nest so far
+};
+
+const ExportFormat chrome_format("chrome",
+                                 "chrome is Trace Event JSON: spans are slices, with system calls "
+                                 "nested in them, beside what ran on each CPU.",
+                                 make_exporter<ChromeExporter>);
+
+}  // namespace
+}  // namespace tracer::output

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "lib/ctf/read/reader.h"
+#include "lib/filter/filter.h"
+
+namespace tracer::trace {
+
+// A filter, applied to events that have been recorded. Its names may lead into structures.
+class EventFilter {
+ public:
+  explicit EventFilter(std::string expression) : filter_(std::move(expression)) {}
+
+  bool accepts(const ctf::Record& record, ctf::Reader& reader);
+
+  // Throws if it has been asked about events, and could be applied to none of them.
+  void require_any_fit() const;
+
+ private:
+  struct Compiled {
+    std::optional<filter::Program> program;
+    std::vector<std::string> paths;  // by input
+  };
+
+  Compiled compile(const ctf::EventClass& type);
+
+  filter::Filter filter_;
+  ctf::ClassCache<Compiled> compiled_;
+  bool has_fitted_ = false;
+  std::string problem_;
+};
+
+}  // namespace tracer::trace

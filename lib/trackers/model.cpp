@@ -1,0 +1,106 @@
+#include "lib/trackers/model.h"
+
+#include "lib/trackers/tracker.h"
+
+namespace tracer::trackers {
+
+Machine::Machine(Model& owner, uint32_t number, std::string its_name, Coverage recorded)
+    : model(owner), index(number), name(std::move(its_name)), coverage(std::move(recorded)) {}
+
+Machine::~Machine() = default;
+
+Tracker* Machine::find(const std::type_info& type) const {
+  for (const auto& tracker : trackers_) {
+    if (const Tracker& one = *tracker; typeid(one) == type) return tracker.get();
+  }
+  return nullptr;
+}
+
+Cpu* Machine::add_cpu(int64_t number) {
+  constexpr int64_t max_cpus = 8192;
+  if (number < 0 || number >= max_cpus || model.cpus.size() == INT16_MAX) return nullptr;
+  cpus.resize(std::max<size_t>(cpus.size(), number + 1));
+  model.cpus.push_back(
+      {static_cast<CpuId>(model.cpus.size()), static_cast<int32_t>(number), index});
+  return cpus[number] = &model.cpus.back();
+}
+
+Model::Model(const trace::Trace& trace)
+    : identities{{.name = strings.intern("(unknown)")},
+                 {.tid = 0, .pid = 0, .name = strings.intern("(idle)"), .process = idle_thread}} {
+  for (Coverage& coverage : read_coverage(trace)) {
+    const uint32_t index = machines.size();
+    machines.emplace_back(*this, index, trace.machines()[index].name, std::move(coverage));
+  }
+}
+
+void Model::set_up(SetUp step) {
+  for (Machine& machine : machines) step(machine);
+  steps_.push_back(std::move(step));
+}
+
+void Model::set_up_like(const Model& other) {
+  for (const SetUp& step : other.steps_) set_up(step);
+}
+
+void Model::keep_history() {
+  if (history) return;
+  history = std::make_unique<PagedArray<Interval>>(32 * mebibyte);
+  history->add({});
+}
+
+ClassInfo Model::describe(const Machine& machine, const ctf::EventClass& type) {
+  const bool is_kernel = is_of_kernel(type.stream->trace->metadata().environment);
+  ClassInfo info{is_kernel, type.stream->is_state_dump(),
+                 !is_kernel || glob_matches("*syscall_entry_*", type.name),
+                 FieldReader<ThreadContexts>(type.contexts())};
+  for (const Machine::Subscription& subscription : machine.subscriptions_) {
+    if (Handler handler = subscription(type)) info.handlers.push_back(std::move(handler));
+  }
+  return info;
+}
+
+void Model::begin_cpu(Cpu& cpu) const {
+  if (!std::exchange(cpu.has_events, true)) cpu.since_ns = now_ns;
+}
+
+void Model::add_loss(Machine& machine, const ctf::Record& loss, const ctf::Reader& reader) {
+  totals.lost_events += loss.lost_events;
+  totals.lost_packets += loss.lost_packets;
+  if (!is_of_kernel(reader.files().streams[reader.stream_number()].front().folder->environment()))
+    return;
+  machine.loss_ns = now_ns;
+  Cpu* cpu = machine.cpu(loss.cpu);
+  if (cpu != nullptr) begin_cpu(*cpu);
+  for (const auto& tracker : machine.trackers_) tracker->on_loss(cpu);
+}
+
+void Model::add(const ctf::Record& record, ctf::Reader& reader) {
+  if (!wall_offset_ns_) [[unlikely]] {
+    wall_offset_ns_ = static_cast<uint64_t>(record.wall_ns) - record.time_ns;
+    totals.first_ns = record.time_ns;
+  }
+  now_ns = std::max(now_ns, time_of(record));
+  Machine& machine = machines[record.machine];
+  machine.first_ns = std::min(machine.first_ns, machine.last_ns = now_ns);
+  if (record.type == nullptr) return add_loss(machine, record, reader);
+  ++totals.events;
+  const ClassInfo& info = classes_.of(
+      *record.type, [&](const ctf::EventClass& type) { return describe(machine, type); });
+  const Event event{record, reader, info, info.is_state_dump ? nullptr : machine.cpu(record.cpu)};
+  if (info.is_kernel && event.cpu != nullptr) begin_cpu(*event.cpu);
+  for (const Handler& handler : info.handlers) handler(event);
+}
+
+void Model::finish(uint64_t end_ns) {
+  end_ns = std::max(now_ns, end_ns);
+  for (Machine& machine : machines) {
+    // Another machine's later events say nothing of this one.
+    if (machines.size() == 1) machine.last_ns = end_ns;
+    now_ns = machine.last_ns;
+    for (const auto& tracker : machine.trackers_) tracker->finish();
+  }
+  now_ns = end_ns;
+}
+
+}  // namespace tracer::trackers

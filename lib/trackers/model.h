@@ -1,0 +1,155 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <typeinfo>
+
+#include "lib/trackers/coverage.h"
+#include "lib/trackers/paged_array.h"
+#include "lib/trackers/signal.h"
+
+namespace tracer::trackers {
+
+class Model;
+class Tracker;
+
+// One machine's trackers, and what they share.
+class Machine {
+ public:
+  // Gives a handler for the events of a class, or an empty one.
+  using Subscription = std::function<Handler(const ctf::EventClass&)>;
+
+  Machine(Model& owner, uint32_t number, std::string its_name, Coverage recorded);
+  Machine(const Machine&) = delete;
+  Machine& operator=(const Machine&) = delete;
+  ~Machine();
+
+  // The tracker, which is made if this is its first use. Events that none reads are not decoded.
+  template <typename Used>
+  Used& use() {
+    if (Used* known = find<Used>()) return *known;
+    auto made = std::make_unique<Used>(*this);
+    return static_cast<Used&>(*trackers_.emplace_back(std::move(made)));
+  }
+  template <typename Used>
+  [[nodiscard]] Used* find() const {
+    return static_cast<Used*>(find(typeid(Used)));
+  }
+  // An event's handlers are called in the order of their subscriptions.
+  void subscribe(Subscription subscription) { subscriptions_.push_back(std::move(subscription)); }
+
+  // Null for a number out of range.
+  Cpu* cpu(int64_t number) {
+    Cpu* known = static_cast<size_t>(number) < cpus.size() ? cpus[number] : nullptr;
+    return known != nullptr ? known : add_cpu(number);
+  }
+  // Whether all that it does is recorded.
+  [[nodiscard]] bool follows(const Thread& thread) const {
+    return !coverage.is_partial || thread.is_followed;
+  }
+
+  Model& model;
+  const uint32_t index;
+  const std::string name;
+  const Coverage coverage;
+  std::vector<Cpu*> cpus;  // by number; some are null
+  uint64_t first_ns = UINT64_MAX;
+  uint64_t last_ns = 0;
+  uint64_t loss_ns = 0;  // whatever began before may have ended unseen
+
+ private:
+  friend class Model;
+
+  [[nodiscard]] Tracker* find(const std::type_info& type) const;
+  Cpu* add_cpu(int64_t number);
+
+  std::vector<std::unique_ptr<Tracker>> trackers_;
+  std::vector<Subscription> subscriptions_;
+};
+
+// Takes a trace's records in order, and hands each to the trackers of its machine. It keeps what
+// spans machines: the time, the threads' identities and the history of their states.
+class Model {
+ public:
+  struct Totals {
+    uint64_t events = 0;
+    uint64_t lost_events = 0;
+    uint64_t lost_packets = 0;
+    uint64_t first_ns = 0;
+    ThreadId first_program = no_thread;  // the first to call exec
+  };
+  using SetUp = std::function<void(Machine&)>;
+
+  explicit Model(const trace::Trace& trace);
+
+  // These come before the first record, and apply to every machine.
+  void set_up(SetUp step);
+  template <typename... Used>
+  void use() {
+    set_up([](Machine& machine) { (machine.use<Used>(), ...); });
+  }
+  template <auto TrackersSignal, auto Method>
+  void listen(ClassOf<Method>* receiver) {
+    using Used = ClassOf<TrackersSignal>;
+    use<Used>();
+    for (Machine& machine : machines)
+      (machine.use<Used>().*TrackersSignal).template connect<Method>(receiver);
+  }
+  void keep_history();
+  // The same trackers, so that the same records give the same ThreadIds.
+  void set_up_like(const Model& other);
+
+  void add(const ctf::Record& record, ctf::Reader& reader);
+  // At the last record, or at this time if that is later.
+  void finish(uint64_t end_ns);
+
+  // The common clock runs with wall time, and agrees with the first record's own.
+  [[nodiscard]] uint64_t time_of(const ctf::Record& record) const {
+    return wall_offset_ns_ ? static_cast<uint64_t>(record.wall_ns) - *wall_offset_ns_
+                           : record.time_ns;
+  }
+
+  // A thread whose process is not known stands for it.
+  [[nodiscard]] int32_t pid_of(ThreadId thread) const {
+    const Identity& identity = identities[thread];
+    return identity.pid >= 0 ? identity.pid : identity.tid;
+  }
+  [[nodiscard]] ThreadId process_of(ThreadId thread) const { return identities[thread].process; }
+  // The thread after which a process is named.
+  [[nodiscard]] ThreadId leader_of(ThreadId process) const {
+    return identities[process].leader != no_thread ? identities[process].leader : process;
+  }
+  [[nodiscard]] const std::string& name_of(ThreadId thread) const {
+    return strings[identities[thread].name];
+  }
+  // " on HOST", or nothing if there is only one machine.
+  [[nodiscard]] std::string on_machine(uint32_t machine) const {
+    return machines.size() > 1 ? " on " + machines[machine].name : "";
+  }
+  // Of a count that each machine's tracker keeps.
+  template <auto Count>
+  [[nodiscard]] uint64_t sum() const {
+    uint64_t total = 0;
+    for (const Machine& machine : machines) total += machine.find<ClassOf<Count>>()->*Count;
+    return total;
+  }
+
+  uint64_t now_ns = 0;
+  Totals totals;
+  StringPool strings;
+  std::deque<Identity> identities;                // by ThreadId
+  std::deque<Cpu> cpus;                           // by CpuId
+  std::unique_ptr<PagedArray<Interval>> history;  // null unless it is kept
+  std::deque<Machine> machines;
+
+ private:
+  void add_loss(Machine& machine, const ctf::Record& loss, const ctf::Reader& reader);
+  static ClassInfo describe(const Machine& machine, const ctf::EventClass& type);
+  void begin_cpu(Cpu& cpu) const;
+
+  std::optional<uint64_t> wall_offset_ns_;
+  std::vector<SetUp> steps_;
+  ctf::ClassCache<ClassInfo> classes_;
+};
+
+}  // namespace tracer::trackers

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "lib/trackers/threads.h"
+
+namespace tracer::trackers {
+
+struct Sample {
+  // Whoever enables sampling may choose its name.
+  static bool matches(const ctf::EventType& type) {
+    return type.has_field("callstack_user") && type.has_field("ip");
+  }
+  int32_t tid = -1, pid = 0;
+  const ctf::Value* callstack_kernel = nullptr;
+  const ctf::Value* callstack_user = nullptr;
+  const ctf::Value* ip = nullptr;
+  TRACKER_FIELDS(tid, pid, callstack_kernel, callstack_user, ip)
+};
+
+// The call stacks that a timer took of running threads.
+class Samples final : public Tracker {
+ public:
+  explicit Samples(Machine& machine) : Tracker(machine) { subscribe<&Samples::on_sample>(); }
+
+  Signal<const Thread&, const Event&, const Sample&> taken;
+
+ private:
+  void on_sample(const Event& event, const Sample& sample) {
+    const Thread* thread = threads_.of(event);
+    if (sample.tid >= 0) thread = threads_.living.get(sample.tid);
+    if (thread != nullptr) taken(*thread, event, sample);
+  }
+
+  Threads& threads_ = machine_.use<Threads>();
+};
+
+}  // namespace tracer::trackers

@@ -1,0 +1,206 @@
+#include "lib/trackers/scheduler.h"
+
+#include <algorithm>
+
+namespace tracer::trackers {
+namespace {
+
+int8_t as_priority(int64_t value) {
+  return static_cast<int8_t>(std::clamp<int64_t>(value, INT8_MIN, INT8_MAX));
+}
+
+}  // namespace
+
+Scheduler::Scheduler(Machine& machine) : Tracker(machine) {
+  threads_.switched_out.connect<&Scheduler::on_switch_out>(this);
+  threads_.switched_in.connect<&Scheduler::on_switch_in>(this);
+  threads_.seen_running.connect<&Scheduler::on_running>(this);
+  threads_.forked.connect<&Scheduler::on_fork>(this);
+  threads_.ended.connect<&Scheduler::on_end>(this);
+}
+
+template <typename Change>
+void Scheduler::revise(IntervalId id, Change change) {
+  if (id == 0) return;
+  Interval interval = (*model_.history)[id];
+  change(interval);
+  model_.history->set(id, interval);
+}
+
+void Scheduler::close_interval(Thread& thread, Cause cause) {
+  const bool may_have_run = thread.state != State::running && thread.since_ns < machine_.loss_ns;
+  if (may_have_run) cause = {State::unknown};
+  if (cause.state != thread.state || cause.link != 0) {
+    revise(model_.identities[thread.id].latest, [&](Interval& interval) {
+      interval.state = cause.state;
+      interval.cpu = thread.cpu;
+      if (cause.link != 0) interval.link = cause.link;
+      if (cause.source != 0) interval.source = cause.source;
+    });
+  }
+  thread.state = cause.state;
+  thread.times.of(cause.state) += model_.now_ns - thread.since_ns;
+  interval_ended(thread);
+  thread.is_blocked = false;
+}
+
+void Scheduler::open_interval(Thread& thread, State state, uint64_t begin_ns, IntervalId link) {
+  thread.state = state;
+  thread.since_ns = begin_ns;
+  if (!model_.history) return;
+  Identity& identity = model_.identities[thread.id];
+  if (identity.latest == 0) identity.first_ns = begin_ns;
+  const Call& call = thread.call;
+  const bool is_in_call = call.type != nullptr;
+  identity.latest = model_.history->add(
+      {begin_ns, identity.latest, link, thread.id, is_in_call ? call.name : 0,
+       is_in_call ? call.file : thread.faulted_file, thread.cpu, thread.priority, state});
+}
+
+void Scheduler::make_ready(Thread& thread, const Cpu* cpu, bool was_woken) {
+  thread.cpu = cpu != nullptr ? cpu->id : CpuId{-1};
+  thread.was_woken = was_woken;
+  thread.ready_ns = model_.now_ns;
+  open_interval(thread, State::preempted, model_.now_ns);
+}
+
+void Scheduler::vacate(Cpu& cpu, bool is_idle, uint64_t since_ns) {
+  cpu.running = nullptr;
+  cpu.is_idle = is_idle;
+  cpu.since_ns = since_ns;
+  if (!model_.history) return;
+  cpu.latest = model_.history->add({since_ns, 0, cpu.latest, is_idle ? idle_thread : no_thread, 0,
+                                    0, cpu.id, INT8_MAX, State::running});
+}
+
+void Scheduler::occupy(Cpu& cpu, Thread& thread, uint64_t since_ns) {
+  cpu.running = &thread;
+  cpu.is_idle = false;
+  cpu.since_ns = since_ns;
+  thread.cpu = cpu.id;
+  open_interval(thread, State::running, since_ns, cpu.latest);
+  cpu.latest = model_.identities[thread.id].latest;
+}
+
+// The events contradict its state, so its present interval ended at a time that nobody knows.
+void Scheduler::invalidate(Thread& thread) {
+  if (thread.state == State::running) vacate(model_.cpus[thread.cpu], false, model_.now_ns);
+  close_interval(thread, {State::unknown});
+  open_interval(thread, State::unknown, model_.now_ns);
+}
+
+void Scheduler::on_running(Cpu& cpu, Thread& thread) {
+  if (cpu.running != nullptr || cpu.is_idle || !machine_.follows(thread) ||
+      thread.state != State::unknown || thread.is_blocked)
+    return;
+  const bool looks_back = cpu.may_look_back && !is_partial_;
+  const bool is_new = thread.times == StateTimes{} && model_.identities[thread.id].latest == 0;
+  const uint64_t since = !looks_back ? model_.now_ns
+                         : is_new    ? cpu.since_ns
+                                     : std::max(cpu.since_ns, thread.since_ns);
+  occupy(cpu, thread, since);
+}
+
+void Scheduler::on_switch_out(Cpu& cpu, Thread* previous, const SchedSwitch& change) {
+  constexpr int64_t uninterruptible_state = 0x2;
+  const bool is_known = cpu.running != nullptr || cpu.is_idle;
+  if (is_known && cpu.running != previous) [[unlikely]] {
+    ++broken_switches;
+    if (cpu.running != nullptr) {
+      invalidate(*cpu.running);
+    } else {
+      revise(cpu.latest, [](Interval& interval) { interval.thread = no_thread; });
+      vacate(cpu, false, model_.now_ns);
+    }
+  }
+  if (previous == nullptr) {
+    if (!is_known && cpu.may_look_back && !is_partial_) vacate(cpu, true, cpu.since_ns);
+    if (cpu.is_idle) idle_ended(cpu);
+    return;
+  }
+
+  if (!machine_.follows(*previous)) return;
+  const int8_t priority = as_priority(change.prev_prio);
+  // It changed its own, which threads mostly do as they begin.
+  if (std::exchange(previous->priority, priority) != priority && cpu.running == previous)
+    revise(cpu.latest, [&](Interval& interval) { interval.priority = priority; });
+  if (cpu.running != previous) [[unlikely]] {
+    if (previous->state != State::unknown || previous->is_blocked) invalidate(*previous);
+    on_running(cpu, *previous);
+  }
+  if (cpu.dead_tid >= 0) return;
+  close_interval(*previous, {previous->state});
+  if (change.sleep_state() == 0) return make_ready(*previous, &cpu, false);
+  open_interval(*previous, State::unknown, model_.now_ns);
+  previous->is_blocked = true;
+  previous->is_uninterruptible = (change.sleep_state() & uninterruptible_state) != 0;
+}
+
+void Scheduler::on_switch_in(Cpu& cpu, Thread* next, const SchedSwitch& change) {
+  cpu.running = nullptr;
+  cpu.is_idle = false;
+  cpu.frames.clear();
+  cpu.served = no_thread;
+  cpu.may_look_back = false;
+  if (next != nullptr) next->priority = as_priority(change.next_prio);
+  // Where only some threads are recorded, any other may give way to a third unseen.
+  if (next == nullptr || !machine_.follows(*next))
+    return vacate(cpu, next == nullptr && !is_partial_, model_.now_ns);
+
+  if (next->state == State::running) [[unlikely]]
+    invalidate(*next);
+  // The waker was quicker than the thread was to leave, so it never slept.
+  if (next->is_blocked && next->has_early_wake) {
+    next->state = State::preempted;
+    next->was_woken = true;
+    next->ready_ns = next->since_ns;
+  }
+  if (next->state == State::preempted) {
+    next->cpu = cpu.id;
+    close_interval(*next, {State::preempted, cpu.latest});
+    if (next->ready_ns >= machine_.loss_ns) dispatched(*next, cpu.previous);
+  } else {
+    close_interval(*next, {State::unknown});
+  }
+  next->has_early_wake = false;
+  next->has_submitted_io = false;
+  next->timer_due_ns = 0;
+  occupy(cpu, *next, model_.now_ns);
+}
+
+void Scheduler::on_fork(const Thread& parent, Thread& child) {
+  if (child.state != State::unknown) return;
+  child.priority = parent.priority;
+  model_.identities[child.id].latest = model_.identities[parent.id].latest;
+  open_interval(child, State::unknown, model_.now_ns);
+  child.is_blocked = true;
+}
+
+void Scheduler::on_end(Thread& thread) {
+  if (thread.state != State::running) return;
+  close_interval(thread, {State::running});
+  vacate(model_.cpus[thread.cpu], false, model_.now_ns);
+}
+
+void Scheduler::on_loss(Cpu* cpu) {
+  if (cpu == nullptr) return;
+  if (cpu->running != nullptr) {
+    invalidate(*cpu->running);
+  } else {
+    vacate(*cpu, false, model_.now_ns);
+  }
+  cpu->frames.clear();
+  cpu->may_look_back = false;
+}
+
+void Scheduler::finish() {
+  for (auto& [key, thread] : threads_.living) {
+    const bool is_queued = thread.state == State::preempted && thread.cpu >= 0;
+    close_interval(thread, {thread.state, is_queued ? model_.cpus[thread.cpu].latest : 0});
+  }
+  for (const Cpu* cpu : machine_.cpus) {
+    if (cpu != nullptr && cpu->is_idle) idle_ended(*cpu);
+  }
+}
+
+}  // namespace tracer::trackers

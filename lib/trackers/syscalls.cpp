@@ -1,0 +1,221 @@
+#include "lib/trackers/syscalls.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "lib/base/text.h"
+
+namespace tracer::trackers {
+namespace {
+
+bool is_among(std::string_view name, std::string_view list) {
+  return std::ranges::count(split(list, ','), name) != 0;
+}
+
+constexpr std::array<std::pair<Effect, std::string_view>, 16> effects{{
+    {Effect::open, "open,openat,openat2,creat"},
+    {Effect::create,
+     "socket,accept,accept4,eventfd,eventfd2,timerfd_create,epoll_create,epoll_create1,"
+     "memfd_create,inotify_init,inotify_init1,pidfd_open,signalfd,signalfd4"},
+    {Effect::pipe, "pipe,pipe2"},
+    {Effect::close, "close"},
+    {Effect::close_range, "close_range"},
+    {Effect::duplicate, "dup,dup2,dup3"},
+    {Effect::control, "fcntl,fcntl64"},
+    {Effect::seek, "lseek,llseek"},
+    {Effect::read, "read,readv,pread64,preadv,preadv2,recv,recvfrom,recvmsg"},
+    {Effect::write, "write,writev,pwrite64,pwritev,pwritev2,send,sendto,sendmsg"},
+    {Effect::copy, "sendfile,sendfile64,splice,copy_file_range"},
+    {Effect::unshare, "unshare"},
+    {Effect::change_folder, "chdir,fchdir"},
+    {Effect::map, "mmap,mmap2,mmap_pgoff"},
+    {Effect::unmap, "munmap"},
+    {Effect::grow_heap, "brk"},
+}};
+
+// By CallClass::Use, in the kernel's words and LTTng's.
+constexpr std::array<std::string_view, CallClass::uses> argument_names{
+    "fd,oldfd,fildes,fd_in,in_fd",
+    "fd_out,out_fd,max_fd",
+    "dfd",
+    "flags,arg,unshare_flags",
+    "pos,pos_l,off,offset,pgoff",
+    "len",
+    "cmd",
+    "addr"};
+
+std::optional<std::string_view> after_prefix(std::string_view text,
+                                             std::initializer_list<std::string_view> prefixes) {
+  for (const std::string_view prefix : prefixes) {
+    if (text.starts_with(prefix)) return text.substr(prefix.size());
+  }
+  return std::nullopt;
+}
+
+// A 32-bit kernel's results have no sign in some traces.
+int64_t result_of(const ctf::Value* value) {
+  if (value == nullptr || !value->is_integer()) return 0;
+  const auto narrow = static_cast<int32_t>(value->bits);
+  if (value->node->size != 32) return value->integer();
+  return is_error(narrow) ? int64_t{narrow} : int64_t{static_cast<uint32_t>(narrow)};
+}
+
+void begin_call(Call& call, const CallClass& type, ctf::Siblings fields, uint64_t begin_ns) {
+  call.type = &type;
+  call.name = type.name;
+  call.file = 0;
+  call.begin_ns = begin_ns;
+  call.path.clear();
+  size_t taken = 0;
+  uint32_t member = 0;
+  for (const ctf::Value& value : fields) {
+    if (taken == type.arguments.size()) break;
+    if (type.arguments[taken].member != member++) continue;
+    if (value.node->is_text) call.path = value.text();
+    call.arguments[taken++] = value.integer();
+  }
+}
+
+}  // namespace
+
+Effect effect_of(std::string_view call) {
+  for (const auto& [effect, names] : effects) {
+    if (is_among(call, names)) return effect;
+  }
+  return Effect::none;
+}
+
+std::string_view calls_on_files() {
+  static const std::string list = [] {
+    std::string all;
+    for (const auto& [effect, names] : effects) {
+      for (const std::string& name : split(names, ',')) {
+        if (effect < Effect::map && !is_among(name, "fcntl64,llseek,recv,send,sendfile"))
+          all += name + ',';
+      }
+    }
+    return all;
+  }();
+  return list;
+}
+
+const CallClass& Syscalls::class_of(std::string_view call, const ctf::Node& fields) {
+  using Form = CallClass::Argument::Form;
+  CallClass type{model_.strings.intern(call),
+                 effect_of(call),
+                 call == "mmap2" || call == "mmap_pgoff",
+                 {},
+                 {}};
+  type.places.fill(-1);
+  std::string signature(call);
+  bool has_path = false;
+  for (uint32_t member = 0; member < fields.children.size(); ++member) {
+    const ctf::Node& field = fields.children[member];
+    const bool is_path = field.is_text && !std::exchange(has_path, true);
+    if (type.arguments.size() == Call().arguments.size() || field.name == "ret" ||
+        field.name == "duration" || (!is_path && field.kind != ctf::Kind::integer))
+      continue;
+    for (size_t use = 0; use < CallClass::uses; ++use) {
+      if (type.places[use] < 0 && is_among(field.name, argument_names[use]))
+        type.places[use] = static_cast<int8_t>(type.arguments.size());
+    }
+    const Form form = is_path ? Form::path : field.type->base == 16 ? Form::hex : Form::number;
+    type.arguments.push_back({std::string(field.name), form, member});
+    signature += fmt::format(" {}:{}:{}", field.name, static_cast<int>(form), member);
+  }
+  return classes_.try_emplace(signature, std::move(type)).first->second;
+}
+
+std::string CallClass::describe(const Call& call) const {
+  std::vector<std::string> parts;
+  for (const Argument& argument : arguments) {
+    const int64_t value = call.arguments[parts.size()];
+    parts.push_back(argument.name + " = " +
+                    (argument.form == Argument::Form::path ? '"' + call.path + '"'
+                     : argument.form == Argument::Form::hex
+                         ? fmt::format("{:#x}", static_cast<uint64_t>(value))
+                         : std::to_string(value)));
+  }
+  return join(parts, ", ");
+}
+
+std::optional<std::string_view> call_entered_by(std::string_view event) {
+  // The kernel's own two events for all calls would repeat the named ones.
+  if (event == "sys_enter" || event == "sys_exit") return std::nullopt;
+  return after_prefix(event, {"syscall_entry_", "compat_syscall_entry_", "sys_", "compat_sys_"});
+}
+
+std::optional<std::string_view> call_left_by(std::string_view event) {
+  return after_prefix(event, {"syscall_exit_", "compat_syscall_exit_", "exit_syscall"});
+}
+
+bool shows_all_calls(const Coverage& coverage) {
+  return coverage.has([](const ctf::EventType& type) {
+    return type.name == "syscall_entry_unknown" || type.name == "sys_unknown";
+  });
+}
+
+// A path that was not in memory at the call's entry.
+struct Syscalls::Path {
+  static constexpr std::string_view names = "syscall_path";
+  std::string_view path;
+  TRACKER_FIELDS(path)
+};
+
+Syscalls::Syscalls(Machine& machine) : Tracker(machine) {
+  subscribe<&Syscalls::on_path>();
+  machine.subscribe([this](const ctf::EventClass& type) { return handler_for(type); });
+}
+
+Handler Syscalls::handler_for(const ctf::EventClass& type) {
+  if (const auto entered_call = call_entered_by(type.name)) {
+    return [this, &call = class_of(*entered_call, type.fields)](const Event& event) {
+      on_entry(event, call);
+    };
+  }
+  const auto call = call_left_by(type.name);
+  if (!call) return {};
+  const StringId name = model_.strings.intern(*call);
+  const CallClass* timed =
+      type.declaration->has_field("duration") ? &class_of(*call, type.fields) : nullptr;
+  return decode<CallExit>(type, [this, name, timed](const Event& event, const CallExit& exit) {
+    on_exit(event, exit, name, timed);
+  });
+}
+
+void Syscalls::on_entry(const Event& event, const CallClass& type) {
+  // A call shows that its thread is in no interrupt, whatever exit is missing.
+  if (event.cpu != nullptr) event.cpu->frames.clear();
+  Thread* thread = threads_.of(event);
+  if (thread == nullptr) return;
+  begin_call(thread->call, type, event.contents().fields, model_.now_ns);
+  thread->is_followed = true;
+  thread->has_early_wake = thread->has_submitted_io = false;
+  thread->timer_due_ns = thread->faulted_file = 0;
+  entered(*thread);
+}
+
+void Syscalls::on_exit(const Event& event, const CallExit& exit, StringId name,
+                       const CallClass* timed) {
+  Thread* thread = threads_.of(event);
+  if (thread == nullptr && timed == nullptr) return;
+  if (thread == nullptr) thread = &unknown_thread_;
+  Call& call = thread->call;
+  const ctf::Siblings fields = event.contents().fields;
+  if (timed != nullptr)
+    begin_call(call, *timed, fields, model_.now_ns - std::min(exit.duration, model_.now_ns));
+  if (call.type != nullptr && (name == 0 || name == call.name)) {
+    const int64_t result = result_of(exit.ret);
+    if (thread->id != no_thread) returning(*thread, result, fields);
+    if (timed != nullptr || call.begin_ns >= machine_.loss_ns) completed(*thread, result);
+  }
+  call.type = nullptr;
+}
+
+void Syscalls::on_path(const Event& event, const Path& path) {
+  Thread* thread = threads_.outside_interrupt(event);
+  if (thread != nullptr && thread->call.path.empty()) thread->call.path = path.path;
+}
+
+}  // namespace tracer::trackers

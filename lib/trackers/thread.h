@@ -1,0 +1,180 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "lib/trackers/string_pool.h"
+
+namespace tracer::trackers {
+
+// What a thread does. From `timer` to `thread` it is blocked, and this is what wakes it.
+enum class State : uint8_t {
+  running,
+  preempted,
+  timer,
+  block,
+  network,
+  interrupt,
+  thread,
+  unknown
+};
+
+constexpr std::array<std::string_view, 8> state_names{"running", "preempted", "timer",  "block",
+                                                      "network", "interrupt", "thread", "unknown"};
+inline std::string_view name_of(State state) { return state_names[static_cast<size_t>(state)]; }
+
+struct StateTimes : std::array<uint64_t, state_names.size()> {
+  uint64_t& of(State state) { return (*this)[static_cast<size_t>(state)]; }
+  [[nodiscard]] uint64_t of(State state) const { return (*this)[static_cast<size_t>(state)]; }
+};
+
+// What a thread did between two readings. What they do not account for is unknown.
+inline StateTimes times_between(const StateTimes& first, const StateTimes& last,
+                                uint64_t whole_ns) {
+  StateTimes times{};
+  for (size_t state = 0; state + 1 < times.size(); ++state) {
+    times[state] = std::min(last[state] - std::min(last[state], first[state]), whole_ns);
+    whole_ns -= times[state];
+  }
+  times.of(State::unknown) = whole_ns;
+  return times;
+}
+
+// Stands for a machine, an id there, and a birth. So unlike a tid, it is never reused.
+using ThreadId = uint32_t;
+constexpr ThreadId no_thread = 0;
+constexpr ThreadId idle_thread = 1;
+
+// A CPU of any machine; -1 is none.
+using CpuId = int16_t;
+
+// A place in the history; 0 is none.
+using IntervalId = uint32_t;
+
+// A part of a thread's life in one state, or of a CPU's. It ends where the next begins.
+struct Interval {
+  uint64_t begin_ns;
+  IntervalId previous;  // of a new thread, its parent's
+  // Running: the CPU's previous interval. Preempted: the CPU's interval when the wait ended.
+  // Woken by a thread: the waker's interval then.
+  IntervalId link;
+  ThreadId thread;
+  StringId call;    // that the thread was in
+  StringId source;  // the interrupt that woke it, or the file of that call
+  CpuId cpu;
+  int8_t priority;  // lower is more urgent, and below 0 is real time
+  State state;
+};
+
+// What stays known of a thread after its end.
+struct Identity {
+  uint32_t machine = 0;
+  int32_t tid = -1;  // the kernel's own if the trace tells, and otherwise the application's
+  int32_t pid = -1;
+  int32_t inner_tid = -1;  // in its own pid namespace
+  StringId name = 0;
+  IntervalId latest = 0;
+  uint64_t first_ns = 0;  // when its first interval began
+  uint64_t ended_ns = UINT64_MAX;
+
+  // A process is known by its first thread, which has the members below.
+  ThreadId process = no_thread;
+  ThreadId leader = no_thread;  // whose name the process has, if not the first thread's
+  uint64_t exec_ns = 0;         // no other thread of it lived through this moment
+};
+
+struct Cpu;
+struct CallClass;
+
+// A system call in progress.
+struct Call {
+  const CallClass* type = nullptr;  // null outside any
+  uint64_t begin_ns = 0;
+  std::array<int64_t, 7> arguments{};
+  std::string path;  // the first argument that is text
+  StringId name = 0;
+  StringId file = 0;  // that its descriptor stands for
+};
+
+// A living thread.
+struct Thread {
+  ThreadId id = no_thread;
+  int32_t tid = -1;
+  int32_t inner_tid = -1;
+  uint32_t pid_ns = 0;
+  uint64_t key = 0;  // among the living
+  std::string_view name;
+  Cpu* current_on = nullptr;
+  uint64_t exiting_ns = UINT64_MAX;  // when it began to exit
+  bool expects_fork = false;         // or its inner ids: each may be the first that is seen of it
+  bool expects_ids = false;
+  bool is_followed = false;         // by a recording of only some threads
+  bool has_joined_process = false;  // Files counts it
+  bool has_own_descriptors = false;
+  // The process that it last registered as with the session daemon.
+  int32_t registered_pid = -1;
+  uint64_t start_ticks = 0;
+
+  State state = State::unknown;  // also while it is blocked, since the cause shows at the end
+  bool is_blocked = false;
+  bool is_uninterruptible = false;
+  bool was_woken = false;       // so its wait for a CPU is no preemption
+  bool has_early_wake = false;  // which came before it had left its CPU
+  int8_t priority = 0;
+  CpuId cpu = -1;
+  uint64_t since_ns = 0;
+  uint64_t ready_ns = 0;  // when its wait for a CPU began
+  StateTimes times{};     // before `since_ns`
+
+  // What it has set in motion since it last got a CPU or entered a call.
+  uint64_t timer = 0;
+  uint64_t timer_due_ns = 0;
+  bool has_submitted_io = false;
+
+  Call call;
+  StringId faulted_file = 0;  // until its next call
+
+  [[nodiscard]] StateTimes times_until(uint64_t now_ns) const {
+    StateTimes all = times;
+    all.of(state) += now_ns - since_ns;
+    return all;
+  }
+};
+
+// An interrupt or a timer in progress.
+struct Frame {
+  enum class Kind : uint8_t { hard, soft, timer };
+
+  Kind kind;
+  State cause;  // of what it wakes
+  StringId name;
+  uint64_t begin_ns = 0;
+  uint64_t nested_ns = 0;
+};
+
+struct Cpu {
+  CpuId id = -1;
+  int32_t number = -1;
+  uint32_t machine = 0;
+  bool has_events = false;  // of the kernel
+
+  // What its latest switch said.
+  Thread* current = nullptr;
+  ThreadId previous = no_thread;
+  int32_t dead_tid = -1;  // of `previous`, if that was its last switch
+  bool went_idle = false;
+
+  // What is certain. Where only some threads are recorded, others come and go unseen.
+  Thread* running = nullptr;  // null if it is idle, or nobody knows
+  bool is_idle = false;
+  bool may_look_back = true;  // nothing has changed since `since_ns`, so the next switch tells
+  uint64_t since_ns = 0;
+  IntervalId latest = 0;
+  ThreadId served = no_thread;  // whose disk request the running thread has just completed
+  std::vector<Frame> frames = {};
+};
+
+}  // namespace tracer::trackers
