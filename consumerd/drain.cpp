@@ -23,7 +23,7 @@ Drain::Drain(std::unique_ptr<RingSource> source, std::shared_ptr<TraceOutput> tr
       options_(std::move(options)),
       journal_(std::move(journal)) {
   // What an earlier consumer wrote is to be in the very first report.
-  open_new_lanes();
+  open_new_streams();
   publish_totals();
   thread_ = std::thread([this] { run(); });
   ++drain_count;
@@ -34,7 +34,7 @@ Drain::~Drain() {
   {
     const std::lock_guard lock(mutex_);
     ending_ = true;
-    ++flushes_asked_;
+    ++flushes_requested_;
   }
   wake();
   thread_.join();
@@ -61,7 +61,7 @@ bool Drain::retire() {
     return false;
   }
   const std::lock_guard lock(mutex_);
-  return flushes_done_ == flushes_asked_;
+  return flushes_done_ == flushes_requested_;
 }
 
 void Drain::begin_flush(std::shared_ptr<TraceOutput> next, bool forgets_totals) {
@@ -69,7 +69,7 @@ void Drain::begin_flush(std::shared_ptr<TraceOutput> next, bool forgets_totals) 
     const std::lock_guard lock(mutex_);
     next_chunk_ = std::move(next);
     forgets_totals_ = forgets_totals;
-    ++flushes_asked_;
+    ++flushes_requested_;
   }
   wake();
 }
@@ -78,7 +78,7 @@ void Drain::await_flush() {
   std::unique_lock lock(mutex_);
   // A writer that scribbles on the futex can swallow a wake-up.
   while (!changed_.wait_for(lock, std::chrono::milliseconds(50),
-                            [this] { return flushes_done_ == flushes_asked_; })) {
+                            [this] { return flushes_done_ == flushes_requested_; })) {
     source_->wake();
   }
 }
@@ -96,11 +96,11 @@ void Drain::run() {
   bool is_first_pass = true;
   for (;;) {
     std::unique_lock lock(mutex_);
-    if (ending_ && flushes_done_ == flushes_asked_) return;
+    if (ending_ && flushes_done_ == flushes_requested_) return;
     interrupted_ = false;
 
-    const uint64_t asked = flushes_asked_;
-    const bool must_flush = asked != flushes_done_;
+    const uint64_t requested = flushes_requested_;
+    const bool must_flush = requested != flushes_done_;
     std::shared_ptr<TraceOutput> next = std::move(next_chunk_);
     const bool forgets_totals = std::exchange(forgets_totals_, false);
     lock.unlock();
@@ -112,7 +112,7 @@ void Drain::run() {
       if (next) switch_chunk(std::move(next), forgets_totals);
       if (forgets_totals) journal_->ring_switch().forget_damage();
       lock.lock();
-      flushes_done_ = asked;
+      flushes_done_ = requested;
       changed_.notify_all();
       continue;
     }
@@ -125,58 +125,59 @@ void Drain::run() {
   }
 }
 
-void Drain::open_new_lanes() {
+void Drain::open_new_streams() {
   for (uint32_t ring = 0; ring < source_->ring_count(); ++ring) {
-    if (lanes_.contains(ring) || !source_->is_used(ring)) continue;
+    if (streams_.contains(ring) || !source_->is_used(ring)) continue;
     RingSource::Ring opened = source_->open(ring, *options_.stream.shapes, options_.created);
-    if (options_.writers_wait) opened.reader->be_patient();
+    if (options_.writers_wait) opened.reader->set_blocking();
     Stream::Options stream = opened.stream(options_.stream, ring);
-    lanes_.try_emplace(ring, std::move(opened.reader), std::move(stream), trace_, *journal_, ring,
-                       options_.created);
+    streams_.try_emplace(ring, std::move(opened.reader), std::move(stream), trace_, *journal_, ring,
+                         options_.created);
     window_.resize(ring::window_size);
   }
 }
 
 void Drain::pass(ring::Reach reach) {
-  open_new_lanes();
-  std::vector<Lane*> unfinished;
-  for (auto& [ring, lane] : lanes_) {
-    if (!lane.is_open()) continue;
-    lane.reader().begin_pass(reach);
-    unfinished.push_back(&lane);
+  open_new_streams();
+  std::vector<CheckpointedStream*> unfinished;
+  for (auto& [ring, stream] : streams_) {
+    if (!stream.is_open()) continue;
+    stream.reader().begin_pass(reach);
+    unfinished.push_back(&stream);
   }
   // A packet from each in turn, so that no CPU waits for another's whole backlog.
   while (!unfinished.empty()) {
-    std::erase_if(unfinished, [this](Lane* lane) { return !lane->advance(window_); });
+    std::erase_if(unfinished,
+                  [this](CheckpointedStream* stream) { return !stream->advance(window_); });
   }
 
-  for (auto& [ring, lane] : lanes_) {
-    if (reach != ring::Reach::full_subbuffers) lane.record_losses();
+  for (auto& [ring, stream] : streams_) {
+    if (reach != ring::Reach::full_subbuffers) stream.record_losses();
   }
   publish_totals();
 }
 
 void Drain::switch_chunk(std::shared_ptr<TraceOutput> next, bool forgets_totals) {
   trace_ = std::move(next);
-  for (auto& [ring, lane] : lanes_) lane.switch_chunk(trace_, forgets_totals);
+  for (auto& [ring, stream] : streams_) stream.switch_chunk(trace_, forgets_totals);
   publish_totals();
 }
 
 void Drain::publish_totals() {
   Totals totals;
-  for (auto& [ring, lane] : lanes_) totals += lane.totals();
+  for (auto& [ring, stream] : streams_) totals += stream.totals();
   const std::lock_guard lock(mutex_);
   totals_ = totals;
 }
 
 bool Drain::awaits_writer() const {
-  return std::ranges::any_of(lanes_,
-                             [](auto& lane) { return lane.second.reader().awaits_writer(); });
+  return std::ranges::any_of(streams_,
+                             [](auto& stream) { return stream.second.reader().awaits_writer(); });
 }
 
 void Drain::flush(ring::Reach last_reach) {
-  const uint64_t deadline = trace_time() + ring::patience_for_writers;
-  while (source_->has_stranded_writers() && trace_time() < deadline) sleep_ns(millisecond);
+  const uint64_t deadline = trace_time() + ring::writer_timeout;
+  while (source_->has_blocked_writers() && trace_time() < deadline) sleep_ns(millisecond);
   pass(ring::Reach::committed);
   while (awaits_writer()) {
     const bool is_last = trace_time() >= deadline;
@@ -189,9 +190,9 @@ void Drain::flush(ring::Reach last_reach) {
 void Drain::sleep(uint64_t switch_at) {
   const bool polls = options_.read_timer_ns != 0;
   if (!polls) source_->prepare_to_sleep();
-  open_new_lanes();
-  const bool has_work = std::ranges::any_of(lanes_, [](auto& lane) {
-    return lane.second.is_open() && lane.second.reader().has_full_subbuffer();
+  open_new_streams();
+  const bool has_work = std::ranges::any_of(streams_, [](auto& stream) {
+    return stream.second.is_open() && stream.second.reader().has_full_subbuffer();
   });
 
   std::unique_lock lock(mutex_);

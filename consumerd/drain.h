@@ -4,7 +4,7 @@
 #include <map>
 #include <thread>
 
-#include "consumerd/lane.h"
+#include "consumerd/checkpointed_stream.h"
 #include "consumerd/ring_source.h"
 
 namespace tracer::consumerd {
@@ -45,7 +45,7 @@ class Drain {
   void flush(ring::Reach last_reach);
   void switch_chunk(std::shared_ptr<TraceOutput> next, bool forgets_totals);
   void publish_totals();
-  void open_new_lanes();
+  void open_new_streams();
   void sleep(uint64_t switch_at);
   void stop_writers();
   [[nodiscard]] bool awaits_writer() const;
@@ -54,7 +54,7 @@ class Drain {
   std::shared_ptr<TraceOutput> trace_;
   const Options options_;
   const std::unique_ptr<Journal> journal_;
-  std::map<uint32_t, Lane> lanes_;
+  std::map<uint32_t, CheckpointedStream> streams_;
   std::vector<char> window_;
   bool retired_ = false;
 
@@ -64,7 +64,7 @@ class Drain {
   bool interrupted_ = false;
   bool ending_ = false;
 
-  uint64_t flushes_asked_ = 0;
+  uint64_t flushes_requested_ = 0;
   uint64_t flushes_done_ = 0;
   std::shared_ptr<TraceOutput> next_chunk_;
   bool forgets_totals_ = false;

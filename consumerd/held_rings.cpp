@@ -32,11 +32,11 @@ void HeldRings::open_new_rings() {
 void HeldRings::include_unread(const ring::Geometry& geometry) {
   for (auto& [number, ring] : rings_) {
     const ring::Control& control = source_->counters(number);
-    ring::Reader::Bookmark bookmark = ring.reader->bookmark();
-    bookmark.tail = control.tail & -uint64_t{geometry.subbuffer_size};
+    ring::Reader::Cursor cursor = ring.reader->cursor();
+    cursor.tail = control.tail & -uint64_t{geometry.subbuffer_size};
     if (geometry.overwrite == 0 && number == ring::rseq_ring(ring.cpu) &&
-        control.head - bookmark.tail == ring::ring_size(geometry)) {
-      ring.reader->resume(bookmark);
+        control.head - cursor.tail == ring::ring_size(geometry)) {
+      ring.reader->resume(cursor);
     }
   }
 }
@@ -52,14 +52,13 @@ void HeldRings::freeze(std::vector<Frozen>& into) {
 void HeldRings::clear() {
   open_new_rings();
   std::vector<char> window(ring::window_size);
-  const uint64_t deadline = trace_time() + ring::patience_for_writers;
+  const uint64_t deadline = trace_time() + ring::writer_timeout;
   for (auto& [number, ring] : rings_) {
     do {
       ring.reader->begin_pass(ring::Reach::everything);
       for (ring::Batch batch; ring.reader->read(window, batch);) batch = {};
     } while (ring.reader->awaits_writer() && trace_time() < deadline);
-    journal_->save(number,
-                   {.reader = ring.reader->bookmark(), .earlier_chunks = dropped_in(number)});
+    journal_->save(number, {.reader = ring.reader->cursor(), .earlier_chunks = dropped_in(number)});
   }
   const std::lock_guard lock(mutex_);
   written_ = {};

@@ -17,8 +17,8 @@ namespace tracer::consumerd {
 // consumer that takes over cuts the files back to it and reads on.
 struct Checkpoint {
   uint64_t chunk = 0;
-  ring::Reader::Bookmark reader = {};
-  // Set if the batch at the bookmark was split over files: its time, and how much of it is written.
+  ring::Reader::Cursor reader = {};
+  // Set if the batch at the cursor was split over files: its time, and how much of it is written.
   std::optional<uint64_t> split_time = {};
   uint64_t split_bytes = 0;
   Stream::Position stream = {};

@@ -42,7 +42,7 @@ class RingSource {
   // Returns what the flag was.
   virtual bool set_active(bool active) = 0;
   // Whether a stop found writers waiting for room, who have yet to count their events as lost.
-  [[nodiscard]] virtual bool has_stranded_writers() const { return false; }
+  [[nodiscard]] virtual bool has_blocked_writers() const { return false; }
 
   // After prepare_to_sleep(), a filled sub-buffer or wake() ends sleep(), even if it comes first.
   virtual void prepare_to_sleep() = 0;

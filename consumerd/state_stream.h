@@ -11,8 +11,8 @@ namespace tracer::consumerd {
 inline Stream::Options state_stream_options() { return {consumer::state_stream_class, "state"}; }
 
 // As one packet, each record at its `since`, by which they must be in order.
-template <typename StreamOrLane>
-void write_state_records(StreamOrLane& stream, const std::vector<consumer::StateRecord>& records) {
+template <typename AnyStream>
+void write_state_records(AnyStream& stream, const std::vector<consumer::StateRecord>& records) {
   if (records.empty()) return;
   std::string bytes;
   uint64_t previous = records.front().since;

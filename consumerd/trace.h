@@ -46,7 +46,7 @@ class Trace {
   const consumer::OpenTrace options_;
   Declarations declarations_;
   Journal journal_;
-  std::optional<Lane> state_;
+  std::optional<CheckpointedStream> state_;
 
   mutable std::mutex mutex_;  // the owner takes it to change what follows, and others to read it
   std::shared_ptr<TraceOutput> chunk_;

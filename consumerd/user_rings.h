@@ -55,7 +55,7 @@ class UserRings final : public RingSource {
     return was_active;
   }
 
-  [[nodiscard]] bool has_stranded_writers() const override {
+  [[nodiscard]] bool has_blocked_writers() const override {
     return load_relaxed(file_.header().active) == 0 &&
            load_acquire(file_.header().blocked_writers) != 0;
   }

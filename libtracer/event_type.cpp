@@ -42,7 +42,7 @@ bool EventType::encode_schema(const tracer_event& event, Bytes& schema) {
       out.text(label.name).value(label.value);
     }
   });
-  return understood && !schema.failed() && schema.size() < application::largest_message / 2;
+  return understood && !schema.failed() && schema.size() < application::max_message_size / 2;
 }
 
 EventType* EventType::create_for(const tracer_event& event, const Bytes& schema) {

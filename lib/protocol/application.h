@@ -20,7 +20,7 @@
 namespace tracer::application {
 
 constexpr uint32_t protocol_version = 1;
-constexpr uint32_t largest_message = 1U << 20U;
+constexpr uint32_t max_message_size = 1U << 20U;
 
 // Each message is this header and `size` bytes: values as they lie in memory, and texts as a
 // 32-bit size and that many bytes.
@@ -135,7 +135,7 @@ bool take_messages(std::string_view& bytes, Handle handle) {
   for (;;) {
     Decoder stream(bytes);
     const auto header = stream.value<MessageHeader>();
-    if (header.size > largest_message) return false;
+    if (header.size > max_message_size) return false;
     Decoder body(stream.take(header.size));
     if (stream.overran()) return true;
     bytes = stream.rest();

@@ -14,14 +14,14 @@ namespace {
 
 using nlohmann::json;
 
-constexpr size_t largest_reply = gibibyte;
+constexpr size_t max_reply_size = gibibyte;
 
 // The library's parser recurses, and believes the lengths it reads, so both are checked first.
 bool skip_item(std::string_view& bytes, unsigned depth) {
   enum Major { byte_string = 2, text_string, array, map, tag };
-  constexpr unsigned deepest = 32;
+  constexpr unsigned max_depth = 32;
   constexpr unsigned first_wide = 24;
-  if (bytes.empty() || depth > deepest) return false;
+  if (bytes.empty() || depth > max_depth) return false;
   const unsigned major = static_cast<uint8_t>(bytes[0]) >> 5U;
   uint64_t argument = static_cast<uint8_t>(bytes[0]) & 31U;
   bytes.remove_prefix(1);
@@ -56,13 +56,13 @@ json decode_message(std::string_view bytes) {
   throw ConnectionLost("malformed message");
 }
 
-Connection::Connection(Fd socket, std::string peer, uint64_t patience_ns)
-    : socket_(std::move(socket)), peer_(std::move(peer)), patience_ns_(patience_ns) {}
+Connection::Connection(Fd socket, std::string peer, uint64_t timeout_ns)
+    : socket_(std::move(socket)), peer_(std::move(peer)), timeout_ns_(timeout_ns) {}
 
 json Connection::exchange(std::string_view id, json body, const std::vector<int>& descriptors) {
   send({{"request", id}, {"body", std::move(body)}}, descriptors);
   Descriptors unused;
-  json reply = receive(unused, largest_reply);
+  json reply = receive(unused, max_reply_size);
   if (!reply.contains("error")) return std::move(reply["body"]);
   if (reply.value("usage", false)) throw UsageError(reply["error"].get<std::string>());
   throw Error(reply["error"].get<std::string>());
@@ -102,7 +102,7 @@ void Connection::send(const json& message, const std::vector<int>& descriptors) 
     if (result >= 0) {
       sent += result;
     } else if (errno == EAGAIN) {
-      await(POLLOUT, patience_ns_);
+      await(POLLOUT, timeout_ns_);
     } else {
       throw ConnectionLost(fmt::format("{} closed the connection", peer_));
     }
@@ -129,19 +129,19 @@ void Connection::receive_bytes(void* into, size_t size, Descriptors& descriptors
     if (result > 0) {
       received += result;
     } else if (result < 0 && errno == EAGAIN) {
-      await(POLLIN, patience_ns_);
+      await(POLLIN, timeout_ns_);
     } else {
       throw ConnectionLost(fmt::format("{} closed the connection", peer_));
     }
   }
 }
 
-void Connection::await(short events, uint64_t patience_ns) const {
+void Connection::await(short events, uint64_t timeout_ns) const {
   pollfd watched{fd(), events, 0};
-  const timespec timeout = to_timespec(patience_ns);
-  if (ppoll(&watched, 1, patience_ns == 0 ? nullptr : &timeout, nullptr) == 0) {
+  const timespec timeout = to_timespec(timeout_ns);
+  if (ppoll(&watched, 1, timeout_ns == 0 ? nullptr : &timeout, nullptr) == 0) {
     throw ConnectionLost(
-        fmt::format("{} did not answer within {}", peer_, format_duration(patience_ns)));
+        fmt::format("{} did not answer within {}", peer_, format_duration(timeout_ns)));
   }
 }
 

@@ -26,9 +26,9 @@ class Connection {
   using Handler = std::function<nlohmann::json(const nlohmann::json&, Descriptors&)>;
   using Handlers = std::map<std::string, Handler, std::less<>>;
 
-  // `peer` names the other side in errors. A peer may pause for `patience_ns` within a message
+  // `peer` names the other side in errors. A peer may pause for `timeout_ns` within a message
   // or before a reply; 0 is for ever.
-  Connection(Fd socket, std::string peer, uint64_t patience_ns = 0);
+  Connection(Fd socket, std::string peer, uint64_t timeout_ns = 0);
 
   // Throws what the peer's handler threw, as Error or UsageError.
   template <typename Request>
@@ -59,11 +59,11 @@ class Connection {
   void send(const nlohmann::json& message, const std::vector<int>& descriptors);
   nlohmann::json receive(Descriptors& descriptors, size_t size_limit);
   void receive_bytes(void* into, size_t size, Descriptors& descriptors);
-  void await(short events, uint64_t patience_ns) const;
+  void await(short events, uint64_t timeout_ns) const;
 
   Fd socket_;
   std::string peer_;
-  uint64_t patience_ns_;
+  uint64_t timeout_ns_;
 };
 
 // Throws ConnectionLost unless `bytes` is CBOR of bounded depth.

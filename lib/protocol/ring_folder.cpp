@@ -29,12 +29,12 @@ ring::RecordShape decode_shape(Decoder& in) {
   ring::RecordShape shape;
   shape.id = in.value<uint32_t>();
   shape.trailing = in.value<uint32_t>();
-  bool is_sound = shape.id < TRACER_ID_LIMIT && shape.trailing < 1U << 30U;
+  bool is_valid = shape.id < TRACER_ID_LIMIT && shape.trailing < 1U << 30U;
   for (auto left = in.value<uint32_t>(); left > 0 && !in.overran(); --left) {
     const auto step = shape.steps.emplace_back(in.value<ring::RecordShape::Step>());
-    is_sound &= step.element_size == 0 || step.fixed >= sizeof(uint32_t);
+    is_valid &= step.element_size == 0 || step.fixed >= sizeof(uint32_t);
   }
-  if (!is_sound) fail("an event's layout is damaged");
+  if (!is_valid) fail("an event's layout is damaged");
   return shape;
 }
 

@@ -11,10 +11,10 @@
 namespace tracer {
 namespace {
 
-constexpr size_t most_actions = 16;
-constexpr size_t most_captures = 32;
-constexpr size_t longest_capture = 255;
-constexpr uint64_t longest_delay = 3600 * second;
+constexpr size_t max_actions = 16;
+constexpr size_t max_captures = 32;
+constexpr size_t max_capture_size = 255;
+constexpr uint64_t max_delay = 3600 * second;
 
 std::string context_field(std::string name) {
   std::ranges::replace(name, '-', '_');
@@ -35,8 +35,8 @@ void resolve_context(Capture& capture, const std::string& name, Domain domain) {
 }
 
 void check_condition(const ConditionSpec& condition) {
-  if (condition.captures.size() > most_captures) {
-    fail_usage("a condition has at most {} captures", most_captures);
+  if (condition.captures.size() > max_captures) {
+    fail_usage("a condition has at most {} captures", max_captures);
   }
   for (const std::string& text : condition.captures) {
     Capture::parse(text, condition.rule.domain);
@@ -60,7 +60,7 @@ void check_action(const ActionSpec& action, const ConditionSpec& condition) {
   if (action.kind != ActionKind::notify && action.session.empty()) {
     fail_usage("{} needs the name of a session", name_of(action.kind));
   }
-  if (action.delay_ns > longest_delay) fail_usage("--delay is at most 1h");
+  if (action.delay_ns > max_delay) fail_usage("--delay is at most 1h");
   if (condition.kind == ConditionKind::rotation_end && action.kind == ActionKind::rotate &&
       action.session == condition.session && !policy.once && policy.count == 1) {
     fail_usage("rotating {} whenever it has rotated would never end; use 'tracer enable-rotation'",
@@ -75,8 +75,8 @@ uint64_t RatePolicy::due_within(uint64_t matches) const {
 }
 
 void TriggerSpec::check() const {
-  if (actions.empty() || actions.size() > most_actions) {
-    fail_usage("a trigger has 1 to {} actions", most_actions);
+  if (actions.empty() || actions.size() > max_actions) {
+    fail_usage("a trigger has 1 to {} actions", max_actions);
   }
   check_condition(condition);
   for (const ActionSpec& action : actions) check_action(action, condition);
@@ -84,7 +84,7 @@ void TriggerSpec::check() const {
 
 Capture Capture::parse(const std::string& text, Domain domain) {
   constexpr std::string_view context_prefix = "$ctx.";
-  if (text.size() > longest_capture) fail_usage("--capture is at most {} bytes", longest_capture);
+  if (text.size() > max_capture_size) fail_usage("--capture is at most {} bytes", max_capture_size);
   if (text.starts_with("$app.")) {
     fail_usage("--capture: $app contexts are not supported; make the value a field of the event");
   }

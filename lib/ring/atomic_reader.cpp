@@ -8,20 +8,20 @@ namespace {
 
 // A writer that was only preempted loses its event if it is given up, so the reader waits long
 // unless the wait would cost other events.
-constexpr uint64_t patience = 2 * second;
-constexpr uint64_t patience_when_filling = 20 * millisecond;
+constexpr uint64_t commit_timeout = 2 * second;
+constexpr uint64_t commit_timeout_when_filling = 20 * millisecond;
 
 }  // namespace
 
-Reader::Bookmark AtomicReader::bookmark() const {
-  Bookmark bookmark = Reader::bookmark();
-  bookmark.next_count = next_count_;
-  return bookmark;
+Reader::Cursor AtomicReader::cursor() const {
+  Cursor cursor = Reader::cursor();
+  cursor.next_count = next_count_;
+  return cursor;
 }
 
-void AtomicReader::resume(const Bookmark& bookmark) {
-  Reader::resume(bookmark);
-  next_count_ = bookmark.next_count;
+void AtomicReader::resume(const Cursor& cursor) {
+  Reader::resume(cursor);
+  next_count_ = cursor.next_count;
 }
 
 uint64_t AtomicReader::backlog() const {
@@ -125,8 +125,9 @@ bool AtomicReader::gives_up_waiting() {
     stuck_since_ = passed_at_;
     stuck_end_ = end_;
   }
-  const bool filling = !is_patient_ && backlog() > ring_size(ring_.geometry) / 2;
-  if (passed_at_ - stuck_since_ >= (filling ? patience_when_filling : patience)) return true;
+  const bool filling = !is_blocking_ && backlog() > ring_size(ring_.geometry) / 2;
+  if (passed_at_ - stuck_since_ >= (filling ? commit_timeout_when_filling : commit_timeout))
+    return true;
   stuck_at_ = tail_;
   return false;
 }
@@ -142,7 +143,7 @@ uint64_t AtomicReader::find_frame(uint64_t position, std::span<char> room) const
 }
 
 // Whether the writer of the frame at the tail has finished since the ring was copied.
-bool AtomicReader::mend_copy(uint64_t hole_end, std::span<char> room) {
+bool AtomicReader::repair_copy(uint64_t hole_end, std::span<char> room) {
   for (tracer_frame frame{};; sleep_ns(millisecond)) {
     copy_again(tail_, hole_end);
     if (copy_frame(tail_, room, frame) == Found::frame) return true;
@@ -171,7 +172,7 @@ bool AtomicReader::read(std::span<char> window, Batch& batch) {
     // After an overwrite the tail is rarely at a frame's start, and there is nobody to wait for.
     if (next_count_ && !gives_up_waiting()) return finish_pass(batch);
     position = find_frame(position, window);
-    if (is_frozen() && next_count_ && mend_copy(position, window)) return true;
+    if (is_frozen() && next_count_ && repair_copy(position, window)) return true;
     // At the end of a copy, an unfinished frame is one that came too late for it.
     if (position == end_ && !is_frozen()) count_missing(end_claim_, batch);
   }
@@ -191,10 +192,10 @@ bool AtomicReader::is_overwritten(uint64_t position) const {
          ring_size(ring_.geometry);
 }
 
-std::unique_ptr<Reader> AtomicReader::make_twin(const RingView& copy, uint64_t start) const {
-  auto twin = std::make_unique<AtomicReader>(copy);
-  twin->next_count_ = start == tail_ ? next_count_ : std::nullopt;
-  return twin;
+std::unique_ptr<Reader> AtomicReader::make_clone(const RingView& copy, uint64_t start) const {
+  auto clone = std::make_unique<AtomicReader>(copy);
+  clone->next_count_ = start == tail_ ? next_count_ : std::nullopt;
+  return clone;
 }
 
 }  // namespace tracer::ring

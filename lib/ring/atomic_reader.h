@@ -12,8 +12,8 @@ class AtomicReader final : public Reader {
  public:
   using Reader::Reader;
 
-  [[nodiscard]] Bookmark bookmark() const override;
-  void resume(const Bookmark& bookmark) override;
+  [[nodiscard]] Cursor cursor() const override;
+  void resume(const Cursor& cursor) override;
   void begin_pass(Reach reach) override;
   bool read(std::span<char> window, Batch& batch) override;
   [[nodiscard]] bool has_full_subbuffer() const override;
@@ -24,8 +24,8 @@ class AtomicReader final : public Reader {
 
   [[nodiscard]] Extent find_unread() override;
   [[nodiscard]] bool is_overwritten(uint64_t position) const override;
-  [[nodiscard]] std::unique_ptr<Reader> make_twin(const RingView& copy,
-                                                  uint64_t start) const override;
+  [[nodiscard]] std::unique_ptr<Reader> make_clone(const RingView& copy,
+                                                   uint64_t start) const override;
 
   // Bytes written and not yet read.
   [[nodiscard]] uint64_t backlog() const;
@@ -35,7 +35,7 @@ class AtomicReader final : public Reader {
   bool skip_overwritten(Batch& batch);
   bool gives_up_waiting();
   [[nodiscard]] uint64_t find_frame(uint64_t position, std::span<char> room) const;
-  bool mend_copy(uint64_t hole_end, std::span<char> room);
+  bool repair_copy(uint64_t hole_end, std::span<char> room);
 
   uint64_t end_ = 0;
   uint64_t end_claim_ = 0;

@@ -50,9 +50,9 @@ uint64_t Reader::read_clock() {
 void Reader::observe_counters(Reach reach, uint64_t now) {
   reach_ = reach;
   passed_at_ = now;
-  const bool oversized_is_sound = oversized_.observe(load_acquire(ring_.control->oversized), now);
-  const bool lost_is_sound = lost_.observe(load_acquire(ring_.control->lost), now);
-  if (!oversized_is_sound || !lost_is_sound || load_relaxed(ring_.control->tail) != tail_) {
+  const bool oversized_is_valid = oversized_.observe(load_acquire(ring_.control->oversized), now);
+  const bool lost_is_valid = lost_.observe(load_acquire(ring_.control->lost), now);
+  if (!oversized_is_valid || !lost_is_valid || load_relaxed(ring_.control->tail) != tail_) {
     ++damaged_regions_;
     move_tail(tail_);
   }
@@ -80,17 +80,17 @@ void Reader::move_tail(uint64_t position) {
 // Pairs with the writers' acquiring load: what lies below has been copied out.
 void Reader::release_tail() { store_release(ring_.control->tail, tail_); }
 
-Reader::Bookmark Reader::bookmark() const {
+Reader::Cursor Reader::cursor() const {
   return {tail_, last_time_, passed_at_, damaged_regions_, lost_, oversized_, {}};
 }
 
-void Reader::resume(const Bookmark& bookmark) {
-  last_time_ = bookmark.last_time;
-  passed_at_ = bookmark.passed_at;
-  damaged_regions_ = bookmark.damaged_regions;
-  lost_ = bookmark.lost;
-  oversized_ = bookmark.oversized;
-  move_tail(bookmark.tail);
+void Reader::resume(const Cursor& cursor) {
+  last_time_ = cursor.last_time;
+  passed_at_ = cursor.passed_at;
+  damaged_regions_ = cursor.damaged_regions;
+  lost_ = cursor.lost;
+  oversized_ = cursor.oversized;
+  move_tail(cursor.tail);
 }
 
 }  // namespace tracer::ring

@@ -70,7 +70,7 @@ struct RingView {
 };
 
 // How long a flush or a snapshot waits for a record that is being written.
-constexpr uint64_t patience_for_writers = 250'000'000;
+constexpr uint64_t writer_timeout = 250'000'000;
 
 // The consumer's end of one ring.
 class Reader {
@@ -81,7 +81,7 @@ class Reader {
   virtual ~Reader() = default;
 
   // All that another reader needs to go on from here.
-  struct Bookmark {
+  struct Cursor {
     uint64_t tail = 0;
     uint64_t last_time = 0;
     uint64_t passed_at = 0;
@@ -90,8 +90,8 @@ class Reader {
     CounterWatch oversized;
     std::optional<uint64_t> next_count;  // of an atomic ring
   };
-  [[nodiscard]] virtual Bookmark bookmark() const;
-  virtual void resume(const Bookmark& bookmark);
+  [[nodiscard]] virtual Cursor cursor() const;
+  virtual void resume(const Cursor& cursor);
 
   // From now on, writers get back the room of what was read only by release_tail(), which must
   // come before the next pass.
@@ -99,7 +99,7 @@ class Reader {
   void release_tail();
 
   // For a ring whose writers wait for room: waiting for one of them then costs the others no event.
-  void be_patient() { is_patient_ = true; }
+  void set_blocking() { is_blocking_ = true; }
 
   // Fixes how far read() goes, so that a pass ends however fast the writers are.
   virtual void begin_pass(Reach reach) = 0;
@@ -127,8 +127,8 @@ class Reader {
   [[nodiscard]] virtual Extent find_unread() = 0;
   [[nodiscard]] virtual bool is_overwritten(uint64_t position) const = 0;
   // A reader of the same kind, for a copy that begins at `start`.
-  [[nodiscard]] virtual std::unique_ptr<Reader> make_twin(const RingView& copy,
-                                                          uint64_t start) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Reader> make_clone(const RingView& copy,
+                                                           uint64_t start) const = 0;
 
   // For a frozen reader: copies a stretch of the ring anew.
   void copy_again(uint64_t start, uint64_t end);
@@ -152,7 +152,7 @@ class Reader {
   uint64_t passed_at_;
   uint64_t damaged_regions_ = 0;
   Reach reach_ = Reach::full_subbuffers;
-  bool is_patient_ = false;
+  bool is_blocking_ = false;
   CounterWatch lost_;
   CounterWatch oversized_;
 

@@ -28,13 +28,13 @@ uint64_t Reader::copy_intact(const Extent& extent, char* into) const {
 }
 
 std::unique_ptr<Reader> Reader::freeze() {
-  constexpr int most_attempts = 50;
+  constexpr int max_attempts = 50;
   auto copy = std::make_unique<Copy>();
   copy->data = std::make_unique_for_overwrite<char[]>(ring_size(ring_.geometry));
   copy->original = ring_.data;
   Control& control = copy->control;
   // A copy that the writers lapped, as while this thread was preempted, is taken again.
-  for (int attempt = 0; attempt < most_attempts; ++attempt) {
+  for (int attempt = 0; attempt < max_attempts; ++attempt) {
     const Extent extent = find_unread();
     control.head = extent.head;
     control.lost = load_acquire(ring_.control->lost);
@@ -48,14 +48,14 @@ std::unique_ptr<Reader> Reader::freeze() {
   view.geometry.overwrite = 0;
   view.control = &control;
   view.data = copy->data.get();
-  std::unique_ptr<Reader> twin = make_twin(view, control.tail);
-  twin->tail_ = control.tail;
-  twin->last_time_ = last_time_;
-  twin->lost_ = lost_;
-  twin->oversized_ = oversized_;
-  if (control.tail != tail_) twin->lost_.skip_to_next_take();
-  twin->copy_ = std::move(copy);
-  return twin;
+  std::unique_ptr<Reader> clone = make_clone(view, control.tail);
+  clone->tail_ = control.tail;
+  clone->last_time_ = last_time_;
+  clone->lost_ = lost_;
+  clone->oversized_ = oversized_;
+  if (control.tail != tail_) clone->lost_.skip_to_next_take();
+  clone->copy_ = std::move(copy);
+  return clone;
 }
 
 void Reader::copy_again(uint64_t start, uint64_t end) {
@@ -68,7 +68,7 @@ void Reader::copy_again(uint64_t start, uint64_t end) {
 }
 
 bool Reader::has_waited_for_writers() const {
-  return ring_.clock() - copy_->made >= patience_for_writers;
+  return ring_.clock() - copy_->made >= writer_timeout;
 }
 
 }  // namespace tracer::ring

@@ -15,9 +15,9 @@ bool SubbufferReader::has_full_subbuffer() const {
 void SubbufferReader::begin_pass(Reach reach) {
   const uint64_t head = load_acquire(ring_.control->head);
   const uint64_t now = read_clock();
-  const bool is_sound = is_plausible(head - tail_, now);
+  const bool is_valid = is_plausible(head - tail_, now);
   observe_counters(reach, now);
-  if (!is_sound) {
+  if (!is_valid) {
     skip_damage(head);
     end_ = tail_;
   } else if (reach != Reach::full_subbuffers) {
@@ -109,7 +109,7 @@ bool SubbufferReader::read(std::span<char> window, Batch& batch) {
 
 Reader::Extent SubbufferReader::find_unread() {
   const uint64_t head = load_acquire(ring_.control->head);
-  const uint64_t deadline = ring_.clock() + patience_for_writers;
+  const uint64_t deadline = ring_.clock() + writer_timeout;
   uint64_t end = whole_below(head);
   while (awaits_writer() && ring_.clock() < deadline) {
     sleep_ns(100 * microsecond);
@@ -128,7 +128,8 @@ bool SubbufferReader::is_overwritten(uint64_t position) const {
 }
 
 // A copy holds only whole records, whoever wrote them.
-std::unique_ptr<Reader> SubbufferReader::make_twin(const RingView& copy, uint64_t /*start*/) const {
+std::unique_ptr<Reader> SubbufferReader::make_clone(const RingView& copy,
+                                                    uint64_t /*start*/) const {
   return std::make_unique<SubbufferReader>(copy);
 }
 

@@ -21,8 +21,8 @@ class SubbufferReader : public Reader {
  private:
   [[nodiscard]] Extent find_unread() override;
   [[nodiscard]] bool is_overwritten(uint64_t position) const override;
-  [[nodiscard]] std::unique_ptr<Reader> make_twin(const RingView& copy,
-                                                  uint64_t start) const override;
+  [[nodiscard]] std::unique_ptr<Reader> make_clone(const RingView& copy,
+                                                   uint64_t start) const override;
   bool skip_overwritten(Batch& batch);
   void skip_damage(uint64_t from);
 

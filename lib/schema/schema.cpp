@@ -14,12 +14,12 @@
 namespace tracer {
 namespace {
 
-constexpr size_t longest_name = 255;
+constexpr size_t max_name_size = 255;
 
 std::string decode_name(binary::Decoder& in, std::string_view what) {
   const std::string_view name = in.text();
-  if (name.empty() || name.size() > longest_name || printable(name) != name) {
-    fail("{} must be 1 to {} printable bytes", what, longest_name);
+  if (name.empty() || name.size() > max_name_size || printable(name) != name) {
+    fail("{} must be 1 to {} printable bytes", what, max_name_size);
   }
   return std::string(name);
 }

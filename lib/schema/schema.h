@@ -53,7 +53,7 @@ struct Schema {
   int level = TRACER_LEVEL_INFO;
   tracer_role role = TRACER_ROLE_EVENT;
 
-  // Decodes what an application declared. Throws an Error that names the event and the flaw.
+  // Decodes what an application declared. Throws an Error that names the event and what is wrong.
   static Schema decode(std::string_view bytes);
 
   // The name without "_begin" or "_end" for a span's events; otherwise the name.

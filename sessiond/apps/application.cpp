@@ -15,15 +15,15 @@ namespace {
 using application::Decoder;
 using application::Kind;
 
-constexpr size_t most_events = 200000;
-constexpr size_t most_libraries = 4096;
-constexpr size_t most_problems = 8;
-constexpr int longest_stall_seconds = 5;
-constexpr size_t most_unsent_bytes = 32 * mebibyte;
+constexpr size_t max_events = 200000;
+constexpr size_t max_libraries = 4096;
+constexpr size_t max_problems = 8;
+constexpr int max_stall_seconds = 5;
+constexpr size_t max_unsent_bytes = 32 * mebibyte;
 
 // Up to the first NUL, which would end it in a record.
-std::string bounded_text(std::string_view text, size_t longest) {
-  return std::string(text.substr(0, std::min(text.find('\0'), longest)));
+std::string bounded_text(std::string_view text, size_t max_size) {
+  return std::string(text.substr(0, std::min(text.find('\0'), max_size)));
 }
 
 }  // namespace
@@ -41,12 +41,12 @@ bool Application::receive(SchemaStore& schemas) {
   if (size <= 0) return size < 0 && errno == EAGAIN;
   input_.append(block.data(), size);
   std::string_view rest = input_;
-  const bool sound = application::take_messages(rest, [&](Kind kind, Decoder& body) {
+  const bool is_valid = application::take_messages(rest, [&](Kind kind, Decoder& body) {
     return handle(kind, body, schemas) && !body.overran();
   });
   if (registered_ && rest.size() != input_.size()) stalled_seconds_ = 0;
   std::string(rest).swap(input_);
-  return sound;
+  return is_valid;
 }
 
 bool Application::handle(Kind kind, Decoder& body, SchemaStore& schemas) {
@@ -91,7 +91,7 @@ bool Application::greet(Decoder& body) {
 }
 
 bool Application::declare(Decoder& body, SchemaStore& schemas) {
-  if (body.value<uint32_t>() != events.size() || events.size() == most_events) return false;
+  if (body.value<uint32_t>() != events.size() || events.size() == max_events) return false;
   const Schema*& event = events.emplace_back();
   try {
     event = schemas.intern(body.rest(), peer.uid);
@@ -112,13 +112,13 @@ void Application::add_library(Decoder& body) {
   for (const char byte : build_id)
     library.build_id += fmt::format("{:02x}", static_cast<uint8_t>(byte));
   if (library.path.empty()) library.path = executable;
-  if (libraries.size() < most_libraries && std::ranges::count(libraries, library) == 0) {
+  if (libraries.size() < max_libraries && std::ranges::count(libraries, library) == 0) {
     libraries.push_back(std::move(library));
   }
 }
 
 void Application::add_problem(const std::string& problem) {
-  if (problems.size() < most_problems) problems.insert(problem);
+  if (problems.size() < max_problems) problems.insert(problem);
 }
 
 application::Message<std::string> Application::queue(Kind kind, std::shared_ptr<const Fd> file) {
@@ -183,7 +183,7 @@ void Application::ask_for_state_dump() {
 
 // Seconds are counted, and not measured, so that a daemon that was itself frozen drops nobody.
 bool Application::has_stalled() {
-  return is_in_mid_message() && ++stalled_seconds_ > longest_stall_seconds;
+  return is_in_mid_message() && ++stalled_seconds_ > max_stall_seconds;
 }
 
 void Application::flush() {
@@ -197,7 +197,7 @@ void Application::flush() {
       size_t unsent = 0;
       for (const Outgoing& outgoing : output_) unsent += outgoing.bytes.size();
       // The server then sees the end of the input. A process that lives registers anew.
-      if (!is_full || unsent > most_unsent_bytes) {
+      if (!is_full || unsent > max_unsent_bytes) {
         shutdown(fd(), SHUT_RDWR);
         output_.clear();
       }

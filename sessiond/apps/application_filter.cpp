@@ -43,9 +43,9 @@ std::shared_ptr<const ApplicationFilter> ApplicationFilters::compile(
       .text(bytes_of(program.code))
       .text(bytes_of(program.inputs))
       .text(program.patterns);
-  if (encoded.size() > application::largest_message / 2) {
+  if (encoded.size() > application::max_message_size / 2) {
     fail("the filters on one event take over {} together; simplify them",
-         format_size(application::largest_message / 2));
+         format_size(application::max_message_size / 2));
   }
   std::weak_ptr<const ApplicationFilter>& known = by_program_[encoded];
   if (auto shared = known.lock()) return shared;

@@ -7,7 +7,7 @@
 namespace tracer::sessiond {
 namespace {
 
-constexpr size_t most_departed_bytes = mebibyte;
+constexpr size_t max_departed_bytes = mebibyte;
 
 const Schema process_schema{"tracer_state:process",
                             {{"vpid", TRACER_TYPE_I32},
@@ -67,7 +67,7 @@ void ProcessList::forget(const Application& application) {
   for (const StateEvent& event : departed.events) departed.bytes += event.fields.size();
   departed_bytes_ += departed.bytes;
   departed_.push_back(std::move(departed));
-  for (; departed_bytes_ > most_departed_bytes; departed_.pop_front()) {
+  for (; departed_bytes_ > max_departed_bytes; departed_.pop_front()) {
     departed_bytes_ -= departed_.front().bytes;
   }
 }

@@ -59,12 +59,13 @@ bool UserRecording::admits(const Application& application) {
          config_->tracker(Domain::user, "vgid").allows(application.hello.vgid, gid);
 }
 
-void UserRecording::note_sighting(const Application& application, bool admitted) {
+void UserRecording::observe(const Application& application, bool admitted) {
   Known& known = know(application);
-  if (admitted && !std::exchange(known.counted, true)) ++sightings_.applications;
+  if (admitted && !std::exchange(known.counted, true)) ++observations_.applications;
   for (const Schema* event :
        std::span(application.events).subspan(admitted ? known.events_seen : 0)) {
-    if (event != nullptr) (admitted ? sightings_.events : sightings_.events_left_out).insert(event);
+    if (event != nullptr)
+      (admitted ? observations_.events : observations_.events_left_out).insert(event);
   }
   if (admitted) known.events_seen = application.events.size();
 }
@@ -79,7 +80,7 @@ std::vector<uint32_t> UserRecording::wanted_events(const Application& applicatio
     const auto [selection, is_new] = selections.try_emplace(event);
     if (is_new) {
       selection->second = select_event(*event, application, rules_.at(stream_class),
-                                       *variables_->names(), filters_, sightings_.problems);
+                                       *variables_->names(), filters_, observations_.problems);
     }
     if (selection->second.is_wanted) numbers.push_back(number);
   }
@@ -113,7 +114,7 @@ void UserRecording::note_filter_engines(const Application& application) {
 
 void UserRecording::extend_plan(const Application& application, Plan& plan) {
   const bool admitted = admits(application);
-  if (active_) note_sighting(application, admitted);
+  if (active_) observe(application, admitted);
   if (!admitted) return;
 
   std::set<uint32_t>& attached = know(application).attached;
@@ -132,7 +133,7 @@ void UserRecording::extend_plan(const Application& application, Plan& plan) {
       std::optional<Plan::Rings> granted = rings_.rings_for(channel, application, plan);
       if (!granted) continue;
       Plan::Rings& rings = *granted;
-      rings.attach.inherited = config_->tracker(Domain::user, "vpid").admits_strangers() ? 1 : 0;
+      rings.attach.inherited = config_->tracker(Domain::user, "vpid").allows_unlisted() ? 1 : 0;
       for (const uint32_t number : numbers) {
         const Schema* event = application.events[number];
         application::Binding binding = bind_filter(application, channel.stream_class, event, plan);
@@ -143,20 +144,20 @@ void UserRecording::extend_plan(const Application& application, Plan& plan) {
       plan.rings[rings.attach.handle] = rings;
       attached.insert(channel.stream_class);
     } catch (const Error& error) {
-      sightings_.problems.insert(error.what());
+      observations_.problems.insert(error.what());
     }
   }
 }
 
 void UserRecording::describe(const Application& application) {
-  constexpr size_t most_problems = 20;
+  constexpr size_t max_problems = 20;
   note_filter_engines(application);
   if (!admits(application)) return;
   // Once it is stopped, a session still takes the libraries that were loaded while it ran.
   if (!active_ && !processes_.has_described(application)) return;
   for (const std::string& problem : application.problems) {
-    if (sightings_.problems.size() < most_problems) {
-      sightings_.problems.insert(fmt::format("{}: {}", application.label(), problem));
+    if (observations_.problems.size() < max_problems) {
+      observations_.problems.insert(fmt::format("{}: {}", application.label(), problem));
     }
   }
   processes_.describe(application);

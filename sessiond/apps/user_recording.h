@@ -9,7 +9,7 @@
 namespace tracer::sessiond {
 
 // What a session has met while it ran, to explain a rule that matched nothing.
-struct Sightings {
+struct Observations {
   std::set<const Schema*> events;
   std::set<const Schema*> events_left_out;  // of applications that the session may not record
   std::set<std::string> problems;
@@ -38,7 +38,7 @@ class UserRecording {
 
   [[nodiscard]] const AppliedRules& rules() const { return rules_; }
   [[nodiscard]] ProcessList& processes() { return processes_; }
-  [[nodiscard]] const Sightings& sightings() const { return sightings_; }
+  [[nodiscard]] const Observations& observations() const { return observations_; }
 
  private:
   struct Known {
@@ -51,7 +51,7 @@ class UserRecording {
 
   Known& know(const Application& application);
   bool admits(const Application& application);
-  void note_sighting(const Application& application, bool admitted);
+  void observe(const Application& application, bool admitted);
   std::vector<uint32_t> wanted_events(const Application& application, uint32_t stream_class);
   // Notes with each rule how this application runs its filter.
   void note_filter_engines(const Application& application);
@@ -70,7 +70,7 @@ class UserRecording {
   bool active_ = false;
   std::map<uint32_t, std::map<const Schema*, Selection>> selections_;  // by stream class
   std::map<uint64_t, Known> known_;                                    // by application number
-  Sightings sightings_;
+  Observations observations_;
 };
 
 }  // namespace tracer::sessiond

@@ -7,11 +7,11 @@
 namespace tracer::sessiond {
 
 void check_name(std::string_view what, const std::string& name) {
-  constexpr size_t longest_name = 128;
-  if (name.empty() || name.size() > longest_name || name.starts_with('.') ||
+  constexpr size_t max_name_size = 128;
+  if (name.empty() || name.size() > max_name_size || name.starts_with('.') ||
       name.find('/') != std::string::npos || printable(name) != name) {
     fail_usage("{} cannot name a {}: use 1 to {} printable bytes, no '/', and no '.' at the start",
-               in_quotes(name), what, longest_name);
+               in_quotes(name), what, max_name_size);
   }
 }
 

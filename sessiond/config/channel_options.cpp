@@ -15,8 +15,8 @@
 namespace tracer::sessiond {
 namespace {
 
-constexpr uint64_t shortest_timer = 10 * microsecond;
-constexpr uint64_t smallest_file = 4 * kibibyte;
+constexpr uint64_t min_timer = 10 * microsecond;
+constexpr uint64_t min_file_size = 4 * kibibyte;
 
 }  // namespace
 
@@ -32,9 +32,9 @@ ChannelSpec normalize(ChannelSpec spec, Notes& notes) {
                ring::max_subbuffers);
   }
   for (const uint64_t timer : {spec.read_timer_ns, spec.switch_timer_ns}) {
-    if (timer != 0 && timer < shortest_timer) {
+    if (timer != 0 && timer < min_timer) {
       fail_usage("a timer of {} is too short; the least is {}", format_duration(timer),
-                 format_duration(shortest_timer));
+                 format_duration(min_timer));
     }
   }
   if (spec.domain == Domain::kernel && (spec.per_process || spec.blocking_timeout_ns != 0)) {
@@ -79,9 +79,9 @@ ring::Geometry geometry_of(const ChannelSpec& spec) {
 }
 
 void check_file_size(std::string_view option, uint64_t size) {
-  if (size != 0 && size < smallest_file) {
+  if (size != 0 && size < min_file_size) {
     fail_usage("{}: {} is too small; the least is {}", option, format_size(size),
-               format_size(smallest_file));
+               format_size(min_file_size));
   }
 }
 

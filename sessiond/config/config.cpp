@@ -10,9 +10,9 @@
 namespace tracer::sessiond {
 namespace {
 
-constexpr size_t most_channels = 256;
-constexpr size_t most_rules = 10000;
-constexpr uint64_t shortest_rotation = 10 * millisecond;
+constexpr size_t max_channels = 256;
+constexpr size_t max_rules = 10000;
+constexpr uint64_t min_rotation_period = 10 * millisecond;
 
 // Applications are told apart by the ids that they see themselves, so there "pid" is "vpid".
 std::string tracker_attribute(const TrackerSpec& spec) {
@@ -87,7 +87,7 @@ Channel& Config::named_or_default(Domain domain, const std::string& name) {
 }
 
 Channel& Config::add(const ChannelSpec& spec) {
-  if (channels.size() == most_channels) fail("a session has at most {} channels", most_channels);
+  if (channels.size() == max_channels) fail("a session has at most {} channels", max_channels);
   Channel& channel = channels.emplace_back();
   channel.spec = spec;
   channel.stream_class = channels.size();
@@ -132,10 +132,10 @@ void Config::apply(const command::EnableRules& request, Notes& notes) {
     const auto same = std::ranges::find(channel.rules, spec, &Rule::spec);
     if (same != channel.rules.end()) {
       same->enabled = true;
-    } else if (channel.rules.size() < most_rules) {
+    } else if (channel.rules.size() < max_rules) {
       channel.rules.push_back(std::move(rule));
     } else {
-      fail("a channel has at most {} rules; use wildcards", most_rules);
+      fail("a channel has at most {} rules; use wildcards", max_rules);
     }
   }
 }
@@ -199,9 +199,9 @@ void Config::apply(const command::ScheduleRotation& request) {
   if (!request.remove) {
     check_file_size("--size", wanted.size);
     check_file_size("--retain", wanted.retained_size);
-    if (wanted.timer_ns != 0 && wanted.timer_ns < shortest_rotation) {
+    if (wanted.timer_ns != 0 && wanted.timer_ns < min_rotation_period) {
       fail_usage("--timer: {} is too short; the least is {}", format_duration(wanted.timer_ns),
-                 format_duration(shortest_rotation));
+                 format_duration(min_rotation_period));
     }
   }
   RotationSchedule changed = rotation;

@@ -9,12 +9,12 @@
 namespace tracer::sessiond {
 namespace {
 
-constexpr size_t longest_pattern = 255;
+constexpr size_t max_pattern_size = 255;
 
 void check_pattern(const std::string& pattern) {
-  if (pattern.empty() || pattern.size() > longest_pattern || printable(pattern) != pattern) {
+  if (pattern.empty() || pattern.size() > max_pattern_size || printable(pattern) != pattern) {
     fail_usage("the pattern {} is not 1 to {} printable bytes", in_quotes(pattern),
-               longest_pattern);
+               max_pattern_size);
   }
 }
 

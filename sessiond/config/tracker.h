@@ -18,7 +18,7 @@ class Tracker {
     return all_ != (listed_.contains(inner) || listed_.contains(outer));
   }
   [[nodiscard]] bool restricts() const { return !all_ || !listed_.empty(); }
-  [[nodiscard]] bool admits_strangers() const { return all_; }
+  [[nodiscard]] bool allows_unlisted() const { return all_; }
   [[nodiscard]] TrackerSpec spec(Domain domain, const std::string& attribute) const {
     return {domain, attribute, all_, {listed_.begin(), listed_.end()}};
   }

@@ -15,12 +15,12 @@
 namespace tracer::sessiond {
 namespace {
 
-constexpr size_t longest_name = 64;
+constexpr size_t max_name_size = 64;
 
 void check_variable_name(const std::string& name) {
-  if (name.size() > longest_name || !is_identifier(name)) {
+  if (name.size() > max_name_size || !is_identifier(name)) {
     fail_usage("{} cannot name a variable: use 1 to {} letters, digits and '_', and no digit first",
-               in_quotes(name), longest_name);
+               in_quotes(name), max_name_size);
   }
 }
 

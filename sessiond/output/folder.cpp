@@ -14,16 +14,15 @@ namespace tracer::sessiond {
 namespace {
 
 constexpr int folder_flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-constexpr int deepest_level = 16;  // a chunk has three
+constexpr int max_depth = 16;  // a chunk has three
 
 // Calls `visit(parent, name, status)` for the entry, after all that it holds.
 template <typename Visit>
 void walk(int parent, const std::string& name, int level, const Visit& visit) {
   struct stat status {};
   if (fstatat(parent, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) return;
-  Fd fd(S_ISDIR(status.st_mode) && level < deepest_level
-            ? openat(parent, name.c_str(), folder_flags)
-            : -1);
+  Fd fd(S_ISDIR(status.st_mode) && level < max_depth ? openat(parent, name.c_str(), folder_flags)
+                                                     : -1);
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(fd ? fdopendir(fd.get()) : nullptr, closedir);
   if (folder) {
     const int inside = fd.release();

@@ -16,9 +16,9 @@
 namespace tracer::sessiond {
 namespace {
 
-constexpr ptrdiff_t most_clients = 512;
-constexpr size_t largest_request = 4 * mebibyte;
-constexpr uint64_t client_patience = 10 * second;
+constexpr ptrdiff_t max_clients = 512;
+constexpr size_t max_request_size = 4 * mebibyte;
+constexpr uint64_t client_timeout = 10 * second;
 
 void handle_triggers(Connection::Handlers& handlers, triggers::TriggerCommands& commands,
                      const std::function<void()>& on_added) {
@@ -67,7 +67,7 @@ void CommandServer::add_client(Fd socket) {
   });
   // For each user, so that none can lock another out.
   const uint32_t uid = peer_credentials(socket.get()).uid;
-  if (exiting_ || std::ranges::count(clients_, uid, &Client::uid) >= most_clients) return;
+  if (exiting_ || std::ranges::count(clients_, uid, &Client::uid) >= max_clients) return;
   Client& client = clients_.emplace_back();
   client.socket = std::move(socket);
   client.uid = uid;
@@ -101,18 +101,18 @@ void CommandServer::serve(Client& client) {
     transient_ = false;
   });
 
-  bool has_asked = false;
+  bool has_sent_request = false;
   for (auto& [id, handler] : handlers) {
     handler = [&, inner = std::move(handler)](const nlohmann::json& body, auto& descriptors) {
       if (!may_command(user)) fail("this daemon takes commands only from {}", who_may_command());
-      has_asked = true;
+      has_sent_request = true;
 
       return inner(body, descriptors);
     };
   }
   try {
-    Connection connection(duplicate(client.socket.get()), "a client", client_patience);
-    while (triggers.listener() == nullptr) connection.serve_one(handlers, largest_request);
+    Connection connection(duplicate(client.socket.get()), "a client", client_timeout);
+    while (triggers.listener() == nullptr) connection.serve_one(handlers, max_request_size);
     triggers.listener()->stream_to(client.socket.get());
     shutdown(client.socket.get(), SHUT_RDWR);
   } catch (const std::exception&) {
@@ -128,7 +128,7 @@ void CommandServer::serve(Client& client) {
   }
   const std::lock_guard lock(mutex_);
   client.connected = false;
-  if (has_asked) begin_exit_if_unused(0);
+  if (has_sent_request) begin_exit_if_unused(0);
 }
 
 command::Daemon CommandServer::control(const command::DaemonControl& request,

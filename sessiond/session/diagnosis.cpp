@@ -32,8 +32,8 @@ std::string programs_elsewhere() {
   return "";
 }
 
-std::string no_application(const Evidence& evidence) {
-  if (evidence.is_for_command) {
+std::string no_application(const DiagnosisInput& input) {
+  if (input.is_for_command) {
     return "no application registered; check that the command is linked with libtracer, and that "
            "it neither sets TRACER_DISABLE nor runs as another user or with another TRACER_HOME";
   }
@@ -46,9 +46,9 @@ std::string no_application(const Evidence& evidence) {
 
 std::string provider_of(const std::string& name) { return name.substr(0, name.find(':')); }
 
-std::optional<std::string> near_miss(const std::string& pattern, const Sightings& sightings) {
+std::optional<std::string> near_miss(const std::string& pattern, const Observations& observations) {
   std::vector<std::string> names;
-  for (const Schema* event : sightings.events) {
+  for (const Schema* event : observations.events) {
     const std::string name(event->span_name());
     if (pattern == provider_of(name)) return pattern + ":*";
     if (glob_matches("*:" + pattern, name)) return provider_of(name) + ":" + pattern;
@@ -60,38 +60,38 @@ std::optional<std::string> near_miss(const std::string& pattern, const Sightings
 }
 
 std::string why_unmatched(const Channel& channel, const AppliedRule& rule,
-                          const Evidence& evidence) {
+                          const DiagnosisInput& input) {
   if (!rule.why_empty.empty()) return rule.why_empty;
   if (!channel.enabled)
     return fmt::format("its channel {} is disabled", in_quotes(channel.spec.name));
-  if (rule.spec.domain == Domain::kernel || evidence.sightings == nullptr) {
+  if (rule.spec.domain == Domain::kernel || input.observations == nullptr) {
     return "the session has not run since it was added";
   }
-  const Sightings& sightings = *evidence.sightings;
-  for (const Schema* event : sightings.events) {
+  const Observations& observations = *input.observations;
+  for (const Schema* event : observations.events) {
     if (!rule.matches_name(*event)) continue;
     if (rule.matches(*event)) return "no application had such an event while the rule was on";
     return fmt::format("its {} leaves out every event of that name, such as {}",
                        rule.excludes(*event) ? "--exclude" : "log level", in_quotes(event->name));
   }
-  if (std::ranges::any_of(sightings.events_left_out,
+  if (std::ranges::any_of(observations.events_left_out,
                           [&](const Schema* event) { return rule.matches(*event); })) {
-    return evidence.is_for_command
+    return input.is_for_command
                ? "only applications that the command did not start have such an event"
                : "the applications that have such an event are not tracked; see 'tracer track'";
   }
-  if (sightings.applications == 0) return no_application(evidence);
-  if (const auto meant = near_miss(rule.spec.pattern, sightings)) {
+  if (observations.applications == 0) return no_application(input);
+  if (const auto meant = near_miss(rule.spec.pattern, observations)) {
     return fmt::format("did you mean {}?", in_quotes(*meant));
   }
-  if (sightings.events.empty()) return "no application that registered has any usable event";
+  if (observations.events.empty()) return "no application that registered has any usable event";
   std::set<std::string> providers;
-  for (const Schema* event : sightings.events) {
+  for (const Schema* event : observations.events) {
     if (providers.size() < 8) providers.insert(provider_of(event->name) + ":*");
   }
   return fmt::format("no application that registered has such an event (they have {}){}",
                      join({providers.begin(), providers.end()}, ", "),
-                     evidence.is_for_command ? "" : programs_elsewhere());
+                     input.is_for_command ? "" : programs_elsewhere());
 }
 
 // Enough for all that was emitted if that is little, and otherwise for a much longer stall.
@@ -151,12 +151,12 @@ void explain_losses(const ChannelStatus& channel, std::vector<std::string>& warn
 
 }  // namespace
 
-std::vector<std::string> diagnose(const Evidence& evidence) {
+std::vector<std::string> diagnose(const DiagnosisInput& input) {
   std::vector<std::string> warnings;
   bool has_rule = false;
   bool has_filter = false;
-  for (const Channel& channel : evidence.config.channels) {
-    for (const AppliedRule& rule : evidence.rules.at(channel.stream_class)) {
+  for (const Channel& channel : input.config.channels) {
+    for (const AppliedRule& rule : input.rules.at(channel.stream_class)) {
       has_rule |= rule.enabled || rule.matched;
       has_filter |= rule.filter_fits;
       if (rule.enabled && !rule.filter_fits && !rule.filter_problem.empty()) {
@@ -165,22 +165,22 @@ std::vector<std::string> diagnose(const Evidence& evidence) {
       }
       if (!rule.enabled || rule.matched) continue;
       warnings.push_back(fmt::format("rule {} matched nothing{}: {}", in_quotes(rule.spec.pattern),
-                                     evidence.status.active ? " so far" : "",
-                                     why_unmatched(channel, rule, evidence)));
+                                     input.status.active ? " so far" : "",
+                                     why_unmatched(channel, rule, input)));
     }
   }
-  for (const ChannelStatus& channel : evidence.status.channels) explain_losses(channel, warnings);
-  warnings.insert(warnings.end(), evidence.kernel_problems.begin(), evidence.kernel_problems.end());
-  if (evidence.sightings != nullptr) {
-    warnings.insert(warnings.end(), evidence.sightings->problems.begin(),
-                    evidence.sightings->problems.end());
+  for (const ChannelStatus& channel : input.status.channels) explain_losses(channel, warnings);
+  warnings.insert(warnings.end(), input.kernel_problems.begin(), input.kernel_problems.end());
+  if (input.observations != nullptr) {
+    warnings.insert(warnings.end(), input.observations->problems.begin(),
+                    input.observations->problems.end());
   }
-  if (!evidence.write_error.empty()) warnings.push_back(evidence.write_error);
+  if (!input.write_error.empty()) warnings.push_back(input.write_error);
   if (!has_rule) {
     warnings.emplace_back(
         "no rule is enabled, so nothing is recorded; try: tracer enable -u --all");
-  } else if (warnings.empty() && evidence.has_current_totals && !evidence.status.active &&
-             evidence.status.totals.events == 0 && !evidence.status.snapshot_mode) {
+  } else if (warnings.empty() && input.has_current_totals && !input.status.active &&
+             input.status.totals.events == 0 && !input.status.snapshot_mode) {
     warnings.push_back(
         fmt::format("the rules matched, but none of their events {} while the session ran",
                     has_filter ? "passed the filters" : "happened"));

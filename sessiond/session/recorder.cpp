@@ -102,6 +102,7 @@ void Recorder::apply(Config config, bool active, Notes& notes) {
   for (const auto& trace : traces_) {
     if (consumer_.is_answering(ConsumerProcess::status_timeout))
       is_ready(trace->link()->sync(), ConsumerProcess::status_timeout);
+    std::ranges::copy(trace->link()->problems(), std::back_inserter(notes));
   }
 }
 
@@ -115,12 +116,16 @@ void Recorder::commit_user(const std::shared_ptr<TraceHandle>& new_trace,
   if (origin().ring_folder) origin().ring_folder->worker().call([] {});
 }
 
-void Recorder::stop() {
-  Notes none;
-  const bool was_active = active_;
-  apply(*config_, false, none);
-  // Snapshots of the stopped session are to show the system as it is now, and not as it will be.
-  if (was_active && config_->snapshot_mode && has_trace(Domain::kernel)) kernel_->dump(*config_);
+void Recorder::stop(Notes& notes) {
+  note_failure(notes, [&] {
+    apply(*config_, false, notes);
+    // Snapshots of the stopped session are to show the system as it is now, and not as it will be.
+    if (config_->snapshot_mode && has_trace(Domain::kernel)) kernel_->dump(*config_);
+  });
+}
+
+void Recorder::flush(Notes& notes) {
+  note_failure(notes, [this] { on_each_trace(&TraceLink::flush); });
 }
 
 void Recorder::dump_applications() {

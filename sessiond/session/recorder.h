@@ -27,7 +27,9 @@ class Recorder {
   void replace_config(Config config) {
     config_ = std::make_shared<const Config>(std::move(config));
   }
-  void stop();
+  // Neither throws.
+  void stop(Notes& notes);
+  void flush(Notes& notes);
 
   // Has the applications run their state-dump callbacks.
   void dump_applications();

@@ -169,14 +169,17 @@ command::Done Session::start(Edit edit) {
 }
 
 SessionStatus Session::stop_and_flush() {
+  Notes notes;
   if (recorder_->is_active()) {
     if (recorder_->config()->snapshot_mode) recorder_->dump_applications();
-    recorder_->stop();
+    recorder_->stop(notes);
     publish();
     services_.applications.update_applications(stop_timeout);
   }
-  recorder_->on_each_trace(&TraceLink::flush);
-  return status(ConsumerProcess::command_timeout);
+  recorder_->flush(notes);
+  SessionStatus stopped = status(ConsumerProcess::command_timeout);
+  stopped.warnings.insert(stopped.warnings.end(), notes.begin(), notes.end());
+  return stopped;
 }
 
 SessionStatus Session::stop() {

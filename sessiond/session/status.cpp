@@ -9,11 +9,11 @@ SessionStatus collect_status(const SessionView& view, uint64_t session,
                              uint64_t timeout_ns) {
   const Config& config = *view.config;
   AppliedRules rules = view.kernel_rules;
-  std::optional<Sightings> sightings;
+  std::optional<Observations> observations;
   applications.visit(session, [&](auto& recording, auto& /*applications*/) {
     if (!recording) return;
     rules.insert(recording->rules().begin(), recording->rules().end());
-    sightings = recording->sightings();
+    observations = recording->observations();
   });
   for (const Domain domain : {Domain::user, Domain::kernel}) adopt_rules(rules, config, domain);
 
@@ -70,9 +70,9 @@ SessionStatus collect_status(const SessionView& view, uint64_t session,
   status.chunks = view.chunks;
   status.chunks.current_bytes = report.chunk_bytes;
   if (view.has_started) {
-    status.warnings =
-        diagnose({status, config, rules, view.kernel_problems, sightings ? &*sightings : nullptr,
-                  report.write_error, view.is_for_command, is_current});
+    status.warnings = diagnose({status, config, rules, view.kernel_problems,
+                                observations ? &*observations : nullptr, report.write_error,
+                                view.is_for_command, is_current});
   }
   problems.push_back(view.rotation_problem);
   std::erase(problems, "");

@@ -107,14 +107,16 @@ std::vector<TriggerStatus> Engine::statuses(uint32_t viewer) {
   for (const auto& entry : visible_to(viewer)) {
     if (entry->events) entry->events->flush();
     TriggerStatus& status = statuses.emplace_back(loop_.call([&] {
-      if (entry->events) receive(*entry->events, entry->trigger);
+      // One that was removed meanwhile no longer has its event types.
+      if (entry->events && std::ranges::count(entries_, entry) != 0)
+        receive(*entry->events, entry->trigger);
       TriggerStatus counts = entry->trigger.status();
       if (entry->events) counts.warnings = entry->events->capture_problems();
       return counts;
     }));
     if (entry->events) entry->events->report(status);
-    const std::string obstacle = obstacle_to(status.condition, entry->sessions);
-    if (!obstacle.empty()) status.warnings.push_back(obstacle);
+    const std::string problem = problem_with(status.condition, entry->sessions);
+    if (!problem.empty()) status.warnings.push_back(problem);
   }
   return statuses;
 }

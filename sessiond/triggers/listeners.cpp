@@ -15,7 +15,7 @@
 namespace tracer::sessiond::triggers {
 namespace {
 
-constexpr size_t most_listeners = 64;
+constexpr size_t max_listeners = 64;
 constexpr size_t listener_backlog = mebibyte;
 
 }  // namespace
@@ -70,8 +70,7 @@ std::shared_ptr<Listener> Listeners::subscribe(uint32_t uid, std::vector<std::st
   auto listener = std::make_shared<Listener>(uid, std::move(names));
   const std::lock_guard lock(mutex_);
   listeners_.remove_if([](const auto& known) { return known.expired(); });
-  if (listeners_.size() == most_listeners)
-    fail("a daemon has at most {} listeners", most_listeners);
+  if (listeners_.size() == max_listeners) fail("a daemon has at most {} listeners", max_listeners);
   listeners_.emplace_back(listener);
   return listener;
 }

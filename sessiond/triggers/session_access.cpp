@@ -73,7 +73,7 @@ std::optional<Match> UsageWatch::poll(const ConditionSpec& condition,
                 {"fill_percent", channel.fill_percent}}};
 }
 
-std::string obstacle_to(const ConditionSpec& condition, const OwnedSessions& sessions) {
+std::string problem_with(const ConditionSpec& condition, const OwnedSessions& sessions) {
   return error_of([&] {
     if (condition.kind == ConditionKind::rotation_end)
       static_cast<void>(sessions.find(condition.session));
@@ -87,7 +87,7 @@ std::string obstacle_to(const ConditionSpec& condition, const OwnedSessions& ses
   });
 }
 
-std::string obstacle_to(const ActionSpec& action, const OwnedSessions& sessions) {
+std::string problem_with(const ActionSpec& action, const OwnedSessions& sessions) {
   if (action.kind == ActionKind::notify) return "";
   return error_of([&] { static_cast<void>(sessions.find(action.session)); });
 }

@@ -32,7 +32,7 @@ class UsageWatch {
 };
 
 // Why a condition or an action could not work now, or nothing.
-std::string obstacle_to(const ConditionSpec& condition, const OwnedSessions& sessions);
-std::string obstacle_to(const ActionSpec& action, const OwnedSessions& sessions);
+std::string problem_with(const ConditionSpec& condition, const OwnedSessions& sessions);
+std::string problem_with(const ActionSpec& action, const OwnedSessions& sessions);
 
 }  // namespace tracer::sessiond::triggers

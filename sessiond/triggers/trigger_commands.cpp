@@ -77,13 +77,13 @@ command::TriggerDone TriggerCommands::add(const command::AddTrigger& request) {
 
   command::TriggerDone done;
   const OwnedSessions sessions{sessions_, owner};
-  const auto note = [&](const std::string& obstacle) {
-    if (!obstacle.empty() && std::ranges::count(done.notes, "so far " + obstacle) == 0) {
-      done.notes.push_back("so far " + obstacle);
+  const auto note = [&](const std::string& problem) {
+    if (!problem.empty() && std::ranges::count(done.notes, "so far " + problem) == 0) {
+      done.notes.push_back("so far " + problem);
     }
   };
-  note(obstacle_to(spec.condition, sessions));
-  for (const ActionSpec& action : spec.actions) note(obstacle_to(action, sessions));
+  note(problem_with(spec.condition, sessions));
+  for (const ActionSpec& action : spec.actions) note(problem_with(action, sessions));
 
   std::shared_ptr<EventWatch> events;
   if (spec.condition.kind == ConditionKind::event) {

@@ -7,7 +7,6 @@
 #include "lib/protocol/rendezvous.h"
 #include "tests/end_to_end/command_fixture.h"
 #include "tests/support/raw_peer.h"
-#include "lib/base/units.h"
 
 namespace tracer::test {
 namespace {
@@ -158,7 +157,7 @@ TEST_F(BadInput, ABadMessageCostsAnApplicationItsConnection) {
   start_session();
   const std::string greeting = registration("rude");
   for (const std::string& bytes : {
-           header(application::largest_message + 1, Kind::hello),
+           header(application::max_message_size + 1, Kind::hello),
            header(8, Kind::sync) + "no hello",
            header(3, Kind::hello) + "cut",
            greeting + header(UINT32_MAX, Kind::declare),

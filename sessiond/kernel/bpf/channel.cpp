@@ -10,7 +10,7 @@
 namespace tracer::sessiond::bpf {
 namespace {
 
-constexpr uint32_t most_attachments = 1U << 18U;
+constexpr uint32_t max_attachments = 1U << 18U;
 constexpr uint32_t cache_line = 64;
 
 }  // namespace
@@ -43,8 +43,8 @@ class BpfChannel::EventPrograms final : public kernel::Attachment {
       const Successor& successor = successors_.emplace_back();
       programs_.emplace_back(channel_.detacher_, site.hook,
                              [&](Generator& code) { write(code, site, filter, &successor); });
-      if (channel_.needs_witness(site))
-        witnesses_.push_back(channel_.attach_witness(site, switch_index_));
+      if (channel_.needs_hit_counter(site))
+        hit_counters_.push_back(channel_.attach_hit_counter(site, switch_index_));
     }
   }
 
@@ -61,7 +61,7 @@ class BpfChannel::EventPrograms final : public kernel::Attachment {
   uint64_t take_misses() {
     uint64_t misses = 0;
     for (Program& program : programs_) misses += program.take_misses();
-    for (Program& program : witnesses_) misses += program.take_misses();
+    for (Program& program : hit_counters_) misses += program.take_misses();
     return misses;
   }
 
@@ -73,7 +73,7 @@ class BpfChannel::EventPrograms final : public kernel::Attachment {
     RingCode rings(code, channel_.rings_);
     RecordCode record(code, rings, channel_.contexts_);
     channel_.write_preamble(code, rings, switch_index_, done);
-    if (channel_.needs_witness(site)) channel_.add_to_balance(code, -1);
+    if (channel_.needs_hit_counter(site)) channel_.add_to_balance(code, -1);
     if (site.condition) {
       code.evaluate(*site.condition);
       code.jump_if(r0, BPF_JEQ, 0, done);
@@ -104,7 +104,7 @@ class BpfChannel::EventPrograms final : public kernel::Attachment {
   uint8_t& on_;
   std::vector<Successor> successors_;  // these two have one for each site
   std::vector<Program> programs_;
-  std::vector<Program> witnesses_;
+  std::vector<Program> hit_counters_;
 };
 
 BpfChannel::BpfChannel(const ChannelSpec& spec, std::vector<kernel::FieldAndSource> contexts,
@@ -115,7 +115,7 @@ BpfChannel::BpfChannel(const ChannelSpec& spec, std::vector<kernel::FieldAndSour
       counts_skips_(counts_skips),
       rings_(geometry_of(spec), spec.read_timer_ns == 0),
       first_control_(rings_.data.get(), sizeof(tracer_ring_control)),
-      switches_("tracer_switches", most_attachments, 1),
+      switches_("tracer_switches", max_attachments, 1),
       balances_("tracer_balances", cache_line, rings_.geometry.cpu_count) {}
 
 std::vector<int> BpfChannel::descriptors() const {
@@ -124,7 +124,7 @@ std::vector<int> BpfChannel::descriptors() const {
 
 // Before Linux 6.7 a classic tracepoint's program is skipped without a count while any other runs
 // on the CPU. A raw program on the same tracepoint, which is not, then counts the hits.
-bool BpfChannel::needs_witness(const kernel::Site& site) const {
+bool BpfChannel::needs_hit_counter(const kernel::Site& site) const {
   return !counts_skips_ && std::holds_alternative<kernel::Tracepoint>(site.hook);
 }
 
@@ -147,7 +147,7 @@ void BpfChannel::write_preamble(Generator& code, RingCode& rings, uint32_t switc
   rings.enter(if_off);
 }
 
-Program BpfChannel::attach_witness(const kernel::Site& site, uint32_t switch_index) const {
+Program BpfChannel::attach_hit_counter(const kernel::Site& site, uint32_t switch_index) const {
   const kernel::RawTracepoint same{std::get<kernel::Tracepoint>(site.hook).name};
   return {detacher_, same, [&](Generator& code) {
             const Label done = code.new_label();
@@ -160,8 +160,8 @@ Program BpfChannel::attach_witness(const kernel::Site& site, uint32_t switch_ind
 
 std::unique_ptr<kernel::Attachment> BpfChannel::attach(const kernel::Event& event, uint32_t id,
                                                        const kernel::EventFilter* filter) {
-  if (switches_used_ == most_attachments) {
-    fail("this channel has attached {} events in its life; make a new one", most_attachments);
+  if (switches_used_ == max_attachments) {
+    fail("this channel has attached {} events in its life; make a new one", max_attachments);
   }
   auto attachment = std::make_unique<EventPrograms>(*this, event, id, switches_used_++);
   attachment->attach(filter);

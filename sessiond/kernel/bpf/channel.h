@@ -23,10 +23,10 @@ class BpfChannel final : public kernel::BackendChannel {
  private:
   class EventPrograms;
 
-  [[nodiscard]] Program attach_witness(const kernel::Site& site, uint32_t switch_index) const;
+  [[nodiscard]] Program attach_hit_counter(const kernel::Site& site, uint32_t switch_index) const;
   void write_preamble(Generator& code, RingCode& rings, uint32_t switch_index, Label if_off) const;
   void add_to_balance(Generator& code, int64_t amount) const;
-  [[nodiscard]] bool needs_witness(const kernel::Site& site) const;
+  [[nodiscard]] bool needs_hit_counter(const kernel::Site& site) const;
 
   std::vector<kernel::FieldAndSource> contexts_;
   const Scope& scope_;

@@ -20,7 +20,7 @@ using filter::Origin;
 using kernel::Source;
 using Kind = Expression::Kind;
 
-constexpr size_t most_kept = 8;  // inputs, each in a stack slot
+constexpr size_t max_kept = 8;  // inputs, each in a stack slot
 
 // By filter::Condition.
 constexpr std::array<uint8_t, 6> comparisons{BPF_JEQ,  BPF_JNE,  BPF_JSLT,
@@ -51,7 +51,7 @@ class Translation {
     for (const Instruction& step : filter.program.code) {
       if (step.a != 0 && !registers_.contains(step.a)) registers_[step.a] = code.new_slot();
       if (step.operation == Operation::load && ++loads[step.input] == 2 &&
-          kept_.size() < most_kept) {
+          kept_.size() < max_kept) {
         kept_[step.input] = code.new_slot();
       }
     }
@@ -67,11 +67,11 @@ class Translation {
         known_ = target->second.known;
       }
       if (known_) translate(filter_.program.code[index]);
-      if (code_.size() > most_filter_instructions) {
+      if (code_.size() > max_filter_instructions) {
         fail(
             "the filters of a kernel event, or of a channel's system calls, may come to {} eBPF "
             "instructions; make them shorter",
-            most_filter_instructions);
+            max_filter_instructions);
       }
     }
   }

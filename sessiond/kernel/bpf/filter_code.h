@@ -6,7 +6,7 @@
 namespace tracer::sessiond::bpf {
 
 // Of the filters in one program. A jump reaches 32,767 instructions, and the kernel adds some.
-constexpr size_t most_filter_instructions = 16000;
+constexpr size_t max_filter_instructions = 16000;
 
 // What a filter runs on, and where it goes next.
 struct FilterSite {

@@ -37,7 +37,7 @@ struct Rings {
   // they can be preempted, a few more may be under way.
   static constexpr uint32_t scratch_count = 8;
   static constexpr uint32_t scratch_header = 16;
-  static constexpr uint32_t largest_record = TRACER_KERNEL_MAX_RECORD;
+  static constexpr uint32_t max_record_size = TRACER_KERNEL_MAX_RECORD;
   static constexpr uint32_t scratch_size = 28 << 10U;
 
   ring::Geometry geometry;

@@ -7,12 +7,12 @@ namespace {
 
 using From = kernel::Source::From;
 
-constexpr int64_t largest_part = TRACER_KERNEL_MAX_PART;
-constexpr int64_t deepest_stack = 127;  // the kernel's default limit
-constexpr int64_t most_strided = TRACER_MAX_STRIDED;
+constexpr int64_t max_part_size = TRACER_KERNEL_MAX_PART;
+constexpr int64_t max_stack_depth = 127;  // the kernel's default limit
+constexpr int64_t max_strided = TRACER_MAX_STRIDED;
 constexpr Address staged_size{held, 8};
 
-static_assert(Rings::largest_record + 64 <= TRACER_KERNEL_SLACK);
+static_assert(Rings::max_record_size + 64 <= TRACER_KERNEL_SLACK);
 
 }  // namespace
 
@@ -78,9 +78,9 @@ void RecordCode::end_staged() {
   code_.move(r0, 0);
   advance_by_r0();
   code_.store(8, rings_.size, r1);
-  rings_.reserve(Rings::largest_record, release);
+  rings_.reserve(Rings::max_record_size, release);
   code_.load(8, r2, rings_.size);
-  code_.apply(BPF_AND, r2, Rings::largest_record);
+  code_.apply(BPF_AND, r2, Rings::max_record_size);
   code_.address_of(r3, {held, Rings::scratch_header});
   code_.copy(From::kernel, {cursor}, r2);
   rings_.commit();
@@ -107,7 +107,7 @@ void RecordCode::advance_by_r0() {
   code_.load(8, r1, staged_size);
   code_.apply(BPF_ADD, r1, r0);
   code_.address_of(r1, {r1, std::exchange(offset_, 0)});
-  code_.jump_if(r1, BPF_JGT, Rings::largest_record, too_large_);
+  code_.jump_if(r1, BPF_JGT, Rings::max_record_size, too_large_);
   code_.store(8, staged_size, r1);
   code_.address_of(cursor, {held, Rings::scratch_header});
   code_.apply(BPF_ADD, cursor, r1);
@@ -116,7 +116,7 @@ void RecordCode::advance_by_r0() {
 void RecordCode::read_string(From from, Label if_unreadable) {
   const Label read = code_.new_label();
   code_.move(r3, r0);
-  code_.move(r2, largest_part);
+  code_.move(r2, max_part_size);
   code_.copy_text(from, {cursor, offset_});
   code_.jump_if(r0, BPF_JSGT, 0, read);
   code_.store(1, {cursor, offset_}, 0);
@@ -157,7 +157,7 @@ void RecordCode::append_sequence(const Field& field, const kernel::Source& sourc
     const Label bounded = code_.new_label();
     code_.move(r1, context);
     code_.address_of(r2, {cursor, offset_});
-    code_.move(r3, deepest_stack * element_size);
+    code_.move(r3, max_stack_depth * element_size);
     code_.move(r4, source.from == From::user_stack ? BPF_F_USER_STACK : 0);
     code_.call(BPF_FUNC_get_stack);
     code_.jump_if(r0, BPF_JSGE, 0, bounded);
@@ -166,7 +166,7 @@ void RecordCode::append_sequence(const Field& field, const kernel::Source& sourc
     code_.apply(BPF_DIV, r0, element_size);
     code_.store(4, count, r0);
   } else {
-    const int64_t most = source.stride != 0 ? most_strided : largest_part / element_size;
+    const int64_t most = source.stride != 0 ? max_strided : max_part_size / element_size;
     code_.evaluate(source.value);
     code_.store(8, first_, r0);
     code_.evaluate_up_to(source.count, most);
@@ -188,7 +188,7 @@ void RecordCode::append_sequence(const Field& field, const kernel::Source& sourc
 void RecordCode::append_strided(const Field& field, const kernel::Source& source) {
   const Label done = code_.new_label();
   code_.store(8, count_, r0);
-  for (int64_t index = 0; index < most_strided; ++index) {
+  for (int64_t index = 0; index < max_strided; ++index) {
     code_.load(8, r0, count_);
     code_.jump_if(r0, BPF_JLE, index, done);
     code_.load(8, r3, first_);

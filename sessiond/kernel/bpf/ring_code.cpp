@@ -14,7 +14,7 @@ constexpr int64_t data = TRACER_KERNEL_DATA_OFFSET;
 constexpr int64_t opening_size = sizeof(tracer_subbuffer_header) + TRACER_EXTENDED_SIZE;
 
 // A swap fails only if an interrupt wrote an event within these few instructions.
-constexpr int most_attempts = 4;
+constexpr int max_attempts = 4;
 
 }  // namespace
 
@@ -115,7 +115,7 @@ void RingCode::claim(Label if_full) {
   code_.jump_if(r0, BPF_JEQ, cursor, done);
   code_.load(8, r1, attempts_);
   code_.apply(BPF_ADD, r1, 1);
-  code_.jump_if(r1, BPF_JLT, most_attempts, retry);
+  code_.jump_if(r1, BPF_JLT, max_attempts, retry);
   code_.jump(if_full);
 
   code_.place(done);

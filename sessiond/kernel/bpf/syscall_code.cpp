@@ -11,10 +11,9 @@ using From = kernel::Source::From;
 
 // x86-64's, as are the registers. The flag is set for `int $0x80` from a 64-bit program too.
 constexpr int64_t in_compat_call = 2;  // TS_COMPAT
-constexpr std::array<const char*, most_arguments> own_registers{"di",  "si", "dx",
-                                                                "r10", "r8", "r9"};
-constexpr std::array<const char*, most_arguments> compat_registers{"bx", "cx", "dx",
-                                                                   "si", "di", "bp"};
+constexpr std::array<const char*, max_arguments> own_registers{"di", "si", "dx", "r10", "r8", "r9"};
+constexpr std::array<const char*, max_arguments> compat_registers{"bx", "cx", "dx",
+                                                                  "si", "di", "bp"};
 
 constexpr int64_t execve_number = 59;
 
@@ -64,7 +63,7 @@ Expression SyscallCode::first_argument_at_exit() const {
 
 SyscallVerdicts::Call SyscallCode::describe_call(const Expression& number) const {
   SyscallVerdicts::Call call{row_number_, duration_, {}, done_, busy_};
-  for (int index = 0; index < most_arguments; ++index)
+  for (int index = 0; index < max_arguments; ++index)
     call.fields.push_back({argument(index), {}, From::user});
   call.fields.insert(call.fields.end(), {{number}, {Expression::context(8)}});
   return call;
@@ -112,7 +111,7 @@ void SyscallCode::load_arguments() {
   const Label compat = code_.new_label();
   const Label loaded = code_.new_label();
   const auto load_from = [this](const auto& registers) {
-    for (int index = 0; index < most_arguments; ++index) {
+    for (int index = 0; index < max_arguments; ++index) {
       code_.evaluate(saved_register(registers[index]));
       code_.store(8, arguments_[index], r0);
     }
@@ -152,7 +151,7 @@ void SyscallCode::on_entry() {
 
   code_.place(unnamed);
   std::vector<kernel::FieldAndSource> fields{scalar(Expression::context(8))};
-  for (int index = 0; index < most_arguments; ++index) fields.push_back(scalar(argument(index)));
+  for (int index = 0; index < max_arguments; ++index) fields.push_back(scalar(argument(index)));
   record_.write(fields);
   finish();
 }
@@ -160,7 +159,7 @@ void SyscallCode::on_entry() {
 void SyscallCode::write_scalars() {
   const Label written = code_.new_label();
   load_row(r0, offsetof(SyscallRow, size));
-  record_.begin_direct(8 * most_arguments);
+  record_.begin_direct(8 * max_arguments);
   record_.settle();
   code_.load(8, r4, row_);
   code_.load(1, r5, {r4, offsetof(SyscallRow, count)});
@@ -169,7 +168,7 @@ void SyscallCode::write_scalars() {
     code_.apply(BPF_ADD, r1, cursor);
     code_.store(4, {r1}, half);
   };
-  for (int index = 0; index < most_arguments; ++index) {
+  for (int index = 0; index < max_arguments; ++index) {
     code_.jump_if(r5, BPF_JLE, index, written);
     code_.load(8, r2, arguments_[index]);
     code_.move(r3, r2);
@@ -184,7 +183,7 @@ void SyscallCode::write_scalars() {
 // An argument that the call does not have is a scalar of no width.
 void SyscallCode::append_arguments(bool notes_faults) {
   record_.settle();
-  for (int index = 0; index < most_arguments; ++index) {
+  for (int index = 0; index < max_arguments; ++index) {
     const Label is_string = code_.new_label();
     const Label unreadable = code_.new_label();
     const Label measured = code_.new_label();
@@ -276,7 +275,7 @@ void SyscallCode::write_late_paths(uint32_t path_id) {
   code_.load(1, r0, {r1});
   code_.store(8, faults_, r0);
   code_.store(1, {r1}, 0);
-  for (int index = 0; index < most_arguments; ++index) {
+  for (int index = 0; index < max_arguments; ++index) {
     const Label next = code_.new_label();
     const Expression address = saved_register(own_registers[index]);
     code_.load(8, r0, faults_);
@@ -295,7 +294,7 @@ void SyscallCode::write_late_paths(uint32_t path_id) {
 void SyscallCode::touch_strings() {
   find_row(Expression::context(8));
   require_recording();
-  for (int index = 0; index < most_arguments; ++index) {
+  for (int index = 0; index < max_arguments; ++index) {
     const Label next = code_.new_label();
     load_row(r0, offsetof(SyscallRow, strings));
     code_.apply(BPF_AND, r0, 1 << index);

@@ -7,7 +7,7 @@
 namespace tracer::sessiond::bpf {
 
 using SyscallRow = tracer_syscall_row;
-constexpr int most_arguments = TRACER_SYSCALL_ARGUMENTS;
+constexpr int max_arguments = TRACER_SYSCALL_ARGUMENTS;
 constexpr uint32_t rows_per_table = TRACER_SYSCALL_ROWS;
 
 // What a channel's system-call programs work with.
@@ -62,7 +62,7 @@ class SyscallCode {
   Address row_;
   Address duration_;
   Address faults_;
-  std::array<Address, most_arguments> arguments_{};
+  std::array<Address, max_arguments> arguments_{};
 };
 
 }  // namespace tracer::sessiond::bpf

@@ -12,7 +12,7 @@ namespace {
 using Plan = kernel::SyscallPlan;
 
 constexpr uint32_t row_count = 2 * TRACER_SYSCALL_ROWS;
-constexpr uint32_t most_execs = 4096;  // under way at once
+constexpr uint32_t max_execs = 4096;  // under way at once
 
 uint32_t thread_ids_in_use() {
   return std::stoul(read_file("/proc/sys/kernel/pid_max").value_or("4194304"));
@@ -38,7 +38,7 @@ bool SyscallVerdicts::prepare(const kernel::SyscallSelection& selection) {
     task_starts_.reset();
   } else if (!task_starts_) {
     thread_starts_ = create_array("tracer_starts", sizeof(uint64_t), thread_ids_in_use());
-    task_starts_ = create_hash("tracer_execs", sizeof(uint64_t), most_execs, sizeof(uint64_t));
+    task_starts_ = create_hash("tracer_execs", sizeof(uint64_t), max_execs, sizeof(uint64_t));
   }
   return true;
 }

@@ -14,7 +14,7 @@ namespace {
 
 constexpr int64_t longest = TRACER_KERNEL_MAX_PART;
 constexpr int64_t word = 8;
-constexpr int64_t most_search_steps = 1 << 18;  // more than 32 words at each of 4096 places
+constexpr int64_t max_search_steps = 1 << 18;  // more than 32 words at each of 4096 places
 
 struct Buffer {
   uint64_t is_taken;
@@ -174,7 +174,7 @@ void TextCode::expect(Address text, std::string_view bytes, Label if_not) {
 void TextCode::search(Label if_absent) {
   code_.store(8, compared, 0);
   code_.store(8, second_, held);
-  code_.move(r1, most_search_steps);
+  code_.move(r1, max_search_steps);
   code_.address_of_callback(r2, write_search_step);
   code_.address_of(r3, second_);
   code_.move(r4, 0);

@@ -46,16 +46,17 @@ std::vector<Event> Catalog::describe_tracepoint(const TracepointName& name) cons
   const Tracefs::Entry entry{name.system, name.alias.empty() ? name.name : name.alias};
   const std::optional<Format> format = tracefs_->format(entry);
   if (!format) fail("this kernel has no tracepoint {}", in_quotes(name.name));
-  std::vector<Event> ways;
+  std::vector<Event> variants;
   std::optional<Event> recorded;
   if (const FastPath* fast_path = find_fast_path(entry.name);
       fast_path != nullptr && fast_path->name == name.name) {
-    if (auto raw = fast_path->from_parameters(*btf_)) ways.push_back(std::move(*raw));
+    if (auto raw = fast_path->from_parameters(*btf_)) variants.push_back(std::move(*raw));
     recorded = fast_path->from_record(*btf_, *format);
   }
-  ways.push_back(recorded ? std::move(*recorded)
-                          : describe_record(*btf_, name.name, {entry.name, format->id}, *format));
-  return ways;
+  variants.push_back(recorded
+                         ? std::move(*recorded)
+                         : describe_record(*btf_, name.name, {entry.name, format->id}, *format));
+  return variants;
 }
 
 const std::vector<Syscall>& Catalog::syscalls(bool compat) const {

@@ -9,7 +9,7 @@
 #include "sessiond/config/channel_options.h"
 #include "sessiond/kernel/backend/perf_attributes.h"
 #include "sessiond/kernel/backend/syscall_rows.h"
-#include "sessiond/kernel/bpf/lone_filter.h"
+#include "sessiond/kernel/bpf/standalone_filter.h"
 #include "sessiond/kernel/kmod/recipe.h"
 
 namespace tracer::sessiond::kmod {
@@ -60,7 +60,7 @@ class Hooks final : public kernel::Attachment {
   void set_filter(const kernel::EventFilter* filter) override {
     std::vector<Fd> programs(sites_.size());
     for (size_t index = 0; filter != nullptr && index < sites_.size(); ++index)
-      programs[index] = bpf::load_lone_filter(texts_, *filter, sites_[index]);
+      programs[index] = bpf::load_standalone_filter(texts_, *filter, sites_[index]);
     for (size_t index = 0; index < sites_.size(); ++index) {
       const tracer_event_filter request{handles_[index], programs[index].get()};
       if (ioctl(channel_, TRACER_SET_FILTER, &request) != 0)

@@ -11,7 +11,7 @@ namespace tracer::sessiond::kernel {
 namespace {
 
 constexpr uint32_t note_type = 3;
-constexpr size_t most_arguments = 12;  // of <sys/sdt.h>
+constexpr size_t max_arguments = 12;  // of <sys/sdt.h>
 
 struct Note {
   std::string probe;  // PROVIDER:PROBE
@@ -90,7 +90,7 @@ Event describe_usdt(const ElfFile& file, std::string_view probe, std::string nam
     const uint64_t semaphore = note.semaphore != 0 ? file.offset_of(note.semaphore) : 0;
     event.sites.push_back({Uprobe{file.path(), file.offset_of(note.address), semaphore}, {}});
   }
-  for (size_t index = 0; index < most_arguments; ++index) add_argument(file, notes, index, event);
+  for (size_t index = 0; index < max_arguments; ++index) add_argument(file, notes, index, event);
   return event;
 }
 

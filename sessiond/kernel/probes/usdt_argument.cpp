@@ -11,7 +11,7 @@
 namespace tracer::sessiond::kernel {
 namespace {
 
-constexpr size_t longest_argument = 1024;
+constexpr size_t max_argument_size = 1024;
 constexpr size_t nowhere = std::string_view::npos;
 
 struct Size {
@@ -129,7 +129,8 @@ std::optional<UsdtArgument> parse_usdt_argument(std::string_view text, const Elf
   const std::string_view prefix = mark == nowhere ? "-8" : text.substr(0, mark);
   const std::string_view operand = mark == nowhere ? text : text.substr(mark + 1);
   const auto* size = std::ranges::find(sizes, prefix, &Size::prefix);
-  if (size == sizes.end() || operand.empty() || text.size() > longest_argument) return std::nullopt;
+  if (size == sizes.end() || operand.empty() || text.size() > max_argument_size)
+    return std::nullopt;
   std::optional<Expression> value = OperandParser(file, site).value(operand, {"", size->type});
   if (!value) return std::nullopt;
   return UsdtArgument{size->type, std::move(*value)};

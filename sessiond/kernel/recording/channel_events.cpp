@@ -56,7 +56,7 @@ ChannelEvents::ChannelEvents(Backend& backend, const Btf& btf, TraceHandle& trac
   trace_.declare_channel(stream_class_, std::move(fields));
 }
 
-bool ChannelEvents::is_in_line(std::span<const AppliedRule> rules) const {
+bool ChannelEvents::is_up_to_date(std::span<const AppliedRule> rules) const {
   return applied_ == enabled_rules(rules);
 }
 
@@ -78,25 +78,25 @@ std::unique_ptr<Attachment> ChannelEvents::attach(const std::string& key, const 
 }
 
 void ChannelEvents::update(const std::string& key, Hooked& hooked, const Rules& rules) {
-  for (Event& way : hooked.ways) {
-    Demand demand = filters_.demand(rules, {way.schema});
-    if (demand == hooked.demand) return;
-    const std::unique_ptr<EventFilter> filter = filters_.compile(demand, {way.schema});
-    if (!demand.is_wanted()) {
+  for (Event& variant : hooked.variants) {
+    FilterSet filter_set = filters_.filter_set(rules, {variant.schema});
+    if (filter_set == hooked.filter_set) return;
+    const std::unique_ptr<EventFilter> filter = filters_.compile(filter_set, {variant.schema});
+    if (!filter_set.is_wanted()) {
       hooked.attachment.reset();
       hooked.is_enabled = false;
     } else if (hooked.attachment) {
       hooked.attachment->set_filter(filter.get());
     } else {
       try {
-        hooked.attachment = attach(key, way, filter.get());
+        hooked.attachment = attach(key, variant, filter.get());
       } catch (const Error&) {
-        if (&way == &hooked.ways.back()) throw;
+        if (&variant == &hooked.variants.back()) throw;
         continue;
       }
-      hooked.ways = {std::move(way)};
+      hooked.variants = {std::move(variant)};
     }
-    hooked.demand = std::move(demand);
+    hooked.filter_set = std::move(filter_set);
     return;
   }
 }
@@ -173,14 +173,15 @@ void ChannelEvents::apply_tracepoints(const Catalog& catalog, std::span<AppliedR
     const auto [entry, is_new] = tracepoints_.try_emplace(name.name);
     Hooked& hooked = entry->second;
     try {
-      if (is_new) hooked.ways = catalog.describe_tracepoint(name);
+      if (is_new) hooked.variants = catalog.describe_tracepoint(name);
       update("tracepoint", hooked, rules);
       if (hooked.attachment) problems_.erase(name.name);
     } catch (const Error& error) {
       if (hooked.attachment) fail("cannot filter {}: {}", in_quotes(name.name), error.what());
       problems_[name.name] = error.what();
       // It is tried again only if the rules come to ask something else.
-      if (!hooked.ways.empty()) hooked.demand = filters_.demand(rules, {hooked.ways[0].schema});
+      if (!hooked.variants.empty())
+        hooked.filter_set = filters_.filter_set(rules, {hooked.variants[0].schema});
     }
   }
   std::erase_if(tracepoints_, [&](const auto& entry) { return !wanted.contains(entry.first); });

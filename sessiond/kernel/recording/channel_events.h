@@ -14,7 +14,7 @@ class ChannelEvents {
   ChannelEvents(Backend& backend, const Btf& btf, TraceHandle& trace, const Channel& channel,
                 const Variables& variables);
 
-  [[nodiscard]] bool is_in_line(std::span<const AppliedRule> rules) const;
+  [[nodiscard]] bool is_up_to_date(std::span<const AppliedRule> rules) const;
   // Attaches what the rules ask for; the new events record nothing before commit(). A probe that
   // cannot be placed throws. A tracepoint that cannot be recorded becomes a problem.
   void apply(const Catalog& catalog, std::span<AppliedRule> rules, const Credentials& user);
@@ -34,8 +34,8 @@ class ChannelEvents {
 
   // An event that some rule selects. It is attached unless it can take none of their filters.
   struct Hooked {
-    std::vector<Event> ways;  // the cheapest first; once attached, only that one
-    Demand demand = {};
+    std::vector<Event> variants;  // the cheapest first; once attached, only that one
+    FilterSet filter_set = {};
     std::unique_ptr<Attachment> attachment = {};
     bool is_enabled = false;
   };

@@ -113,7 +113,7 @@ void Recording::attach(const Config& config) {
 
     ChannelEvents& events = channels_.at(channel.stream_class);
     std::vector<AppliedRule>& rules = rules_.at(channel.stream_class);
-    if (!events.is_in_line(rules)) events.apply(catalog(), rules, origin_.owner);
+    if (!events.is_up_to_date(rules)) events.apply(catalog(), rules, origin_.owner);
   }
   backend_->release_detached();
   drop_catalog();

@@ -6,7 +6,7 @@
 
 namespace tracer::sessiond::kernel {
 
-bool Demand::operator==(const Demand& other) const {
+bool FilterSet::operator==(const FilterSet& other) const {
   return is_unfiltered == other.is_unfiltered &&
          std::ranges::equal(filters, other.filters, {}, &filter::Filter::text,
                             &filter::Filter::text);
@@ -41,27 +41,27 @@ void RuleFilters::fit(AppliedRule& rule, const Subject& event) const {
   }
 }
 
-Demand RuleFilters::demand(std::span<AppliedRule* const> rules, const Subject& event) const {
-  Demand demand;
+FilterSet RuleFilters::filter_set(std::span<AppliedRule* const> rules, const Subject& event) const {
+  FilterSet filter_set;
   for (AppliedRule* rule : rules) {
-    demand.is_unfiltered |= !rule->filter;
+    filter_set.is_unfiltered |= !rule->filter;
     if (!rule->filter) continue;
     try {
       fit(*rule, event);
     } catch (const filter::FilterError&) {
       continue;
     }
-    if (std::ranges::count(demand.filters, rule->filter->text(), &filter::Filter::text) == 0)
-      demand.filters.push_back(*rule->filter);
+    if (std::ranges::count(filter_set.filters, rule->filter->text(), &filter::Filter::text) == 0)
+      filter_set.filters.push_back(*rule->filter);
   }
-  if (demand.is_unfiltered) demand.filters.clear();
-  return demand;
+  if (filter_set.is_unfiltered) filter_set.filters.clear();
+  return filter_set;
 }
 
-std::unique_ptr<EventFilter> RuleFilters::compile(const Demand& demand,
+std::unique_ptr<EventFilter> RuleFilters::compile(const FilterSet& filter_set,
                                                   const Subject& event) const {
-  if (demand.filters.empty()) return nullptr;
-  filter::Program program = filter::compile(demand.filters, scope_of(event));
+  if (filter_set.filters.empty()) return nullptr;
+  filter::Program program = filter::compile(filter_set.filters, scope_of(event));
   const bool reads_variables =
       std::ranges::count(program.inputs, filter::Origin::variable, &filter::Input::origin) != 0;
   return std::make_unique<EventFilter>(EventFilter{std::move(program), context_sources_,

@@ -8,12 +8,12 @@
 namespace tracer::sessiond::kernel {
 
 // What a channel's rules ask of one event.
-struct Demand {
+struct FilterSet {
   bool is_unfiltered = false;
   std::vector<filter::Filter> filters;  // empty if it is
 
   [[nodiscard]] bool is_wanted() const { return is_unfiltered || !filters.empty(); }
-  bool operator==(const Demand& other) const;
+  bool operator==(const FilterSet& other) const;
 };
 
 // An event, as a filter sees it.
@@ -31,10 +31,11 @@ class RuleFilters {
   void fit(AppliedRule& rule, const Subject& event) const;
 
   // A rule whose filter the event cannot take asks nothing of it.
-  [[nodiscard]] Demand demand(std::span<AppliedRule* const> rules, const Subject& event) const;
+  [[nodiscard]] FilterSet filter_set(std::span<AppliedRule* const> rules,
+                                     const Subject& event) const;
 
   // Null if there is no filter. The result must not outlive this object.
-  [[nodiscard]] std::unique_ptr<EventFilter> compile(const Demand& demand,
+  [[nodiscard]] std::unique_ptr<EventFilter> compile(const FilterSet& filter_set,
                                                      const Subject& event) const;
 
  private:

@@ -73,9 +73,9 @@ uint16_t SyscallPlanner::verdict_for(const Syscall& call, bool compat, SyscallFo
   if (asking.empty()) return SyscallPlan::never;
   const Schema schema = syscall_schema(call, compat, form);
   const Subject event{schema, form == SyscallForm::timed};
-  const Demand demand = filters_.demand(asking, event);
-  const std::unique_ptr<EventFilter> filter = filters_.compile(demand, event);
-  if (!filter) return demand.is_wanted() ? SyscallPlan::always : SyscallPlan::never;
+  const FilterSet filter_set = filters_.filter_set(asking, event);
+  const std::unique_ptr<EventFilter> filter = filters_.compile(filter_set, event);
+  if (!filter) return filter_set.is_wanted() ? SyscallPlan::always : SyscallPlan::never;
 
   filter::Program& program = filter->program;
   number_fields_alike(program, call, form, schema.fields.size());

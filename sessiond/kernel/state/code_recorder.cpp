@@ -9,7 +9,7 @@
 namespace tracer::sessiond::kernel {
 namespace {
 
-constexpr size_t most_recent_bytes = mebibyte;
+constexpr size_t max_recent_bytes = mebibyte;
 
 bool records_user_addresses(const Config& config) {
   const auto has_them = [](const Rule& rule) {
@@ -56,7 +56,7 @@ bool CodeRecorder::watch(const Config& config, const Follows& follows, TraceHand
 void CodeRecorder::remember(std::span<const StateEvent> events) {
   const std::lock_guard lock(mutex_);
   for (const StateEvent& event : events) recent_bytes_ += recent_.emplace_back(event).fields.size();
-  for (; recent_bytes_ > most_recent_bytes; recent_.pop_front())
+  for (; recent_bytes_ > max_recent_bytes; recent_.pop_front())
     recent_bytes_ -= recent_.front().fields.size();
 }
 

@@ -1,4 +1,4 @@
-#include "sessiond/kernel/bpf/lone_filter.h"
+#include "sessiond/kernel/bpf/standalone_filter.h"
 
 #include "sessiond/kernel/bpf/loader.h"
 #include "sessiond/kernel/model/arithmetic.h"
@@ -57,8 +57,8 @@ Call given_call(Label rejected) {
 
 }  // namespace
 
-Fd load_lone_filter(TextBuffers& texts, const kernel::EventFilter& filter,
-                    const kernel::Site& site) {
+Fd load_standalone_filter(TextBuffers& texts, const kernel::EventFilter& filter,
+                          const kernel::Site& site) {
   std::vector<kernel::Source> fields = site.sources;
   if (!std::holds_alternative<kernel::RawTracepoint>(site.hook)) {
     for (kernel::Source& field : fields) {

@@ -1,4 +1,4 @@
-#include "consumerd/lane.h"
+#include "consumerd/checkpointed_stream.h"
 
 #include <memory>
 #include <span>
@@ -6,8 +6,9 @@
 
 namespace tracer::consumerd {
 
-Lane::Lane(std::unique_ptr<ring::Reader> reader, Stream::Options options,
-           std::shared_ptr<TraceOutput> chunk, Journal& journal, uint32_t slot, uint64_t created)
+CheckpointedStream::CheckpointedStream(std::unique_ptr<ring::Reader> reader,
+                                       Stream::Options options, std::shared_ptr<TraceOutput> chunk,
+                                       Journal& journal, uint32_t slot, uint64_t created)
     : reader_(std::move(reader)), options_(std::move(options)), journal_(journal), slot_(slot) {
   if (const auto saved = journal.load(slot)) {
     latest_ = *saved;
@@ -15,13 +16,13 @@ Lane::Lane(std::unique_ptr<ring::Reader> reader, Stream::Options options,
   } else {
     latest_.chunk = chunk->number();
     latest_.stream.last_time = created;
-    if (reader_) latest_.reader = reader_->bookmark();
+    if (reader_) latest_.reader = reader_->cursor();
   }
   if (reader_) reader_->hold_tail();
   if (latest_.chunk <= chunk->number()) open(std::move(chunk));
 }
 
-void Lane::open(std::shared_ptr<TraceOutput> chunk) {
+void CheckpointedStream::open(std::shared_ptr<TraceOutput> chunk) {
   const bool resumes = chunk->resumes();
   stream_ = std::make_unique<Stream>(std::move(chunk), options_, latest_.stream.last_time);
   if (resumes) stream_->resume(latest_.stream);
@@ -37,14 +38,14 @@ void Lane::open(std::shared_ptr<TraceOutput> chunk) {
   });
 }
 
-Totals Lane::totals() const {
+Totals CheckpointedStream::totals() const {
   Totals totals = latest_.earlier_chunks;
   totals += latest_.stream.totals;
   return totals;
 }
 
 // Reading again gives the same bytes, unless writers have overwritten them since.
-void Lane::skip_written(ring::Batch& batch) {
+void CheckpointedStream::skip_written(ring::Batch& batch) {
   if (!latest_.split_time || batch.events == 0) return;
   if (batch.first_time == *latest_.split_time) {
     take_front(batch, *options_.shapes->table(), latest_.split_bytes);
@@ -53,7 +54,7 @@ void Lane::skip_written(ring::Batch& batch) {
   }
 }
 
-bool Lane::advance(std::span<char> window) {
+bool CheckpointedStream::advance(std::span<char> window) {
   ring::Batch batch;
   const bool has_more = reader_->read(window, batch);
   const bool has_events = batch.events != 0;
@@ -65,25 +66,25 @@ bool Lane::advance(std::span<char> window) {
     latest_.split_time.reset();
     latest_.split_bytes = 0;
   }
-  latest_.reader = reader_->bookmark();
+  latest_.reader = reader_->cursor();
   save();
   reader_->release_tail();
   return has_more;
 }
 
-void Lane::write(const ring::Batch& batch) {
+void CheckpointedStream::write(const ring::Batch& batch) {
   if (!is_open()) return;
   stream_->write(batch);
   save();
 }
 
-void Lane::record_losses() {
+void CheckpointedStream::record_losses() {
   if (!is_open()) return;
   stream_->record_losses();
   save();
 }
 
-void Lane::switch_chunk(std::shared_ptr<TraceOutput> next, bool forgets_totals) {
+void CheckpointedStream::switch_chunk(std::shared_ptr<TraceOutput> next, bool forgets_totals) {
   if (is_open()) {
     latest_.earlier_chunks = forgets_totals ? Totals() : totals();
     latest_.chunk = next->number();
@@ -93,7 +94,7 @@ void Lane::switch_chunk(std::shared_ptr<TraceOutput> next, bool forgets_totals) 
   open(std::move(next));
 }
 
-void Lane::save() {
+void CheckpointedStream::save() {
   latest_.stream = stream_->position();
   journal_.save(slot_, latest_);
 }

@@ -10,15 +10,16 @@ namespace tracer::consumerd {
 
 // One stream through all the chunks of a trace, and the ring that feeds it, unless it is the state
 // stream. Writers get a batch's room back only when a checkpoint says that it is in the files.
-class Lane {
+class CheckpointedStream {
  public:
   // Goes on from the journal's checkpoint, if there is one.
-  Lane(std::unique_ptr<ring::Reader> reader, Stream::Options options,
-       std::shared_ptr<TraceOutput> chunk, Journal& journal, uint32_t slot, uint64_t created);
-  Lane(const Lane&) = delete;
-  Lane& operator=(const Lane&) = delete;
+  CheckpointedStream(std::unique_ptr<ring::Reader> reader, Stream::Options options,
+                     std::shared_ptr<TraceOutput> chunk, Journal& journal, uint32_t slot,
+                     uint64_t created);
+  CheckpointedStream(const CheckpointedStream&) = delete;
+  CheckpointedStream& operator=(const CheckpointedStream&) = delete;
 
-  // False if a consumer died during a rotation, after this lane's turn. It then rests until the
+  // False if a consumer died during a rotation, after this stream's turn. It then rests until the
   // rotation is asked for again.
   [[nodiscard]] bool is_open() const { return stream_ != nullptr; }
   [[nodiscard]] ring::Reader& reader() const { return *reader_; }

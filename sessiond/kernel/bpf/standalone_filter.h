@@ -7,8 +7,8 @@
 
 namespace tracer::sessiond::bpf {
 
-Fd load_lone_filter(TextBuffers& texts, const kernel::EventFilter& filter,
-                    const kernel::Site& site);
+Fd load_standalone_filter(TextBuffers& texts, const kernel::EventFilter& filter,
+                          const kernel::Site& site);
 
 Fd load_entry_filter(const SyscallVerdicts& verdicts);
 Fd load_exit_filter(const SyscallVerdicts& verdicts);
