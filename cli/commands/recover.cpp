@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cli/options/shared_options.h"
+#include "cli/output/json_output.h"
 #include "cli/output/messages.h"
 #include "cli/parser/arguments.h"
 #include "cli/parser/catalog.h"
@@ -98,8 +99,7 @@ int recover(const Arguments& arguments) {
     warn(
         fmt::format("left out {} of the rings", counted(totals.damaged_regions, "damaged region")));
   if (arguments.has("json")) {
-    print(R"({{"events":{},"bytes":{},"lost_events":{},"damaged_regions":{}}})", totals.events,
-          totals.bytes, totals.lost_events, totals.damaged_regions);
+    print_recovered_json(totals);
   } else if (!is_quiet() && (status == 0 || totals.events != 0)) {
     print("Recovered {}; the writers had dropped {}.", counted(totals.events, "event"),
           totals.lost_events);

@@ -10,23 +10,23 @@ namespace tracer::cli {
 
 AtomicFile::AtomicFile(std::filesystem::path target)
     : target_(std::move(target)),
-      draft_(std::filesystem::absolute(target_).parent_path() /
-             fmt::format(".tracer-draft-{}", getpid())) {
+      temporary_(std::filesystem::absolute(target_).parent_path() /
+                 fmt::format(".tracer-draft-{}", getpid())) {
   std::error_code error;
   if (std::filesystem::exists(target_, error) && !std::filesystem::is_regular_file(target_, error))
     fail("{} is not a regular file", in_quotes(target_.native()));
-  file_.reset(open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  file_.reset(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!file_) fail_errno("cannot write {}", in_quotes(target_.native()));
 }
 
-AtomicFile::~AtomicFile() { unlink(draft_.c_str()); }
+AtomicFile::~AtomicFile() { unlink(temporary_.c_str()); }
 
 void AtomicFile::write(std::string_view bytes) const {
   if (!write_at(fd(), bytes, 0)) fail_errno("cannot write {}", in_quotes(target_.native()));
 }
 
 void AtomicFile::publish() {
-  if (fsync(fd()) != 0 || rename(draft_.c_str(), target_.c_str()) != 0)
+  if (fsync(fd()) != 0 || rename(temporary_.c_str(), target_.c_str()) != 0)
     fail_errno("cannot write {}", in_quotes(target_.native()));
 }
 

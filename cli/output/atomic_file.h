@@ -15,14 +15,14 @@ class AtomicFile {
   ~AtomicFile();
 
   [[nodiscard]] int fd() const { return file_.get(); }
-  [[nodiscard]] const std::filesystem::path& path() const { return draft_; }
+  [[nodiscard]] const std::filesystem::path& path() const { return temporary_; }
   // From its start.
   void write(std::string_view bytes) const;
   void publish();
 
  private:
   std::filesystem::path target_;
-  std::filesystem::path draft_;
+  std::filesystem::path temporary_;
   Fd file_;
 };
 

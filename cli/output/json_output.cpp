@@ -43,4 +43,11 @@ void print_json(const std::string& key, const std::vector<std::string>& names) {
   write_json(json::object({{key, names}}));
 }
 
+void print_recovered_json(const Totals& totals) {
+  write_json({{"events", totals.events},
+              {"bytes", totals.bytes},
+              {"lost_events", totals.lost_events},
+              {"damaged_regions", totals.damaged_regions}});
+}
+
 }  // namespace tracer::cli

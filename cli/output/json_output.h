@@ -21,5 +21,6 @@ void print_json(const command::Triggers& triggers);
 void print_json(const std::vector<SnapshotOutput>& outputs);
 void print_json(const command::Daemon& daemon);
 void print_json(const std::string& key, const std::vector<std::string>& names);
+void print_recovered_json(const Totals& totals);
 
 }  // namespace tracer::cli
