@@ -96,34 +96,59 @@ void redirect_snapshots(Step& step, const std::string& output) {
   step.arguments = Arguments(*step.command, words);
 }
 
-void remove_trigger(Client& client, const command::RemoveTrigger& request) {
+template <typename Request>
+void try_to(Client& client, const Request& request) {
   try {
     client.call(request);
   } catch (const Error&) {
-    return;  // there is none
+    return;  // another command has changed the triggers meanwhile
   }
 }
 
-// All or nothing. A trigger takes the place of one that has its name.
+// The request that would add again the trigger that `request` replaces, if there is one.
+std::optional<command::AddTrigger> replaced_by(Client& client, const command::AddTrigger& request) {
+  const uint32_t owner = request.owner_uid == command::own_uid ? geteuid() : request.owner_uid;
+  for (const TriggerStatus& known : client.call(command::ListTriggers{}).triggers) {
+    if (known.name != request.trigger.name || known.owner_uid != owner) continue;
+    command::AddTrigger again{{known.name, known.condition, {}}, request.owner_uid};
+    for (const ActionStatus& action : known.actions) again.trigger.actions.push_back(action.spec);
+    return again;
+  }
+  return std::nullopt;
+}
+
+// All or nothing. A trigger takes the place of one that has its name. In a dry run it has no name
+// and never acts, and is removed at the end.
 void build(Client& client, const std::string& file, size_t first_line,
-           const command::Create& create, const std::vector<Step>& steps) {
+           const command::Create& create, const std::vector<Step>& steps, bool is_dry_run = false) {
   at_line(file, first_line, [&] { return client.call(create); });
   std::vector<command::RemoveTrigger> undo;
+  std::vector<command::AddTrigger> replaced;
   const auto run = [&](const Step& step) {
     if (step.command->name != "add-trigger") return step.command->run(step.arguments);
-    const command::AddTrigger request = read_trigger(step.arguments);
-    if (!request.trigger.name.empty())
-      remove_trigger(client, {request.trigger.name, read_owner(step.arguments)});
+    command::AddTrigger request = read_trigger(step.arguments);
+    if (is_dry_run) {
+      request.trigger.name.clear();
+      for (ActionSpec& action : request.trigger.actions) action.rate_policy = {true, UINT64_MAX};
+    } else if (const auto old = replaced_by(client, request)) {
+      try_to(client, command::RemoveTrigger{request.trigger.name, request.owner_uid});
+      replaced.push_back(*old);
+    }
     undo.push_back({client.call(request).name, read_owner(step.arguments)});
     return 0;
+  };
+  const auto take_down = [&] {
+    for (const command::RemoveTrigger& request : undo) try_to(client, request);
+    for (const command::AddTrigger& request : replaced) try_to(client, request);
+    client.call(command::Destroy{create.name});
   };
   try {
     for (const Step& step : steps) at_line(file, step.line, [&] { return run(step); });
   } catch (const Error&) {
-    for (const command::RemoveTrigger& request : undo) remove_trigger(client, request);
-    client.call(command::Destroy{create.name});
+    take_down();
     throw;
   }
+  if (is_dry_run) take_down();
 }
 
 // Runs the commands on a session that never starts, so that a typing error does not destroy the
@@ -133,13 +158,8 @@ void dry_run(Client& client, const std::string& file, std::span<const SessionLin
   create.name = fmt::format("rehearsal-{}", getpid());
   create.shm_path.clear();
   std::vector<Step> steps = parse_steps(file, lines, create.name);
-  std::erase_if(steps, [&](const Step& step) {
-    const bool is_trigger = step.command->name == "add-trigger";
-    if (is_trigger) at_line(file, step.line, [&] { return read_trigger(step.arguments); });
-    return is_trigger || step.command->name == "start";
-  });
-  build(client, file, lines[0].number, create, steps);
-  client.call(command::Destroy{create.name});
+  std::erase_if(steps, [](const Step& step) { return step.command->name == "start"; });
+  build(client, file, lines[0].number, create, steps, true);
 }
 
 // Nothing if it was skipped.

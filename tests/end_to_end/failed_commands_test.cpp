@@ -65,6 +65,22 @@ TEST_F(FailedCommand, ARotationMovesNothing) {
   expect_run(read_trace(archive("rotate")).numbers(), 0, 3);
 }
 
+TEST_F(FailedCommand, ALoadLeavesTheSessionAndTheTriggerThatItWouldReplace) {
+  start_with("");
+  ok("add-trigger --name alarm --condition event-rule-matches -t user -n emitter:error --action "
+     "notify");
+  const std::string alarm =
+      "add-trigger --name alarm --condition event-rule-matches -t user -n emitter:warning --action "
+      "notify\n";
+  std::ofstream(path("new.tracer")) << "create t -o new\n"
+                                    << alarm << "disable-channel -u missing\n";
+  expect_no_change("load ./new.tracer", "no channel");
+  std::ofstream(path("same.tracer"))
+      << "create s -o new\nadd-trigger --condition event-rule-matches -t user -n emitter:info "
+         "--filter 'number > $var.a' --session=missing --action notify\n";
+  expect_no_change("load --force ./same.tracer", "there is no session");
+}
+
 }  // namespace
 
 }  // namespace tracer::test
