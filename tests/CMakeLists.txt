@@ -64,9 +64,24 @@ function(script_test name labels)
   endif()
 endfunction()
 
+set(slow_unit *many_threads)
+set(slow_end_to_end Installation.FetchContent*)
+set(slow_kernel ManyEvents.FiveHundred*)
+# A sanitized program starts and runs many times slower. So these pass only once by default: those
+# that read large traces, run hundreds of commands, or repeat a test with another user or ring.
+string(JOIN : slow_if_sanitized */root On/*/atomic Scale.* BadInput.AUsersEventTypes* Compilers/*
+  KnownAnswers.* *.ItsKeysAreKeptInAnalyses* Cli.EveryCommand* View.Seeks* */RingPath.Threads*
+  */RuleChanges.ChooseEvents* */Sessions.ManyRun*)
+if(TRACER_SANITIZE)
+  string(APPEND slow_unit :*/known_workload:*/tracecompass_*)
+  string(APPEND slow_end_to_end :${slow_if_sanitized})
+  string(APPEND slow_kernel :Demo.*:*/Planted*:Symbols.*AForkedChild*:Symbols.Follow*:*.ListShowsFields)
+endif()
+
 get_directory_property(libraries DIRECTORY ${PROJECT_SOURCE_DIR}/lib BUILDSYSTEM_TARGETS)
 test_suite(unit ${libraries})
-register_tests(unit * TIMEOUT 120)
+register_tests(unit -${slow_unit} TIMEOUT 120)
+register_tests(unit ${slow_unit} TIMEOUT 600 LABELS slow)
 
 add_subdirectory(fuzz)
 
@@ -83,15 +98,16 @@ target_sources(end_to_end_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/shown_test.c
 add_dependencies(end_to_end_tests test_programs job_queue shop tracer_static manual_page
                  tracer-sessiond tracer-consumerd)
 set(traces_the_kernel Export.ChromeNestsSystemCalls*:*.ItsKeysAreKeptForTheKernel/*)
-register_tests(end_to_end -${traces_the_kernel} TIMEOUT 300)
+register_tests(end_to_end -${traces_the_kernel}:${slow_end_to_end}:PlantedRace.* TIMEOUT 300)
+register_tests(end_to_end ${slow_end_to_end} TIMEOUT 600 LABELS slow)
 register_tests(end_to_end ${traces_the_kernel} TIMEOUT 300 RESOURCE_LOCK this_kernel)
 
 test_suite(kernel tracer_ebpf)
 add_dependencies(kernel_tests test_programs shop tracer_cli tracer-sessiond tracer-consumerd)
 # One at a time, since detaching hundreds of events holds up all other attaching. They begin first, so
 # that other tests keep the remaining cores busy.
-register_tests(kernel -ManyEvents.Five* TIMEOUT 300 RESOURCE_LOCK this_kernel COST 1000)
-register_tests(kernel ManyEvents.Five* TIMEOUT 600 RESOURCE_LOCK this_kernel COST 1000 LABELS slow)
+register_tests(kernel -${slow_kernel} TIMEOUT 300 RESOURCE_LOCK this_kernel COST 1000)
+register_tests(kernel ${slow_kernel} TIMEOUT 600 RESOURCE_LOCK this_kernel COST 1000 LABELS slow)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   # Without the project's flags, which would ask for 32-bit libraries.
@@ -102,8 +118,12 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_dependencies(test_programs test_program_calls_i386)
 endif()
 
-# Sanitized programs are too slow under emulation, and the library's tests make builds of their own.
+# Sanitized programs are too slow under emulation, and the remaining tests make builds of their own.
 if(TRACER_SANITIZE)
+  # Instrumenting the code that drives those programs would double its time to compile and to run.
+  foreach(target IN ITEMS test_support end_to_end_tests kernel_tests)
+    target_compile_options(${target} PRIVATE -fno-sanitize=all)
+  endforeach()
   return()
 endif()
 
@@ -134,6 +154,7 @@ script_test(Library.KeepsItsAbi library ${here}/library/check-abi)
 script_test(Library.RunsOnAarch64 "library;slow" ${here}/library/cross-build)
 
 add_subdirectory(models)
+add_subdirectory(races)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_subdirectory(module)
 endif()

@@ -10,7 +10,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
     libdw-dev libsqlite3-dev libjs-chart.js)
   test_packages=(babeltrace2 sqlite3 spin systemtap-sdt-dev libgtest-dev libgmock-dev clang ccache
     gdb valgrind kmod xz-utils zstd make sparse chromium git groff-base dpkg-dev file
-    abigail-tools g++-aarch64-linux-gnu qemu-user python3 procps libclang-rt-dev)
+    abigail-tools g++-aarch64-linux-gnu qemu-user python3 procps libclang-rt-dev e2fsprogs)
   lint_packages=(clang-format clang-tidy shellcheck jq git)
   bench_packages=(babeltrace2 lttng-tools liblttng-ust-dev linux-perf kmod xz-utils zstd make sparse
     chromium)
@@ -57,12 +57,12 @@ configure() {
   cmake -S . -B "$folder" --log-level=WARNING "${options[@]}"
 }
 
-# configure_sanitized FOLDER SANITIZERS FLAGS. Clang instruments twice as fast as GCC, and a batch of
-# files pays once for the templates that they share.
+# configure_sanitized FOLDER SANITIZERS FLAGS [CMAKE_OPTION...]. Clang instruments twice as fast as
+# GCC, and a batch of files pays once for the templates that they share.
 configure_sanitized() {
   configure "$1" -DTRACER_BUILD_TESTS=ON "-DTRACER_SANITIZE=$2" -DCMAKE_BUILD_TYPE=Debug \
     -DCMAKE_{C,CXX}_FLAGS_DEBUG="$3" -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ \
-    -DCMAKE_UNITY_BUILD=ON -DTRACER_PRECOMPILE=OFF
+    -DCMAKE_UNITY_BUILD=ON -DTRACER_PRECOMPILE=OFF "${@:4}"
 }
 
 # build FOLDER [TARGET...]

@@ -16,7 +16,18 @@ foreach(source IN LISTS sources)
   add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${source})
   target_link_libraries(fuzz_${name} PRIVATE ${libraries_of_${name}})
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  set_target_properties(fuzz_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_dependencies(fuzzers fuzz_${name})
+
+  # The tree for ASan also tries the seeds and some mutations. Its libraries give no coverage to
+  # guide those, but are built already.
+  if(TRACER_SANITIZE MATCHES "^address,undefined$" AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    set_target_properties(fuzz_${name} PROPERTIES EXCLUDE_FROM_ALL OFF)
+    target_compile_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    file(GLOB seeds CONFIGURE_DEPENDS seeds/${name}/*)
+    list(JOIN seeds , seeds)
+    script_test(Fuzz.${name} fuzz fuzz_${name} -seed=1 -runs=2000 -keep_seed=1 -seed_inputs=${seeds})
+  endif()
 endforeach()
 
 target_sources(fuzz_application PRIVATE

@@ -1,6 +1,7 @@
 #include "tests/support/sandbox.h"
 
 #include <gtest/gtest.h>
+#include <sys/personality.h>
 
 #include <csignal>
 
@@ -32,12 +33,27 @@ Sandbox::Sandbox() {
       // On a loaded machine the default wait could pass, and the first events would be missing.
       {"TRACER_REGISTER_TIMEOUT", std::to_string(patience_ns / 2 / millisecond)},
   };
+  if (const char* programs = getenv("TRACER_TEST_RACES")) watch_for_races(programs);
+}
+
+void Sandbox::watch_for_races(const char* programs) {
+  build_ = programs;
+  fs::create_directory(races_);
+  fs::permissions(races_, fs::perms::all);
+  // In files, since not every daemon has a log. A race leaves the exit status alone.
+  set_variable("TSAN_OPTIONS",
+               "atexit_sleep_ms=0 exitcode=0 log_path=" + (races_ / "report").string());
+  // Older sanitizers cannot cope with the address randomisation of newer kernels.
+  personality(ADDR_NO_RANDOMIZE);
 }
 
 Sandbox::~Sandbox() {
   EXPECT_NO_THROW(stop_daemon());
   const std::string log = daemon_log();
   EXPECT_FALSE(has_sanitizer_report(log));
+  std::error_code absent;
+  for (const auto& report : fs::directory_iterator(races_, absent))
+    ADD_FAILURE() << read_file(report.path()).value_or("");
   if (testing::Test::HasFailure() && !log.empty()) std::cerr << "The daemon's log:\n" << log;
 }
 

@@ -11,7 +11,8 @@ namespace tracer::test {
 
 // An instance of the tracer with a scratch TRACER_HOME, which is also the HOME and the working
 // directory of what runs in it. The destructor stops the daemon, and fails the test if the daemon
-// does not end or its log holds a sanitizer report.
+// does not end or a sanitizer has reported. TRACER_TEST_RACES names a folder from
+// tests/races/build, whose programs are then used.
 class Sandbox {
  public:
   Sandbox();
@@ -47,10 +48,12 @@ class Sandbox {
   [[nodiscard]] std::string daemon_log() const;
 
  private:
+  void watch_for_races(const char* programs);
   void stop_daemon();
 
   ScratchFolder scratch_;
   std::filesystem::path home_ = scratch_.path() / "home";
+  std::filesystem::path races_ = scratch_.path() / "races";  // a report for each process
   std::filesystem::path build_ = TRACER_BUILD_FOLDER;
   Command defaults_;
 };
