@@ -10,7 +10,7 @@ namespace {
 
 void end_daemon(const Fd& daemon) {
   test::send_signal(daemon, SIGTERM);
-  if (!test::ends_within(daemon, test::patience_ns)) test::send_signal(daemon, SIGKILL);
+  if (!test::ends_within(daemon, test::default_timeout_ns)) test::send_signal(daemon, SIGKILL);
 }
 
 class Tracer : public Contender {

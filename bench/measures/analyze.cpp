@@ -69,7 +69,7 @@ class Recorded {
     Command recorder = tracer_.command({environment_.tool("tracer"), "record", "-o", "trace",
                                         "--profile", profile, "--subbuf-size", "8M", "--",
                                         environment_.workload("mixed"), std::to_string(rounds)});
-    recorder.timeout_ns = 10 * test::patience_ns;
+    recorder.timeout_ns = 10 * test::default_timeout_ns;
     test::run_ok(recorder);
     events_ = std::stod(tracer_.control("view trace --count"));
   }

@@ -46,7 +46,7 @@ TEST_P(DaemonCommand, AKilledDaemonIsReplaced) {
   ok("daemon start");
   const Fd daemon = open_process(daemon_pid().value_or(0));
   send_signal(daemon, SIGKILL);
-  ASSERT_TRUE(ends_within(daemon, patience_ns));
+  ASSERT_TRUE(ends_within(daemon, default_timeout_ns));
   expect_refusal("daemon status", 1, "no daemon");
   start_session();
   emit("info 1");

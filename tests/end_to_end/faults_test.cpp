@@ -167,7 +167,7 @@ TEST_P(Faults, AKilledSessionDaemonLeavesAWholeTraceAndItsApplicationsRunning) {
   emitter.ask("info 100");
   const Fd consumer = open_process(consumer_pid());
   send_signal(open_process(*daemon_pid()), SIGKILL);
-  ASSERT_TRUE(ends_within(consumer, patience_ns));
+  ASSERT_TRUE(ends_within(consumer, default_timeout_ns));
   expect_run(read_trace(path("trace")).numbers(), 0, 100);
   ok_each({"create next -o next", "enable -u --all", "start"});
   ASSERT_TRUE(eventually([&] { return emitter.ask("enabled info") == "yes"; }));

@@ -100,7 +100,7 @@ TEST_P(Filters, NeverPartASpanFromItsEnd) {
   EXPECT_EQ(stop_and_read().named("filtered:work_end").size(), 2U);
 }
 
-TEST_P(Filters, WithAFlawAreRefusedWithACaret) {
+TEST_P(Filters, WithAnErrorAreRefusedWithACaret) {
   const Result result = tracer({"record", "--filter", "number >> ", "true"});
   EXPECT_EQ(result.status, 2);
   EXPECT_EQ(

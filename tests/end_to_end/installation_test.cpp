@@ -72,7 +72,7 @@ TEST_F(Installation, FetchContentBuildsOnlyTheLibrary) {
   run_ok(command({TRACER_CMAKE, "-S", outside_project, "-B", "outside", "-G",
                   TRACER_CMAKE_GENERATOR, "-DTRACER_REPOSITORY=file://" + path("source")}));
   Command build = command({TRACER_CMAKE, "--build", "outside"});
-  build.timeout_ns = 4 * patience_ns;
+  build.timeout_ns = 4 * default_timeout_ns;
   run_ok(build);
   expect_recorded("outside/with_shared");
   expect_recorded("outside/with_static");

@@ -99,7 +99,7 @@ TEST_P(Blocking, EndsWhenTheDaemonIsGone) {
     send_signal(daemon, SIGKILL);
     EXPECT_EQ(emitter.read_line(), "done");
   }
-  EXPECT_TRUE(ends_within(consumer_process, patience_ns));
+  EXPECT_TRUE(ends_within(consumer_process, default_timeout_ns));
 }
 
 TEST_P(Blocking, KeepsErrnoAndIsNoCancellationPoint) {

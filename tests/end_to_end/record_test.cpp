@@ -180,7 +180,7 @@ TEST_P(RecordCommand, WhenKilledItsTraceIsCompletedAndItsDaemonGoes) {
   recorder.ask("info 2");
   const Fd daemon = open_process(daemon_pid().value_or(0));
   recorder.signal(SIGKILL);
-  ASSERT_TRUE(ends_within(daemon, patience_ns));
+  ASSERT_TRUE(ends_within(daemon, default_timeout_ns));
   EXPECT_EQ(read_trace(path("trace")).events.size(), 2);
 }
 

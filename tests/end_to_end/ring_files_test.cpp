@@ -29,7 +29,7 @@ class RingFiles : public EachRingTest {
     freeze(sessions_pid);
     for (const Fd* daemon : {&consumer, &sessions}) {
       send_signal(*daemon, SIGKILL);
-      ASSERT_TRUE(ends_within(*daemon, patience_ns));
+      ASSERT_TRUE(ends_within(*daemon, default_timeout_ns));
     }
   }
 };

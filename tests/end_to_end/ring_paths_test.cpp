@@ -41,7 +41,7 @@ class RingPath : public TracerTest, public testing::WithParamInterface<bool> {
     const uint64_t ended = monotonic_ns();
     tracer_ok({"stop"});
     std::vector<bool> seen(storm.emitted);
-    uint64_t flawed = 0;
+    uint64_t wrong = 0;
     storm.loss = for_each_event(path("trace"), [&](const Event& event) {
       const uint64_t number = event.fields.number("number");
       const bool whole =
@@ -50,11 +50,11 @@ class RingPath : public TracerTest, public testing::WithParamInterface<bool> {
       const bool timely =
           event.time + clock_tolerance >= static_cast<uint64_t>(event.fields.number("before")) &&
           event.time <= ended;
-      flawed += !whole || !timely || seen.at(number) ? 1 : 0;
+      wrong += !whole || !timely || seen.at(number) ? 1 : 0;
       seen.at(number) = true;
       ++storm.recorded;
     });
-    EXPECT_EQ(flawed, 0);
+    EXPECT_EQ(wrong, 0);
     return storm;
   }
 

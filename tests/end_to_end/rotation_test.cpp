@@ -153,7 +153,7 @@ TEST_F(Rotation, TheDaemonEndsCleanlyInTheMidstOfASchedule) {
   ASSERT_TRUE(eventually([&] { return exists("trace/archives"); }));
   const Fd daemon = open_process(daemon_pid().value());
   send_signal(daemon, SIGTERM);
-  ASSERT_TRUE(ends_within(daemon, patience_ns));
+  ASSERT_TRUE(ends_within(daemon, default_timeout_ns));
   EXPECT_THAT(names_in(path("trace")), ElementsAre("archives"));
   expect_run(read_trace(path("trace")).numbers(), 0, 100);
 }

@@ -54,7 +54,7 @@ TEST_F(SavedSessions, MayBeWrittenOnWindows) {
   EXPECT_THAT(read_trace(path("conf/my trace")).numbers(), ElementsAre(2, 3));
 }
 
-TEST_F(SavedSessions, WithAFlawNameTheLineAndLeaveNothing) {
+TEST_F(SavedSessions, WithAnErrorNameTheLineAndLeaveNothing) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"create s\n\nenable -u a --bogus\n", "x.tracer:3: unknown option '--bogus'"},
       {"create s\nenable -u a\n# b\nadd-context -u -t vtd\n",
@@ -68,9 +68,9 @@ TEST_F(SavedSessions, WithAFlawNameTheLineAndLeaveNothing) {
                    "c\0r\0",
                    6),
        "UTF-16"}};
-  for (const auto& [text, flaw] : cases) {
+  for (const auto& [text, cause] : cases) {
     write("x.tracer", text);
-    expect_refusal("load -i x.tracer", 1, flaw);
+    expect_refusal("load -i x.tracer", 1, cause);
   }
   EXPECT_THAT(ok("list --json").out, HasSubstr(R"("sessions":[])"));
   expect_refusal("load missing", 1, "no session is saved");

@@ -260,7 +260,7 @@ TEST_F(SystemFastPaths, ATimerExpiresAfterItsDeadline) {
   const Trace expiries =
       where(trace, "timer_hrtimer_expire_entry", "hrtimer", start.number("hrtimer"));
   EXPECT_THAT(where(expiries, "*", "function", start.number("function")).numbers("now"),
-              Contains(AllOf(testing::Ge(end), testing::Lt(end + patience_ns))));
+              Contains(AllOf(testing::Ge(end), testing::Lt(end + default_timeout_ns))));
 }
 
 TEST_F(GenericEvents, HaveTheirScalarsArraysAndDynamicStrings) {

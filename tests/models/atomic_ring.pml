@@ -137,7 +137,7 @@ inline find_frame() {
   }
 }
 
-#ifdef ENDLESS_PATIENCE
+#ifdef NO_TIMEOUT
 #define gives_up false
 #else
 #define gives_up true

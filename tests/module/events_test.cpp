@@ -126,7 +126,7 @@ TEST_F(Events, TheDoorbellDoesNotRunAwayWhileACpuLeaves) {
   const auto answer_and_wait = [&] {
     char nothing = 0;
     return read(raw.channel.get(), &nothing, 1) == 0 &&
-           epoll_wait(waiter.get(), &wake_up, 1, patience_ns / millisecond) == 1;
+           epoll_wait(waiter.get(), &wake_up, 1, default_timeout_ns / millisecond) == 1;
   };
 
   Process unplug(command({"sh", "-c", "echo 0 >/sys/devices/system/cpu/cpu1/online"}));

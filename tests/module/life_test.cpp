@@ -75,7 +75,7 @@ TEST_F(Life, AKilledConsumerIsReplacedAndAKilledDaemonReleasesEverything) {
   ASSERT_TRUE(eventually([&] { return total("events") > 20'000; }));
 
   send_signal(consumer, SIGKILL);
-  ASSERT_TRUE(ends_within(consumer, patience_ns));
+  ASSERT_TRUE(ends_within(consumer, default_timeout_ns));
   const uint64_t before = total("events");
   EXPECT_GT(before, 20'000U);
   EXPECT_TRUE(eventually([&] { return total("events") > before + 10'000; }));

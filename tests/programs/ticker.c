@@ -17,10 +17,10 @@ static uint64_t now(void) {
 int main(int count, char** arguments) {
   if (count != 3) return 2;
   const uint64_t events = strtoull(arguments[1], NULL, 10);
-  const uint64_t longest_pause = 1000 * strtoull(arguments[2], NULL, 10);
+  const uint64_t max_pause = 1000 * strtoull(arguments[2], NULL, 10);
   uint64_t after = 0;
   for (uint64_t index = 0; index < events; ++index) {
-    const uint64_t until = now() + (longest_pause >> (index % 16)) * (index % 7 + 1) / 7;
+    const uint64_t until = now() + (max_pause >> (index % 16)) * (index % 7 + 1) / 7;
     while (now() < until) {
     }
     TRACER_EMIT(ticker, tick, now(), after);

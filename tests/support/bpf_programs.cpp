@@ -44,7 +44,7 @@ size_t count_loaded(const BpfPrograms& programs) {
 
 bool eventually_unloaded(const BpfPrograms& programs) {
   return eventually([&] { return std::none_of(programs.begin(), programs.end(), is_loaded); },
-                    patience_ns + programs.size() * second / 2);
+                    default_timeout_ns + programs.size() * second / 2);
 }
 
 }  // namespace tracer::test

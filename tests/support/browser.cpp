@@ -17,7 +17,7 @@ Json use_report(const Sandbox& sandbox, const std::string& file) {
   Command browser = sandbox.command(chromium_arguments(sandbox.path("browser")));
   browser.arguments.insert(browser.arguments.end(), {"--virtual-time-budget=10000", "--dump-dom",
                                                      "file://" + sandbox.path("probed.html")});
-  browser.timeout_ns = 4 * patience_ns;
+  browser.timeout_ns = 4 * default_timeout_ns;
   const std::string shown = run_ok(browser).out;
   constexpr std::string_view mark = R"(<pre id="seen">)";
   const size_t found = shown.rfind(mark);

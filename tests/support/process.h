@@ -16,7 +16,7 @@
 namespace tracer::test {
 
 // Only a broken test waits this long, so it is generous.
-constexpr uint64_t patience_ns = 60 * second;
+constexpr uint64_t default_timeout_ns = 60 * second;
 
 using Arguments = std::vector<std::string>;
 // Changes to the test's own environment; nullopt removes a variable.
@@ -25,9 +25,9 @@ using Environment = std::map<std::string, std::optional<std::string>>;
 struct Command {
   Arguments arguments{};  // the first is looked up in PATH
   Environment environment{};
-  std::optional<uid_t> user{};        // also the group; another user's takes root
-  std::string folder{};               // the working directory
-  uint64_t timeout_ns = patience_ns;  // for each wait, not for the process's life
+  std::optional<uid_t> user{};               // also the group; another user's takes root
+  std::string folder{};                      // the working directory
+  uint64_t timeout_ns = default_timeout_ns;  // for each wait, not for the process's life
 };
 
 struct Result {
@@ -106,7 +106,7 @@ class Frozen {
 
 // Polls `condition`, and gives up with false.
 template <typename Condition>
-bool eventually(Condition condition, uint64_t timeout_ns = patience_ns) {
+bool eventually(Condition condition, uint64_t timeout_ns = default_timeout_ns) {
   const uint64_t deadline = monotonic_ns() + timeout_ns;
   while (!condition()) {
     if (monotonic_ns() > deadline) return false;

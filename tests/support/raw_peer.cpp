@@ -14,7 +14,7 @@ namespace {
 
 void await(int fd, short events) {
   pollfd watched{fd, events, 0};
-  if (poll(&watched, 1, patience_ns / millisecond) != 1) fail("the other side does nothing");
+  if (poll(&watched, 1, default_timeout_ns / millisecond) != 1) fail("the other side does nothing");
 }
 
 }  // namespace

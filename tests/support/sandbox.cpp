@@ -31,7 +31,7 @@ Sandbox::Sandbox() {
       {"HOME", home()},
       {"TRACER_DISABLE", std::nullopt},
       // On a loaded machine the default wait could pass, and the first events would be missing.
-      {"TRACER_REGISTER_TIMEOUT", std::to_string(patience_ns / 2 / millisecond)},
+      {"TRACER_REGISTER_TIMEOUT", std::to_string(default_timeout_ns / 2 / millisecond)},
   };
   if (const char* programs = getenv("TRACER_TEST_RACES")) watch_for_races(programs);
 }
@@ -63,7 +63,7 @@ void Sandbox::stop_daemon() {
   const Fd daemon = open_process(*pid);
   send_signal(daemon, SIGCONT);
   Process stop(tracer_command({"daemon", "stop"}));
-  if (ends_within(daemon, patience_ns)) {
+  if (ends_within(daemon, default_timeout_ns)) {
     stop.wait();
     return;
   }

@@ -22,7 +22,7 @@ void expect_verdict(bool verdict, const std::vector<std::string>& each,
   }
 }
 
-std::string flaw_of(const std::string& expression) {
+std::string error_of(const std::string& expression) {
   try {
     program_of({expression});
   } catch (const filter::FilterError& error) {
@@ -129,12 +129,12 @@ TEST(FilterLanguage, AFaultInOneRuleLeavesTheOthers) {
   EXPECT_TRUE(NativeCode(program).accepts({}));
 }
 
-TEST(FilterErrors, PointAtTheFlaw) {
-  EXPECT_EQ(flaw_of("size > 1 && nunber == 2"),
+TEST(FilterErrors, PointAtTheError) {
+  EXPECT_EQ(error_of("size > 1 && nunber == 2"),
             "bad filter: 'test:all' has no field 'nunber'; did you mean 'number'?\n"
             "  size > 1 && nunber == 2\n"
             "              ^");
-  EXPECT_THAT(flaw_of("name == \"é\"\n&& "),
+  EXPECT_THAT(error_of("name == \"é\"\n&& "),
               testing::EndsWith("\n  name == \"é\" && \n                 ^"));
   const std::vector<std::pair<std::string, std::string>> cases{
       {" ", "empty"},
@@ -172,19 +172,19 @@ TEST(FilterErrors, PointAtTheFlaw) {
        "no context '$ctx.perf:cpu:stalled-cycles-frontend'"},
       {"size in ()", "expected a field"},
       {R"("a*" == "b*")", "two patterns"}};
-  for (const auto& [expression, flaw] : cases)
-    EXPECT_THAT(flaw_of(expression), HasSubstr(flaw)) << expression;
+  for (const auto& [expression, cause] : cases)
+    EXPECT_THAT(error_of(expression), HasSubstr(cause)) << expression;
 }
 
 TEST(FilterErrors, StateTheLimits) {
-  EXPECT_EQ(flaw_of(repeated("(", 32) + "1" + repeated(")", 32)), "accepted");
-  EXPECT_EQ(flaw_of("1" + repeated("+1", 4000)), "accepted");
+  EXPECT_EQ(error_of(repeated("(", 32) + "1" + repeated(")", 32)), "accepted");
+  EXPECT_EQ(error_of("1" + repeated("+1", 4000)), "accepted");
   for (const char* opening : {"(", "!", "1==", "1 in ("})
-    EXPECT_THAT(flaw_of(repeated(opening, 1000) + "1"), HasSubstr("over 32 deep"));
-  EXPECT_THAT(flaw_of(repeated("size+(", 13) + "1" + repeated(")", 13)),
+    EXPECT_THAT(error_of(repeated(opening, 1000) + "1"), HasSubstr("over 32 deep"));
+  EXPECT_THAT(error_of(repeated("size+(", 13) + "1" + repeated(")", 13)),
               HasSubstr("12 partial results"));
-  EXPECT_THAT(flaw_of("name == \"" + repeated("a", 256) + "\""), HasSubstr("at most 255"));
-  const std::string too_long = flaw_of(repeated("1||", 100000));
+  EXPECT_THAT(error_of("name == \"" + repeated("a", 256) + "\""), HasSubstr("at most 255"));
+  const std::string too_long = error_of(repeated("1||", 100000));
   EXPECT_THAT(too_long, HasSubstr("over 8192 bytes"));
   EXPECT_LT(too_long.size(), 400U);
 }

@@ -41,7 +41,7 @@ TEST(Schema, DecodesWhatAnApplicationDeclares) {
   EXPECT_EQ(info.fields[2].type, "enumeration");
 }
 
-TEST(Schema, NamesItsFlaw) {
+TEST(Schema, NamesItsError) {
   const auto refusal = [](const std::vector<Field>& fields, const char* reason) {
     EXPECT_THAT([&] { Schema::decode(encode_schema(fields)); },
                 ThrowsMessage<Error>(HasSubstr(reason)));

@@ -114,10 +114,12 @@ TEST(CtfReader, RefusesWhatItCannotReadByName) {
   for (int level = 0; level < 5000; ++level) deep.insert(0, "struct {").append("} x;");
   for (int level = 1; level < 60; ++level)
     wide += fmt::format("struct s{} {{ struct s{} a, b; }};", level, level - 1);
-  const auto flaw = [](const std::string& metadata) { return ctf::parse_metadata(metadata).error; };
-  EXPECT_THAT(flaw(with_fields(deep)), HasSubstr("over 64 deep"));
-  EXPECT_THAT(flaw(with_fields("", "le", wide)), HasSubstr("over 65536 fields"));
-  EXPECT_THAT(flaw(with_fields("\n\ninteger { size = 128; } x;")),
+  const auto parse_error = [](const std::string& metadata) {
+    return ctf::parse_metadata(metadata).error;
+  };
+  EXPECT_THAT(parse_error(with_fields(deep)), HasSubstr("over 64 deep"));
+  EXPECT_THAT(parse_error(with_fields("", "le", wide)), HasSubstr("over 65536 fields"));
+  EXPECT_THAT(parse_error(with_fields("\n\ninteger { size = 128; } x;")),
               HasSubstr("line 3: a number has 1 to 64 bits"));
   EXPECT_THAT([] { read("\x1e{\"type\": \"preamble\"}", ""); },
               ThrowsMessage<Error>(HasSubstr("CTF 2")));

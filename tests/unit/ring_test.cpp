@@ -19,14 +19,14 @@ class Ring : public RingTest {
   }
 
   // Steps that fall on and around the compact header's range.
-  static Record random_record(std::mt19937_64& random, uint64_t number, size_t longest_text) {
+  static Record random_record(std::mt19937_64& random, uint64_t number, size_t max_text) {
     constexpr uint64_t wrap = ring::compact_time_range;
     constexpr std::array<uint64_t, 9> steps{0,    1,        20,       wrap / 2,  wrap - 1,
                                             wrap, wrap + 1, 2 * wrap, 5 * second};
     SteeredClock::time += random() % 4 == 0 ? steps[random() % steps.size()] : random() % 5000;
     Record record{test_ids[random() % test_ids.size()], SteeredClock::time, number, {}};
     if (record.id % 2 == 1) {
-      record.text.assign(random() % (random() % 16 == 0 ? longest_text : 40),
+      record.text.assign(random() % (random() % 16 == 0 ? max_text : 40),
                          static_cast<char>('a' + number % 26));
     }
     return record;
@@ -105,13 +105,13 @@ TEST_P(Ring, LargeEventsSpanTheReadersWindow) {
 TEST_P(Ring, TheSizeLimitIsExact) {
   for (const uint32_t subbuffer_size : {4096U, 1U << 20U}) {
     Harness harness(GetParam(), subbuffer_size, 4);
-    const size_t longest_text = ring::event_size_limit(subbuffer_size) - sizeof(uint64_t) - 1;
+    const size_t max_text = ring::event_size_limit(subbuffer_size) - sizeof(uint64_t) - 1;
     harness.write(0, 0);
-    harness.write(70001, 1, std::string(longest_text, 'x'));
-    harness.write(70001, 2, std::string(longest_text + 1, 'x'));
+    harness.write(70001, 1, std::string(max_text, 'x'));
+    harness.write(70001, 2, std::string(max_text + 1, 'x'));
     harness.drain();
     ASSERT_EQ(harness.records().size(), 2);
-    EXPECT_EQ(harness.records()[1].text.size(), longest_text);
+    EXPECT_EQ(harness.records()[1].text.size(), max_text);
     EXPECT_EQ(harness.lost, 1);
     EXPECT_EQ(harness.oversized, 1);
   }
