@@ -14,6 +14,8 @@ TEST(PlantedRace, InEitherDaemonFailsTheTest) {
     Sandbox sandbox;
     Command launch = sandbox.command({sandbox.tool("tracer-sessiond")});
     launch.environment["LD_PRELOAD"] = folder + std::string("/planted_race.so");
+    // The symbolizer would inherit the library, and could not load it.
+    launch.environment.at("TSAN_OPTIONS").value() += " symbolize=0";
     Process daemon(launch);
     if (eventually([&] { return sandbox.daemon_pid().has_value(); }))
       sandbox.tracer_ok({"record", "-o", "trace", "--", "true"});
@@ -24,7 +26,7 @@ TEST(PlantedRace, InEitherDaemonFailsTheTest) {
   for (int index = 0; index < failures.size(); ++index)
     reports += failures.GetTestPartResult(index).message();
   EXPECT_EQ(failures.size(), 2) << reports;
-  for (const char* word : {"data race", "planted_counter", "tracer-sessiond", "tracer-consumerd"})
+  for (const char* word : {"data race", "planted_race.so", "tracer-sessiond", "tracer-consumerd"})
     EXPECT_THAT(reports, testing::HasSubstr(word));
 }
 
