@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "lib/arch/jit/jit.h"
+#include "lib/base/units.h"
 #include "lib/filter/application.h"
 #include "lib/protocol/application.h"
 #include "sessiond/common/grant_handle.h"

@@ -181,7 +181,8 @@ void ApplicationServer::tick() {
   }
 }
 
-void ApplicationServer::subscribe(uint64_t session, std::shared_ptr<const Variables> variables,
+void ApplicationServer::subscribe(uint64_t session,
+                                  const std::shared_ptr<const Variables>& variables,
                                   pid_t ancestor) {
   loop_.post([=, this] { subscribers_[session] = {variables, ancestor}; });
 }

@@ -27,7 +27,8 @@ class ApplicationServer {
   void listen(Fd listener);
 
   // `session` is a number that the caller chooses.
-  void subscribe(uint64_t session, std::shared_ptr<const Variables> variables, pid_t ancestor);
+  void subscribe(uint64_t session, const std::shared_ptr<const Variables>& variables,
+                 pid_t ancestor);
   void unsubscribe(uint64_t session);
   // Runs `visit(recording, applications)` on the server's thread, if the session subscribes.
   void visit(

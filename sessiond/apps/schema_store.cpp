@@ -1,6 +1,7 @@
 #include "sessiond/apps/schema_store.h"
 
 #include "lib/base/error.h"
+#include "lib/base/units.h"
 
 namespace tracer::sessiond {
 namespace {

@@ -44,6 +44,7 @@ class UserRings {
     uint64_t owner;  // a user, or an application's number
     uint32_t stream_class;
     bool is_on_disk;
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 blames the 0 that the compiler writes
     auto operator<=>(const Key&) const = default;
   };
   struct Options {

@@ -37,6 +37,7 @@ ChunkInfo Rotation::switch_folders(bool clears, bool& has_switched) {
   try {
     std::vector<Rollback> moves(traces.size());
     std::vector<SharedFd> next;
+    next.reserve(traces.size());
     for (const auto& trace : traces)
       next.push_back(
           Chunks::set_aside(output, closing, folder_of(trace->link()->domain()), moves[next.size()])
