@@ -23,7 +23,7 @@
 
 struct tracer_kernel_control {
   struct tracer_ring_control ring; /* time_ceiling is unused */
-  uint32_t active;                 /* consumer writes; while 0 nothing is recorded */
+  uint32_t active;                 /* the daemons write; while 0 nothing is recorded */
   uint64_t commits[TRACER_KERNEL_MAX_SUBBUFFERS] __attribute__((aligned(128))); /* writers write */
 };
 

@@ -38,7 +38,7 @@ struct tracer_ring_header {
   uint64_t version;
   struct tracer_ring_geometry geometry;
 
-  uint32_t active; /* consumer writes; while 0 nothing is recorded */
+  uint32_t active; /* the daemons write; while 0 nothing is recorded */
 
   /* A futex. The consumer sets it to 1 before it sleeps; whoever wakes it clears it. */
   uint32_t consumer_sleeps __attribute__((aligned(128)));
