@@ -1,8 +1,7 @@
 #include "lib/trackers/threads.h"
 
-#include <fmt/core.h>
-
 #include "lib/base/time.h"
+#include "lib/trackers/thread_hints.h"
 
 namespace tracer::trackers {
 
@@ -13,13 +12,6 @@ struct Threads::Fork {
   std::string_view child_comm;
   const ctf::Value* vtids = nullptr;  // the innermost last
   TRACKER_FIELDS(parent_tid, child_tid, child_pid, child_ns_inum, child_comm, vtids)
-};
-
-struct Threads::Exec {
-  static constexpr std::string_view names = "sched_process_exec";
-  int32_t tid = -1, old_tid = -1;
-  std::string_view filename;
-  TRACKER_FIELDS(tid, old_tid, filename)
 };
 
 struct Threads::Exit {
@@ -48,35 +40,6 @@ struct Threads::DumpedThread {
   TRACKER_FIELDS(tid, pid, vtid, ns_inum, file_table_address, name)
 };
 
-// A program has registered with the session daemon.
-struct Threads::Application {
-  static constexpr std::string_view names = "tracer_state:process";
-  int32_t pid = -1, vpid = -1;
-  uint32_t pid_ns = 0;
-  uint64_t start_ticks = 0;
-  std::string_view procname, executable;
-  TRACKER_FIELDS(pid, vpid, pid_ns, start_ticks, procname, executable)
-};
-
-// A path that was not in memory at the entry comes in an event of its own.
-struct Threads::ExecEntry {
-  static constexpr std::string_view names = "*syscall_entry_execve*,syscall_path";
-  const ctf::Value* filename = nullptr;
-  std::string_view path;
-  TRACKER_FIELDS(filename, path)
-};
-
-struct Threads::ExecExit {
-  static constexpr std::string_view names = "*syscall_exit_execve*";
-  int64_t ret = -1;
-  TRACKER_FIELDS(ret)
-};
-
-struct Threads::ExitEntry {
-  static constexpr std::string_view names = "*syscall_entry_exit,*syscall_entry_exit_group";
-  TRACKER_FIELDS()
-};
-
 Threads::Threads(Machine& machine)
     : Tracker(machine), has_switches_(machine.coverage.has_all<SchedSwitch>()) {
   subscribe<&Threads::on_switch>();
@@ -85,12 +48,7 @@ Threads::Threads(Machine& machine)
   subscribe<&Threads::on_exit>();
   subscribe<&Threads::on_inner_ids>();
   subscribe<&Threads::on_dumped>();
-  subscribe<&Threads::on_application>();
-  if (!machine.coverage.has_all<Exec>()) {
-    subscribe<&Threads::on_exec_entry>();
-    subscribe<&Threads::on_exec_exit>();
-  }
-  if (!has_switches_) subscribe<&Threads::on_exit_entry>();
+  hints_ = make_thread_hints(machine, *this);
 }
 
 void Threads::set_name(Thread& thread, std::string_view name) {
@@ -171,36 +129,6 @@ void Threads::on_dumped(const Event& /*event*/, const DumpedThread& dumped) {
   listed(*thread, dumped.file_table_address);
 }
 
-void Threads::on_application(const Event& event, const Application& application) {
-  const auto& [pid, vpid, pid_ns, start_ticks, name, executable] = application;
-  if (pid <= 0 || vpid <= 0) return;
-  const std::string key = fmt::format("{} {} {} {}", pid, start_ticks, name, executable);
-  if (!applications_.insert(key).second) return;
-  Thread& thread = machine_.coverage.has_kernel ? *living.get(pid)
-                   : pid_ns != 0                ? living.get_inner(pid_ns, vpid, name)
-                                                : *living.get(vpid);
-  if (thread.registered_pid > 0 && !has_switches_) {
-    if (thread.registered_pid != pid && pid_ns == 0) {
-      // Perhaps another container's. If no event has shown which this is, it has neither name.
-      if (thread.expects_ids) set_name(thread, "");
-      return living.mark_shared(vpid);
-    }
-    model_.identities[model_.process_of(thread.id)].exec_ns = model_.now_ns;
-    if (thread.registered_pid != pid ||
-        (thread.start_ticks != start_ticks && std::min(thread.start_ticks, start_ticks) != 0)) {
-      remove(thread);
-      applications_.erase(key);
-      return on_application(event, application);
-    }
-  }
-  if (!machine_.coverage.has_kernel) thread.expects_ids = true;
-  thread.registered_pid = pid;
-  thread.start_ticks = start_ticks;
-  if (thread.inner_tid < 0) living.set_inner_id(thread, pid_ns, vpid);
-  rename(thread, name);
-  join(thread, thread);
-}
-
 // After an exec, the thread that called it has the id of the process, whose other threads are gone.
 void Threads::take_over(Thread& caller, int32_t tid) {
   if (Thread* leader = living.find(tid)) {
@@ -243,42 +171,11 @@ void Threads::execute(Cpu* cpu, Thread& thread, std::string_view path) {
   executed(thread);
 }
 
-void Threads::on_exec(const Event& event, const Exec& exec) {
+void Threads::on_exec(const Event& event, const ProcessExec& exec) {
   if (exec.tid <= 0) return;
   if (Thread* caller = exec.tid != exec.old_tid ? living.find(exec.old_tid) : nullptr)
     take_over(*caller, exec.tid);
   execute(event.cpu, *living.get(exec.tid), exec.filename);
-}
-
-void Threads::on_exec_entry(const Event& event, const ExecEntry& entry) {
-  const Thread* thread = of(event);
-  if (thread == nullptr) return;
-  if (entry.filename != nullptr) {
-    exec_paths_[thread->tid] = entry.filename->text();
-  } else if (const auto call = exec_paths_.find(thread->tid); call != exec_paths_.end()) {
-    call->second = entry.path;
-  }
-}
-
-void Threads::on_exec_exit(const Event& event, const ExecExit& exit) {
-  const int32_t tid = event.info.contexts.read(event.contents().contexts).tid;
-  if (exit.ret == 0 && tid > 0 && !exec_paths_.contains(tid)) {
-    // Another thread entered the call: one of this process, or else the only one that has.
-    for (const auto& [entered_as, path] : exec_paths_) {
-      Thread* caller = living.find(entered_as);
-      const int32_t pid = caller != nullptr ? model_.identities[caller->id].pid : 0;
-      if (pid != tid && (pid >= 0 || exec_paths_.size() > 1)) continue;
-      take_over(*caller, tid);
-      auto call = exec_paths_.extract(entered_as);
-      call.key() = tid;
-      exec_paths_.insert(std::move(call));
-      break;
-    }
-  }
-  Thread* thread = of(event);
-  if (thread == nullptr) return;
-  const auto call = exec_paths_.extract(thread->tid);
-  if (exit.ret == 0) execute(event.cpu, *thread, call ? call.mapped() : "");
 }
 
 // It goes on in the kernel for a while: until its last switch, if switches are recorded.
@@ -290,10 +187,6 @@ void Threads::on_exit(const Event& /*event*/, const Exit& exit) {
   if (!has_switches_) end(*thread);
 }
 
-void Threads::on_exit_entry(const Event& event, const ExitEntry& /*entry*/) {
-  if (Thread* thread = of(event)) thread->exiting_ns = model_.now_ns;
-}
-
 void Threads::finish() {
   if (model_.machines.size() == 1) return;
   // No path may go on beyond its machine's trace.
@@ -302,8 +195,6 @@ void Threads::finish() {
     ended_ns = std::min(ended_ns, model_.now_ns);
   }
 }
-
-// Which thread an event is of
 
 namespace {
 

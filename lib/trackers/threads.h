@@ -18,6 +18,13 @@ struct SchedSwitch {
   [[nodiscard]] int64_t sleep_state() const { return prev_state & 0xff; }
 };
 
+struct ProcessExec {
+  static constexpr std::string_view names = "sched_process_exec";
+  int32_t tid = -1, old_tid = -1;
+  std::string_view filename;
+  TRACKER_FIELDS(tid, old_tid, filename)
+};
+
 // Who each thread is: its birth, process, name and end, and which thread an event is of. It uses
 // the best evidence that was recorded.
 class Threads final : public Tracker {
@@ -38,6 +45,12 @@ class Threads final : public Tracker {
     if (name != thread.name && !name.empty()) set_name(thread, name);
   }
 
+  void set_name(Thread& thread, std::string_view name);
+  void join(Thread& thread, const Thread& member);
+  void take_over(Thread& caller, int32_t tid);
+  void execute(Cpu* cpu, Thread& thread, std::string_view path);
+  void remove(Thread& thread);
+
   void on_loss(Cpu* cpu) override;
   void finish() override;
 
@@ -53,14 +66,10 @@ class Threads final : public Tracker {
 
  private:
   struct Fork;
-  struct Exec;
+
   struct Exit;
   struct InnerIds;
   struct DumpedThread;
-  struct Application;
-  struct ExecEntry;
-  struct ExecExit;
-  struct ExitEntry;
 
   Thread* current_of(const Event& event) const {
     Thread* current = event.cpu != nullptr ? event.cpu->current : nullptr;
@@ -73,28 +82,18 @@ class Threads final : public Tracker {
   bool take_over_if_exec(Thread* current, int32_t tid);
   void notice(Cpu* cpu, Thread& thread);
   Thread& newborn(int32_t tid, bool Thread::*expects);
-  void set_name(Thread& thread, std::string_view name);
-  void join(Thread& thread, const Thread& member);
-  void take_over(Thread& caller, int32_t tid);
-  void execute(Cpu* cpu, Thread& thread, std::string_view path);
   void end(Thread& thread);
-  void remove(Thread& thread);
 
   void on_switch(const Event& event, const SchedSwitch& change);
   void on_fork(const Event& event, const Fork& fork);
-  void on_exec(const Event& event, const Exec& exec);
+  void on_exec(const Event& event, const ProcessExec& exec);
   void on_exit(const Event& event, const Exit& exit);
   void on_inner_ids(const Event& event, const InnerIds& ids);
   void on_dumped(const Event& event, const DumpedThread& dumped);
-  void on_application(const Event& event, const Application& application);
-  void on_exec_entry(const Event& event, const ExecEntry& entry);
-  void on_exec_exit(const Event& event, const ExecExit& exit);
-  void on_exit_entry(const Event& event, const ExitEntry& entry);
 
   bool has_switches_;
 
-  std::unordered_map<int32_t, std::string> exec_paths_;  // of calls in progress, by tid
-  std::unordered_set<std::string> applications_;         // every chunk and snapshot repeats them
+  std::unique_ptr<Tracker> hints_;
 };
 
 bool has_ambiguous_threads(const Model& model);
