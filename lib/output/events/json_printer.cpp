@@ -14,25 +14,30 @@ class JsonPrinter final : public EventPrinter {
   void print(TextBuffer& out, const ctf::Record& event, const ctf::Contents& contents) override {
     const ClassInfo& info = classes_.of(*event.type, prepare);
     JsonWriter json(out);
-    json.begin_object().member("time_ns", event.time_ns).member("name", event.type->name);
-    json.member("cpu", event.cpu < 0 ? std::nullopt : std::optional(event.cpu));
-    json.key("context").object([&] { write_members(json, contents.contexts); });
-    json.key("fields").object([&] { write_members(json, contents.fields); });
-    if (info.has_labels) json.key("labels").object([&] { write_labels(json, contents.fields); });
+    json.begin_object().plain_key("time_ns").value(event.time_ns);
+    json.plain_key("name").next() << info.name;
+    json.plain_key("cpu").value(event.cpu < 0 ? std::nullopt : std::optional(event.cpu));
+    json.plain_key("context").object([&] { write_members(json, contents.contexts); });
+    json.plain_key("fields").object([&] { write_members(json, contents.fields); });
+    if (info.has_labels)
+      json.plain_key("labels").object([&] { write_labels(json, contents.fields); });
     if (info.has_addresses)
-      json.key("symbols").object([&] { write_symbols(json, event, contents); });
+      json.plain_key("symbols").object([&] { write_symbols(json, event, contents); });
     json.end_object();
     out << '\n';
   }
 
  private:
   struct ClassInfo {
+    std::string name;  // as JSON
     bool has_labels = false;
     bool has_addresses = false;
   };
 
   static ClassInfo prepare(const ctf::EventClass& type) {
-    ClassInfo info;
+    TextBuffer name;
+    JsonWriter(name).value(type.name);
+    ClassInfo info{name.take()};
     for (const ctf::Node* context : type.contexts())
       info.has_addresses |= Symbols::holds_addresses(*context);
     for (const ctf::Node& field : type.fields.children) {
@@ -61,7 +66,7 @@ class JsonPrinter final : public EventPrinter {
     for (const ctf::Siblings& part : {contents.contexts, contents.fields}) {
       for (const ctf::Value& field : part) {
         if (!Symbols::holds_addresses(*field.node)) continue;
-        json.key(field.name());
+        json.plain_key(field.name());
         field.is_integer() ? write(field) : json.array(field.children(), write);
       }
     }

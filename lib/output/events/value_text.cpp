@@ -51,8 +51,9 @@ void append_readable(TextBuffer& out, const Value& value) {
   out << (node.is_list() ? ']' : '}');
 }
 
+// The metadata's grammar leaves a field's name nothing that needs an escape.
 void write_members(JsonWriter& json, ctf::Siblings members) {
-  for (const Value& member : members) write_value(json.key(member.name()), member);
+  for (const Value& member : members) write_value(json.plain_key(member.name()), member);
 }
 
 void write_value(JsonWriter& json, const Value& value) {

@@ -131,13 +131,15 @@ class ChromeExporter final : public Exporter {
 
   JsonWriter& open_event(std::string_view phase, const Slice& slice, uint64_t time) {
     stream_.flush_if_full();
-    json_.new_line().begin_object().member("ph", phase).member("name", slice.name);
-    json_.member("pid", slice.track.first).member("tid", slice.track.second);
-    json_.key("ts").next().decimal<3>(time);
+    json_.new_line().begin_object().plain_key("ph").value(phase);
+    json_.plain_key("name").value(slice.name);
+    json_.plain_key("pid").value(slice.track.first);
+    json_.plain_key("tid").value(slice.track.second);
+    json_.plain_key("ts").next().decimal<3>(time);
     return json_;
   }
   void close_event(const Arguments& arguments) {
-    json_.key("args").begin_object();
+    json_.plain_key("args").begin_object();
     for (const std::string& members : arguments) {
       if (!members.empty()) json_.next() << members;
     }

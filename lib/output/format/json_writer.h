@@ -16,6 +16,11 @@ class JsonWriter {
     append_json_string(next(), name);
     return open(':');
   }
+  // Quicker, for a name that needs no escape.
+  [[gnu::always_inline]] JsonWriter& plain_key(std::string_view name) {
+    next() << '"' << name << '"';
+    return open(':');
+  }
   JsonWriter& begin_object() { return next(), open('{'); }
   JsonWriter& end_object() { return close('}'); }
   JsonWriter& begin_array() { return next(), open('['); }

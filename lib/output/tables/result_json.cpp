@@ -31,7 +31,7 @@ void write_rows(JsonWriter& json, const Table& table);
 
 void write_cells(JsonWriter& json, const Table& table, const Row& row) {
   for (size_t column = 0; column < row.size(); ++column)
-    write_cell(json.key(table.columns[column].key), row[column], write_rows);
+    write_cell(json.plain_key(table.columns[column].key), row[column], write_rows);
 }
 
 void write_rows(JsonWriter& json, const Table& table) {
