@@ -111,7 +111,11 @@ void serve_connection(TraceDirectory& traces, Fd socket) {
      [](Trace& trace, auto& request, auto&) { trace.write_state(request.records); });
   on(consumer::Freeze(), [](Trace& trace, auto& request, auto&) { trace.freeze(request.cancels); });
   on(consumer::Wake(), [](Trace& trace, auto&, auto&) { trace.wake(); });
-  on(consumer::Flush(), [](Trace& trace, auto&, auto&) { trace.flush(); });
+  Connection::handle<consumer::Flush>(handlers, [&](const consumer::Flush& request) {
+    const std::shared_ptr<Trace> trace = traces.find(request.trace);
+    trace->flush();
+    return trace->report();
+  });
   try {
     for (;;) connection.serve_one(handlers, gibibyte);
   } catch (const ConnectionLost&) {

@@ -156,7 +156,7 @@ TRACER_SERIALIZE(WriteSnapshot, traces, user, max_size)
 // Answers when everything in the rings, and every loss, is in the files.
 struct Flush {
   static constexpr std::string_view id = "flush";
-  using Reply = Done;
+  using Reply = Report;
   uint64_t trace = 0;
 };
 TRACER_SERIALIZE(Flush, trace)

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <condition_variable>
 #include <span>
 #include <thread>
 
@@ -16,49 +15,55 @@
 namespace tracer::sessiond {
 namespace {
 
-std::mutex threads_mutex;
-std::condition_variable thread_ended;
-size_t worker_threads = 0;
+std::mutex count_mutex;
+std::condition_variable all_done;
+size_t unfinished_jobs = 0;
 
 }  // namespace
 
-void Worker::enqueue(std::function<void()> job) {
+Worker::~Worker() {
   const std::lock_guard lock(queue_->mutex);
-  if (!queue_->has_thread) {
-    const std::lock_guard counting(threads_mutex);
+  queue_->is_closed = true;
+  queue_->changed.notify_one();
+}
+
+void Worker::enqueue(std::function<void()> job) {
+  const std::shared_ptr<Queue> queue = queue_;  // the job may destroy this worker
+  {
+    const std::scoped_lock lock(queue->mutex, count_mutex);
     try {
-      std::thread([queue = queue_, name = thread_name_] {
-        pthread_setname_np(pthread_self(), name);
-        run(*queue);
-        const std::lock_guard ending(threads_mutex);
-        if (--worker_threads == 0) thread_ended.notify_all();
-      }).detach();
+      if (!queue->has_thread)
+        std::thread([queue, name = thread_name_] {
+          pthread_setname_np(pthread_self(), name);
+          run(*queue);
+        }).detach();
     } catch (const std::system_error& error) {
       throw SystemError("cannot start a thread", error.code().value());
     }
-    ++worker_threads;
-    queue_->has_thread = true;
+    queue->has_thread = true;
+    queue->jobs.push_back(std::move(job));
+    ++unfinished_jobs;
   }
-  queue_->jobs.push_back(std::move(job));
+  queue->changed.notify_one();
 }
 
 void Worker::run(Queue& queue) {
   for (;;) {
-    std::function<void()> job;
-    {
-      const std::lock_guard lock(queue.mutex);
-      queue.has_thread = !queue.jobs.empty();
-      if (!queue.has_thread) return;
-      job = std::move(queue.jobs.front());
-      queue.jobs.pop_front();
-    }
-    job();
+    std::unique_lock lock(queue.mutex);
+    queue.changed.wait(lock, [&] { return !queue.jobs.empty() || queue.is_closed; });
+    if (queue.jobs.empty()) return;
+    std::function<void()> job = std::move(queue.jobs.front());
+    queue.jobs.pop_front();
+    lock.unlock();
+    std::exchange(job, nullptr)();
+    const std::lock_guard counting(count_mutex);
+    if (--unfinished_jobs == 0) all_done.notify_all();
   }
 }
 
 void Worker::wait_for_all() {
-  std::unique_lock lock(threads_mutex);
-  thread_ended.wait(lock, [] { return worker_threads == 0; });
+  std::unique_lock lock(count_mutex);
+  all_done.wait(lock, [] { return unfinished_jobs == 0; });
 }
 
 EventLoop::EventLoop() : poller_(epoll_create1(EPOLL_CLOEXEC)), posted_(create_eventfd()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <condition_variable>
 #include <deque>
 #include <functional>
 #include <future>
@@ -59,10 +60,14 @@ class Executor {
   virtual void enqueue(std::function<void()> job) = 0;
 };
 
-// For jobs that may block. It has a thread only while it has jobs, which may outlive it.
+// For jobs that may block. Its thread starts with the first job, and finishes the jobs that outlive
+// the worker.
 class Worker final : public Executor {
  public:
   explicit Worker(const char* thread_name) : thread_name_(thread_name) {}
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker() override;
 
   // Until no worker of the process has a job.
   static void wait_for_all();
@@ -71,7 +76,9 @@ class Worker final : public Executor {
   struct Queue {
     std::mutex mutex;
     Jobs jobs;
+    std::condition_variable changed;
     bool has_thread = false;
+    bool is_closed = false;
   };
 
   void enqueue(std::function<void()> job) override;

@@ -210,7 +210,12 @@ Future<void> TraceLink::sync() {
 }
 
 Future<void> TraceLink::flush() {
-  return post([this] { setup_->send(consumer::Flush{number_}); });
+  return post([this] {
+    consumer::Report fresh = setup_->send(consumer::Flush{number_});
+    const std::lock_guard lock(mutex_);
+    latest_report_ = std::move(fresh);
+    ++flushes_;
+  });
 }
 
 Future<void> TraceLink::freeze(bool cancels) {
@@ -252,6 +257,7 @@ Future<void> TraceLink::write_snapshot(std::vector<std::shared_ptr<TraceLink>> t
 }
 
 std::optional<consumer::Report> TraceLink::report(uint64_t timeout_ns) {
+  const uint64_t flushes_before = flushes_;
   for (const uint64_t deadline = monotonic_ns() + timeout_ns;
        consumer_.is_answering(timeout_ns) && monotonic_ns() < deadline; sleep_ns(millisecond)) {
     const ConsumerProcess::Instance consumer = consumer_.instance();
@@ -265,7 +271,9 @@ std::optional<consumer::Report> TraceLink::report(uint64_t timeout_ns) {
           Connection(ConsumerProcess::connect(consumer, 10), peer_name, timeout_ns)
               .call(consumer::GetReport{number_});
       const std::lock_guard lock(mutex_);
-      return latest_report_ = std::move(fresh);
+      // One that a flush has brought meanwhile may be the newer.
+      if (flushes_ == flushes_before) latest_report_ = fresh;
+      return fresh;
     } catch (const ConnectionLost&) {
       continue;
     } catch (const Error&) {

@@ -39,7 +39,7 @@ class TraceLink : public std::enable_shared_from_this<TraceLink> {
   Future<bool> retire_rings(std::shared_ptr<RingSet> rings);
   // Ready once the earlier requests are done.
   Future<void> sync();
-  Future<void> flush();
+  Future<void> flush();  // also renews latest_report()
   Future<void> close();
   Future<void> next_chunk(SharedFd destination, bool clears);
   // Copies the rings for write_snapshot, or drops the copy.
@@ -71,6 +71,7 @@ class TraceLink : public std::enable_shared_from_this<TraceLink> {
   Worker worker_{"tracer-link"};
   std::unique_ptr<Setup> setup_;  // the worker's
   std::atomic<bool> is_wake_queued_ = false;
+  std::atomic<uint64_t> flushes_ = 0;
   std::atomic<uint64_t> queued_state_bytes_ = 0;
   std::atomic<uint64_t> lost_state_events_ = 0;
 

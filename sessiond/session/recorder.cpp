@@ -124,8 +124,10 @@ void Recorder::stop(Notes& notes) {
   });
 }
 
-void Recorder::flush(Notes& notes) {
-  note_failure(notes, [this] { on_each_trace(&TraceLink::flush); });
+bool Recorder::flush(Notes& notes) {
+  bool is_done = false;
+  note_failure(notes, [&] { is_done = on_each_trace(&TraceLink::flush); });
+  return is_done;
 }
 
 void Recorder::dump_applications() {

@@ -29,7 +29,7 @@ class Recorder {
   }
   // Neither throws.
   void stop(Notes& notes);
-  void flush(Notes& notes);
+  bool flush(Notes& notes);  // false if it was not completed
 
   // Has the applications run their state-dump callbacks.
   void dump_applications();

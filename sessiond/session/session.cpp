@@ -176,8 +176,7 @@ SessionStatus Session::stop_and_flush() {
     publish();
     services_.applications.update_applications(stop_timeout);
   }
-  recorder_->flush(notes);
-  SessionStatus stopped = status(ConsumerProcess::command_timeout);
+  SessionStatus stopped = status(recorder_->flush(notes) ? 0 : ConsumerProcess::command_timeout);
   stopped.warnings.insert(stopped.warnings.end(), notes.begin(), notes.end());
   return stopped;
 }

@@ -21,7 +21,8 @@ SessionStatus collect_status(const SessionView& view, uint64_t session,
   bool is_current = true;
   Notes problems;
   for (const auto& trace : view.traces) {
-    std::optional<consumer::Report> part = trace->link()->report(timeout_ns);
+    std::optional<consumer::Report> part =
+        timeout_ns == 0 ? trace->link()->latest_report() : trace->link()->report(timeout_ns);
     is_current &= part.has_value();
     if (!part) part = trace->link()->latest_report();
     report.totals.merge(part->totals);

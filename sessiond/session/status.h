@@ -24,7 +24,8 @@ struct SessionView {
 };
 
 // Adds what the application server and the consumer know. If the consumer does not answer within
-// `timeout_ns`, its previous totals are given, with a warning.
+// `timeout_ns`, its previous totals are given, with a warning. With 0 it is not asked, which is for
+// right after a flush.
 SessionStatus collect_status(const SessionView& view, uint64_t session,
                              ApplicationServer& applications, ConsumerProcess& consumer,
                              uint64_t timeout_ns);
