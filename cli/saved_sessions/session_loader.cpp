@@ -151,14 +151,25 @@ void build(Client& client, const std::string& file, size_t first_line,
   if (is_dry_run) take_down();
 }
 
-// Runs the commands on a session that never starts, so that a typing error does not destroy the
-// session that they are to replace.
+// Runs the commands on other sessions, so that a mistake does not destroy the session that they are
+// to replace. The first never starts. The second has no output, so it can start and leave nothing.
 void dry_run(Client& client, const std::string& file, std::span<const SessionLine> lines,
              command::Create create) {
   create.name = fmt::format("rehearsal-{}", getpid());
   create.shm_path.clear();
   std::vector<Step> steps = parse_steps(file, lines, create.name);
-  std::erase_if(steps, [](const Step& step) { return step.command->name == "start"; });
+  const bool starts =
+      std::erase_if(steps, [](const Step& step) { return step.command->name == "start"; }) != 0;
+  build(client, file, lines[0].number, create, steps, true);
+  if (!starts) return;
+
+  create.no_output = true;
+  create.output.clear();
+  steps = parse_steps(file, lines, create.name);
+  std::erase_if(steps, [](const Step& step) {
+    const std::string_view name = step.command->name;
+    return name.ends_with("-rotation") || name == "snapshot" || name == "add-trigger";
+  });
   build(client, file, lines[0].number, create, steps, true);
 }
 

@@ -1,5 +1,8 @@
+#include <sys/resource.h>
+
 #include <fstream>
 
+#include "lib/base/units.h"
 #include "tests/end_to_end/capture_fixture.h"
 
 namespace tracer::test {
@@ -100,6 +103,20 @@ TEST_F(SavedSessions, WithATriggerCanBeReloadedAndATypoKeepsTheOldOne) {
               HasSubstr("s.tracer:4: bad filter: compare with '=='"));
   EXPECT_EQ(json_of("status s")["active"], true);
   EXPECT_EQ(json_of("list")["sessions"].size(), 1U);
+}
+
+TEST_F(SavedSessions, ThatCannotStartKeepTheOldOne) {
+  start_session();
+  // Rings are files in memory, so this leaves no room for large ones.
+  const rlimit small{mebibyte, RLIM_INFINITY};
+  ASSERT_EQ(prlimit(daemon_pid().value(), RLIMIT_FSIZE, &small, nullptr), 0);
+  write(
+      "s.tracer",
+      "create s -o next\nenable-channel -u big --subbuf-size 16M\nenable -u -c big --all\nstart\n");
+  expect_refusal("load s.tracer --force", 1, "s.tracer:4");
+  EXPECT_EQ(json_of("status s")["output"], path("trace"));
+  EXPECT_EQ(json_of("status s")["active"], true);
+  EXPECT_FALSE(exists("next"));
 }
 
 TEST_F(SavedSessions, InTheAutomaticFolderStartWithTheDaemon) {
