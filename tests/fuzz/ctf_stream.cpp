@@ -27,7 +27,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   for (size_t values = 0; values < 10'000 && cursor.advance(); values += storage.size() + 1) {
     if (cursor.record().type == nullptr) continue;
     const ctf::Contents contents = cursor.contents(storage);
-    append_json_members(out, contents.contexts);
+    tracer::output::JsonWriter json(out);
+    json.object([&] { write_members(json, contents.contexts); });
     for (const ctf::Value& field : contents.fields) append_readable(out, field);
     out.clear();
   }
