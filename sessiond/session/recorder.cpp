@@ -1,5 +1,6 @@
 #include "sessiond/session/recorder.h"
 
+#include "lib/base/text.h"
 #include "sessiond/output/trace_identity.h"
 
 namespace tracer::sessiond {
