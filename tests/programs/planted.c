@@ -30,6 +30,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static sem_t first_turn;
 static sem_t second_turn;
 static atomic_bool is_wanted;
+static atomic_bool has_hogged;
 
 static void check(bool holds, const char* what) {
   if (holds) return;
@@ -105,6 +106,7 @@ static void* hog_cpu(void* unused) {
   become("hog", 20);
   sem_post(&first_turn);
   compute_for(200);
+  has_hogged = true;
   return unused;
 }
 
@@ -113,10 +115,15 @@ static void* suffer_hog(void* unused) {
   stay_on_this_cpu();
   become("victim", 10);
   const long begin = read_clock(CLOCK_MONOTONIC);
-  const pthread_t hog = start(hog_cpu);
-  sem_wait(&first_turn);
-  printf("%ld\n", read_clock(CLOCK_MONOTONIC) - begin);
-  pthread_join(hog, NULL);
+  /* A hog that blocks for a moment, as on a page, lets the victim in. Then another has a go. */
+  for (bool waited_for_all = false; !waited_for_all;) {
+    has_hogged = false;
+    const pthread_t hog = start(hog_cpu);
+    sem_wait(&first_turn);
+    waited_for_all = has_hogged;
+    if (waited_for_all) printf("%ld\n", read_clock(CLOCK_MONOTONIC) - begin);
+    pthread_join(hog, NULL);
+  }
   return unused;
 }
 
