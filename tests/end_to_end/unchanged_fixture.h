@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <regex>
 #include <set>
 
 #include "tests/end_to_end/command_fixture.h"
@@ -27,8 +28,12 @@ class WithFailures : public Fixture {
     std::set<std::string> files;
     for (const auto& entry : std::filesystem::recursive_directory_iterator(this->home()))
       files.insert(entry.path());
-    return {nlohmann::json::parse(this->ok("list --json").out),
-            nlohmann::json::parse(this->ok("list-triggers --json").out), files};
+    // The advice on an absent application depends on which programs other tests are running.
+    const auto parse = [this](std::string_view line) {
+      static const std::regex advice(R"((no application (that )?registered)[^"]*)");
+      return nlohmann::json::parse(std::regex_replace(this->ok(line).out, advice, "$1"));
+    };
+    return {parse("list --json"), parse("list-triggers --json"), files};
   }
 };
 
