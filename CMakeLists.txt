@@ -38,12 +38,12 @@ if(TRACER_SANITIZE)
 endif()
 
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
 
 add_subdirectory(libtracer)
 add_subdirectory(packaging)
 
 if(TRACER_BUILD_TOOLS)
+  find_package(PkgConfig REQUIRED)
   add_subdirectory(lib)
   add_subdirectory(consumerd)
   add_subdirectory(sessiond)

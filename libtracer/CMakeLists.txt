@@ -1,10 +1,8 @@
-pkg_check_modules(URCU_BP REQUIRED IMPORTED_TARGET liburcu-bp)
 include(CheckCXXCompilerFlag)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(tracer_objects OBJECT ${sources})
 target_include_directories(tracer_objects PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(tracer_objects PRIVATE PkgConfig::URCU_BP)
 set_target_properties(tracer_objects PROPERTIES UNITY_BUILD OFF
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 # No C++ run time, and thread-local storage that needs neither a call nor an allocation.
@@ -14,8 +12,7 @@ target_compile_options(tracer_objects PRIVATE
 # The declarations in the public headers say nothrow for the definitions too.
 target_compile_options(tracer_objects PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-missing-exception-spec>)
 if(TRACER_SANITIZE)
-  # liburcu 0.13 places its reader records below their declared alignment, and its code is inlined.
-  target_compile_options(tracer_objects PRIVATE -fno-sanitize=vptr,alignment)
+  target_compile_options(tracer_objects PRIVATE -fno-sanitize=vptr)
   # This check needs the C++ run time.
   target_compile_options(tracer_objects PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
   target_compile_definitions(tracer_objects PRIVATE TRACER_CHECKS_ITSELF)
@@ -33,7 +30,7 @@ add_library(tracer::static ALIAS tracer_static)
 foreach(library tracer tracer_static)
   target_include_directories(${library} INTERFACE
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  target_link_libraries(${library} PRIVATE PkgConfig::URCU_BP Threads::Threads)
+  target_link_libraries(${library} PRIVATE Threads::Threads)
 endforeach()
 set_target_properties(tracer_static PROPERTIES OUTPUT_NAME tracer EXPORT_NAME static)
 set_target_properties(tracer PROPERTIES VERSION 1.0.0 SOVERSION 1

@@ -5,7 +5,6 @@
 #include "lib/base/unix_socket.h"
 #include "lib/protocol/rendezvous.h"
 #include "libtracer/process_info.h"
-#include "libtracer/rcu.h"
 #include "libtracer/runtime.h"
 
 namespace tracer::library {
@@ -152,8 +151,6 @@ Granted* DaemonLink::accept(uint64_t handle, Make make) {
     return nullptr;
   }
   granted->confirmed = true;
-  // Makes liburcu map its table of readers now, and not in some thread's first event.
-  urcu_bp_register_thread();
   return granted;
 }
 

@@ -80,12 +80,12 @@ void cancel_if_span(const Targets& targets, const char* arguments) {
     is_kept = true;
   }
   if (!is_kept) cancel_if_span(targets, arguments);
-  urcu_bp_read_unlock();
+  leave_read_section();
 }
 
 [[gnu::noinline]] void write_to_first(const Targets& targets, const char* arguments, uint64_t ip) {
   write_to(targets.first, *targets.type, arguments, ip);
-  urcu_bp_read_unlock();
+  leave_read_section();
 }
 
 // One ring with a filter, which is `IsFast` if it is native code that reads no context.
@@ -98,14 +98,14 @@ template <bool IsFast>
     return targets.if_accepted(targets, arguments, ip);
   }
   cancel_if_span(targets, arguments);
-  urcu_bp_read_unlock();
+  leave_read_section();
 }
 
 void set_variable(const Targets& targets, const char* arguments, uint64_t /*ip*/) {
   for (const Target& target : targets.all) {
     store_relaxed(target.variables->words[target.id], load_unaligned<int64_t>(arguments));
   }
-  urcu_bp_read_unlock();
+  leave_read_section();
 }
 
 // One ring with rseq. Without contexts and slices, the arguments already are the record. A failed
@@ -131,13 +131,12 @@ template <bool HasContexts, bool HasSlices, bool IsSecondTry = false>
     return IsSecondTry ? write_to_first(targets, arguments, ip)
                        : write_to_one<HasContexts, HasSlices, true>(targets, arguments, ip);
   }
-  urcu_bp_read_unlock();
+  leave_read_section();
 }
 
 [[gnu::always_inline]] inline void take_route(const void* handle, const void* arguments,
                                               uint64_t ip) {
-  if (URCU_TLS(urcu_bp_reader) == nullptr) __builtin_unreachable();
-  urcu_bp_read_lock();
+  enter_read_section();
   const Targets& targets = *load_acquire(static_cast<const EventType*>(handle)->targets);
   targets.route(targets, static_cast<const char*>(arguments), ip);
 }
@@ -171,14 +170,15 @@ void choose_routes(Targets& targets) {
 }
 
 [[gnu::noinline]] void emit_from(const void* handle, const void* arguments, uint64_t ip) {
-  if (is_registered_reader() || register_reader()) take_route(handle, arguments, ip);
+  const ReaderRegistration registration;
+  take_route(handle, arguments, ip);
 }
 
 }  // namespace tracer::library
 
 [[gnu::noinline, gnu::aligned(64)]] void tracer_emit(const void* handle, const void* arguments) {
   const auto ip = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
-  if (!tracer::library::is_registered_reader()) [[unlikely]] {
+  if (tracer::library::thread_state.sections == nullptr) [[unlikely]] {
     return tracer::library::emit_from(handle, arguments, ip);
   }
   tracer::library::take_route(handle, arguments, ip);

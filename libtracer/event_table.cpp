@@ -54,10 +54,11 @@ EventType*& EventTable::slot_for(std::string_view schema) {
 bool EventTable::make_room() {
   if (2 * types_.size() < slots_.size()) return true;
   const size_t count = std::max<size_t>(64, 4 * slots_.size());
-  void* grown = std::calloc(count, sizeof(void*));
+  void* grown = allocate(count * sizeof(void*));
   if (grown == nullptr) return false;
-  std::free(static_cast<void*>(slots_.data()));
+  deallocate(static_cast<void*>(slots_.data()), slots_.size_bytes());
   slots_ = {static_cast<EventType**>(grown), count};
+  std::ranges::fill(slots_, nullptr);
   for (EventType* type : types_) slot_for(view(type->schema)) = type;
   return true;
 }

@@ -1,11 +1,19 @@
 #include "libtracer/fork.h"
 
+#include "libtracer/heap.h"
 #include "libtracer/pause.h"
 #include "libtracer/process_info.h"
 #include "libtracer/rcu.h"
 #include "libtracer/runtime.h"
 #include "libtracer/sanitizers.h"
 #include "libtracer/worker.h"
+
+// A program that uses liburcu-bp leaves these to us, as the manual tells it to.
+extern "C" {
+[[gnu::weak, gnu::visibility("default")]] void urcu_bp_before_fork();
+[[gnu::weak, gnu::visibility("default")]] void urcu_bp_after_fork_parent();
+[[gnu::weak, gnu::visibility("default")]] void urcu_bp_after_fork_child();
+}
 
 namespace tracer::library {
 namespace {
@@ -27,8 +35,7 @@ bool pause_for_sanitizer() {
 
 void before_fork() {
   const KeepErrno keep;
-  // Another fork handler may emit this thread's first event, while liburcu is locked.
-  register_reader();
+  prepare_to_watch_this_thread();
   const bool has_paused = pause_for_sanitizer();
   const bool holds_walk = hold_library_walk();
   pthread_mutex_lock(&runtime.lock);
@@ -37,13 +44,15 @@ void before_fork() {
   runtime.worker.wait_for_start();
   fork_holds_walk = holds_walk;
   fork_has_paused = has_paused;
-  urcu_bp_before_fork();
+  lock_heap();
+  if (&urcu_bp_before_fork != nullptr) urcu_bp_before_fork();
 }
 
 void after_fork_in_parent() {
   const KeepErrno keep;
   const Uncancellable uncancellable;
-  urcu_bp_after_fork_parent();
+  if (&urcu_bp_after_fork_parent != nullptr) urcu_bp_after_fork_parent();
+  unlock_heap();
   if (fork_holds_walk) release_library_walk();
   if (fork_has_paused) resume_threads();
   pthread_mutex_unlock(&runtime.lock);
@@ -52,12 +61,14 @@ void after_fork_in_parent() {
 void after_fork_in_child() {
   const KeepErrno keep;
   const Uncancellable uncancellable;
-  urcu_bp_after_fork_child();
+  if (&urcu_bp_after_fork_child != nullptr) urcu_bp_after_fork_child();
+  unlock_heap();
   if (fork_holds_walk) {
     release_library_walk();
   } else {
     reset_library_walk();
   }
+  forget_other_readers_after_fork();
   thread_state.next_span_id = 0;
   thread_state.anchor_ticks = 0;
   invalidate_contexts();

@@ -36,7 +36,9 @@ int LibraryThread::start(void (*body)(), size_t stack_size) {
   pthread_sigmask(SIG_SETMASK, &all, &before);
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  if (stack_size != 0) pthread_attr_setstacksize(&attributes, stack_size);
+  // A size that the program's threads hardly have. In a forked child glibc then reuses the stack of
+  // this very thread, and so has no thread-local storage to allocate or to free.
+  pthread_attr_setstacksize(&attributes, stack_size + size_t{3} * getpagesize());
   int error = pthread_create(&handle_, &attributes, enter, this);
   // The program's thread-local storage may not fit in a small stack.
   if (error != 0) error = pthread_create(&handle_, nullptr, enter, this);

@@ -11,7 +11,7 @@ namespace tracer::library {
 // body.
 class LibraryThread {
  public:
-  // Returns 0 or an error number. A `stack_size` of 0 is the program's default.
+  // Returns 0 or an error number.
   int start(void (*body)(), size_t stack_size);
 
   // Releases the lock until the kernel no longer counts the thread. `wake` ends the body's sleep.

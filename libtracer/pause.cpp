@@ -14,7 +14,7 @@ int start_threads(bool after_fork) {
   return error != 0 ? error : start_worker();
 }
 
-// The worker is_revoked first, since a callback may be waiting for the helper.
+// The worker goes first, since a callback may be waiting for the helper.
 void pause_threads() {
   ++runtime.pauses;
   stop_worker();

@@ -1,26 +1,46 @@
 #pragma once
 
-// Probes read their rules in liburcu's read sections. The one writer, the helper thread, never
-// calls synchronize_rcu: that would wait for ever, holding a lock that fork needs, on a thread
-// that left a section by siglongjmp. It watches the readers itself, and leaks what they may hold.
-
-// As liburcu declares it, but constinit, so that no use checks for a dynamic initialiser.
-extern "C" constinit thread_local struct urcu_bp_reader* urcu_bp_reader;
-
-// Inlines the read side, whose functions liburcu keeps small enough for use under any licence.
-#define _LGPL_SOURCE  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
-#include <urcu/urcu-bp.h>
+// Probes read their rules in read sections. The one writer, the helper thread, never waits for
+// them: a thread that left a section by siglongjmp would hold it up for ever. It polls the
+// readers, and leaks what they may hold.
 
 #include "libtracer/thread_state.h"
 
 namespace tracer::library {
 
-inline bool is_registered_reader() { return thread_state.reader == URCU_TLS(urcu_bp_reader); }
+// These need `thread_state.sections`. Their fences pair with the membarrier in rcu.cpp. A signal
+// handler's sections are balanced, so it may interrupt them anywhere.
 
-// Needed before this thread's first read section. May map memory; false if that fails.
-bool register_reader();
+[[gnu::always_inline]] inline void enter_read_section() {
+  uint32_t& depth = *thread_state.sections;
+  store_relaxed(depth, load_relaxed(depth) + 1);
+  signal_fence();
+}
+
+[[gnu::always_inline]] inline void leave_read_section() {
+  uint32_t& depth = *thread_state.sections;
+  signal_fence();
+  store_relaxed(depth, load_relaxed(depth) - 1);
+}
+
+// Lets a thread without `thread_state.sections` enter read sections. It gets a counter of its own
+// for good if it can. Otherwise it is counted in one that all threads share, while this exists.
+// Takes no lock, and is safe in a signal handler.
+class ReaderRegistration {
+ public:
+  ReaderRegistration();
+  ReaderRegistration(const ReaderRegistration&) = delete;
+  ReaderRegistration& operator=(const ReaderRegistration&) = delete;
+  ~ReaderRegistration();
+
+ private:
+  bool is_shared_ = false;
+};
 
 // Callers of these hold the library's lock.
+
+void initialize_rcu();
+void forget_other_readers_after_fork();
 
 // Calls `destroy` once no read section can hold `object`, which is no longer published.
 void retire(void* object, void (*destroy)(void*));

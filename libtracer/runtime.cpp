@@ -6,6 +6,7 @@
 #include "libtracer/fork.h"
 #include "libtracer/helper.h"
 #include "libtracer/pause.h"
+#include "libtracer/rcu.h"
 #include "libtracer/worker.h"
 
 namespace tracer::library {
@@ -56,6 +57,7 @@ void initialize() {
   if (is_enabled("TRACER_DISABLE")) return;
   runtime.may_map_code = !is_enabled("TRACER_NO_JIT");
   if (!install_fork_handlers()) return;
+  initialize_rcu();
   choose_daemons();
   runtime.register_timeout_ns = read_register_timeout();
   runtime.identity = current_identity();

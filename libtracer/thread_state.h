@@ -5,8 +5,6 @@
 
 #include "lib/base/memory.h"
 
-struct urcu_bp_reader;
-
 namespace tracer::library {
 
 // In the order, and with the sizes, of lib/schema/contexts.h.
@@ -25,12 +23,11 @@ struct ThreadState {
   ContextValues contexts;  // copied in units of 16 bytes, so other members must follow
   uint64_t clock_offset;
   uint64_t anchor_ticks;
-  // Equals liburcu's pointer for this thread once the thread is known to the reclaimer.
-  const void* reader = &unregistered;
+  uint32_t* sections;  // how deep the thread is in read sections, where the helper can see it
   uint64_t next_span_id;
   uint32_t generation;
-
-  static constexpr char unregistered = 0;
+  uint32_t registrations;       // as a reader, of which all but the last have failed
+  uint32_t unwatched_sections;  // what `sections` points to after a failed one
 };
 
 extern constinit thread_local ThreadState thread_state;

@@ -1,15 +1,16 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <new>
 #include <string_view>
 #include <type_traits>
 
+#include "libtracer/heap.h"
+
 namespace tracer::library {
 
-// A growing array on malloc, since the library has no C++ run time. It has no destructor, so that
+// A growing array, since the library has no C++ run time. It has no destructor, so that
 // a global one is still there while other threads run through exit().
 template <typename T>
 class Vector {
@@ -20,12 +21,14 @@ class Vector {
   bool append(const T* items, size_t count) {
     if (count > capacity_ - size_) {
       const size_t capacity = std::max({2 * capacity_, size_ + count, 256 / item_size});
-      void* grown = std::realloc(static_cast<void*>(items_), capacity * item_size);
+      auto* grown = static_cast<T*>(allocate(capacity * item_size));
       if (grown == nullptr) {
         failed_ = true;
         return false;
       }
-      items_ = static_cast<T*>(grown);
+      std::copy_n(items_, size_, grown);
+      deallocate(static_cast<void*>(items_), capacity_ * item_size);
+      items_ = grown;
       capacity_ = capacity;
     }
     std::copy_n(items, count, end());
@@ -41,7 +44,7 @@ class Vector {
   void erase_front(size_t count) { size_ = std::copy(begin() + count, end(), begin()) - begin(); }
 
   void release() {
-    std::free(static_cast<void*>(items_));
+    deallocate(static_cast<void*>(items_), capacity_ * item_size);
     *this = {};
   }
 
@@ -69,14 +72,15 @@ inline std::string_view view(const Bytes& bytes) { return {bytes.data(), bytes.s
 // Null if memory ran out.
 template <typename T>
 T* create() {
-  void* memory = std::malloc(sizeof(T));
+  static_assert(alignof(T) <= 16);
+  void* memory = allocate(sizeof(T));
   return memory == nullptr ? nullptr : new (memory) T();
 }
 
 template <typename T>
 void destroy(void* object) {
   static_cast<T*>(object)->~T();
-  std::free(object);
+  deallocate(object, sizeof(T));
 }
 
 }  // namespace tracer::library

@@ -53,7 +53,14 @@ void on_watched_thread_exit(void* /*unused*/) {
 
 int start_worker() {
   const bool has_work = !runtime.state_dumps.empty() || watched != Watched::alive;
-  return has_work && runtime.wants_threads() ? runtime.worker.start(run_worker, 0) : 0;
+  if (!has_work || !runtime.wants_threads()) return 0;
+  // Callbacks get as much stack as the program's own threads.
+  pthread_attr_t defaults;
+  size_t stack_size = 0;
+  pthread_attr_init(&defaults);
+  pthread_attr_getstacksize(&defaults, &stack_size);
+  pthread_attr_destroy(&defaults);
+  return runtime.worker.start(run_worker, stack_size);
 }
 
 void stop_worker() { runtime.worker.stop(notify_progress); }
@@ -62,6 +69,12 @@ void watch_this_thread() {
   watched = Watched::alive;
   if (!has_key) has_key = pthread_key_create(&watch_key, on_watched_thread_exit) == 0;
   if (has_key) pthread_setspecific(watch_key, &has_key);
+}
+
+void prepare_to_watch_this_thread() {
+  if (!has_key || pthread_getspecific(watch_key) != nullptr) return;
+  pthread_setspecific(watch_key, &has_key);
+  pthread_setspecific(watch_key, nullptr);
 }
 
 size_t count_other_threads() {

@@ -18,6 +18,10 @@ void stop_worker();
 // worker polls for the end of the program's last thread.
 void watch_this_thread();
 
+// The C library may allocate a thread's slot for the watch. This does so before a fork, because
+// in the child another thread may have left the allocator locked.
+void prepare_to_watch_this_thread();
+
 // The threads that the library did not start, with an ended main thread. 0 without /proc.
 size_t count_other_threads();
 

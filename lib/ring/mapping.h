@@ -2,8 +2,6 @@
 
 #include <sys/mman.h>
 
-#include <cstdlib>
-
 #include "lib/base/futex.h"
 #include "lib/ring/layout.h"
 
@@ -18,14 +16,16 @@ class Mapping {
   Mapping& operator=(const Mapping&) = delete;
   ~Mapping() {
     if (header_ != nullptr) munmap(header_, file_size(geometry_));
-    std::free(static_cast<void*>(data_));
+    if (data_ != nullptr) munmap(static_cast<void*>(data_), table_size());
   }
 
   bool map(int fd, const Geometry& geometry) {
     if (!is_valid(geometry)) return false;
     geometry_ = geometry;
-    data_ = static_cast<char**>(std::calloc(ring_count(geometry), sizeof(char*)));
-    if (data_ == nullptr) return false;
+    void* table =
+        mmap(nullptr, table_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (table == MAP_FAILED) return false;
+    data_ = static_cast<char**>(table);
     void* base = mmap(nullptr, file_size(geometry), PROT_NONE, MAP_SHARED, fd, 0);
     if (base == MAP_FAILED) return false;
     header_ = static_cast<Header*>(base);
@@ -69,6 +69,8 @@ class Mapping {
   }
 
  private:
+  [[nodiscard]] size_t table_size() const { return ring_count(geometry_) * sizeof(char*); }
+
   static void prefault(char* begin, uint64_t size) {
     constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, since Linux 5.14
     if (madvise(begin, size, populate_write) == 0 || errno != EINVAL) return;

@@ -24,7 +24,7 @@ debian_package(tools tracer "The command line and the daemons."
                "passwd, init-system-helpers")
 debian_package(library libtracer1 "The library that applications record events with." "")
 debian_package(development libtracer-dev "Headers and the static library."
-               "libtracer1 (= ${PROJECT_VERSION}), liburcu-dev")
+               "libtracer1 (= ${PROJECT_VERSION})")
 debian_package(module tracer-dkms "The sources of the optional kernel module." dkms)
 
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libs)

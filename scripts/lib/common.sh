@@ -5,12 +5,13 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 
 # shellcheck disable=SC2034  # each script uses some
 {
-  build_packages=(g++ cmake ninja-build pkg-config liburcu-dev libfmt-dev nlohmann-json3-dev
+  build_packages=(g++ cmake ninja-build pkg-config libfmt-dev nlohmann-json3-dev
     libboost-program-options-dev libbpf-dev libelf-dev libtraceevent-dev libxbyak-dev
     libdw-dev libsqlite3-dev libjs-chart.js)
   test_packages=(babeltrace2 sqlite3 spin systemtap-sdt-dev libgtest-dev libgmock-dev clang ccache
     gdb valgrind kmod xz-utils zstd make sparse chromium git groff-base dpkg-dev file
-    abigail-tools g++-aarch64-linux-gnu qemu-user python3 procps libclang-rt-dev e2fsprogs)
+    abigail-tools g++-aarch64-linux-gnu qemu-user python3 procps libclang-rt-dev e2fsprogs
+    libgoogle-perftools-dev strace)
   lint_packages=(clang-format clang-tidy shellcheck jq git)
   bench_packages=(babeltrace2 lttng-tools liblttng-ust-dev linux-perf kmod xz-utils zstd make sparse
     chromium)

@@ -73,7 +73,7 @@ TEST_P(HostCompilers, AStaticProgramKeepsTheEventsOfAnArchiveAndForks) {
   const std::string program = build(
       "program",
       {"-static", "-O2", "-flto", "-Wl,--gc-sections", caller, program_source("host_lives.c")},
-      {path("libmember.a"), "-ltracer", "-lurcu-bp", "-lurcu-common"});
+      {path("libmember.a"), "-ltracer"});
   start_recording();
   Process host(command({program, "fork"}));
   host.read_line();

@@ -69,7 +69,7 @@ TEST_P(Linking, KeepsEventsThroughLinkTimeOptimisation) {
 }
 
 TEST_P(Linking, WorksWithTheStaticLibrary) {
-  expect_one_program_works({"-O2"}, {"-l:libtracer.a", "-lurcu-bp", "-lurcu-common"});
+  expect_one_program_works({"-O2"}, {"-l:libtracer.a"});
 }
 
 TEST_P(Linking, KeepsEventsOfEachSharedLibrary) {
