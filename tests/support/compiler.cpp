@@ -50,8 +50,11 @@ std::string CompilerTest::build(std::string_view output, const Arguments& argume
   if (GetParam().is_cxx()) append(line, {"-Wold-style-cast", "-Wzero-as-null-pointer-constant"});
   if (is_sanitized_build) line.emplace_back("-fsanitize=" TRACER_SANITIZE);
   append(line, arguments);
-  append(line, {"-xnone", "-L" + folder, "-Wl,-rpath," + folder});
-  append(line, libraries);
+  append(line, {"-L" + folder, "-Wl,-rpath," + folder});
+  for (const std::string& library : libraries) {
+    if (!library.starts_with('-')) line.emplace_back("-xnone");  // a file, and no source
+    line.push_back(library);
+  }
   const Result result = compile(line);
   if (result.status != 0 || !result.err.empty()) fail("cannot build {}\n{}", output, result.err);
   return path(output);

@@ -5,6 +5,7 @@
  */
 #include <linux/cpu.h>
 #include <linux/hrtimer.h>
+#include <linux/version.h>
 #include <linux/workqueue.h>
 #include <asm/apic.h>
 #include <asm/nmi.h>
@@ -148,8 +149,13 @@ static int __init storm_init(void)
 		struct writer *writer = &per_cpu(writers, cpu);
 
 		INIT_WORK(&writer->work, write_events);
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 13, 0)
+		hrtimer_setup(&writer->timer, on_timer, CLOCK_MONOTONIC,
+			      HRTIMER_MODE_REL_PINNED_HARD);
+#else
 		hrtimer_init(&writer->timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
 		writer->timer.function = on_timer;
+#endif
 	}
 	error = tracer_declare_event(&storm);
 	if (error)
