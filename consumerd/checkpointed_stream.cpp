@@ -72,15 +72,22 @@ bool CheckpointedStream::advance(std::span<char> window) {
   return has_more;
 }
 
-void CheckpointedStream::write(const ring::Batch& batch) {
+bool CheckpointedStream::try_write(const ring::Batch& batch) {
+  if (!is_open()) return false;
+  const bool is_written = stream_->try_write(batch);
+  save();
+  return is_written;
+}
+
+void CheckpointedStream::record_losses(bool is_final) {
   if (!is_open()) return;
-  stream_->write(batch);
+  stream_->record_losses(is_final);
   save();
 }
 
-void CheckpointedStream::record_losses() {
+void CheckpointedStream::record_unplaced(uint64_t events, uint64_t time) {
   if (!is_open()) return;
-  stream_->record_losses();
+  stream_->record_unplaced(events, time);
   save();
 }
 

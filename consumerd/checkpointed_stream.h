@@ -8,8 +8,8 @@
 
 namespace tracer::consumerd {
 
-// One stream through all the chunks of a trace, and the ring that feeds it, unless it is the state
-// stream. Writers get a batch's room back only when a checkpoint says that it is in the files.
+// One stream through all the chunks of a trace, and the ring that feeds it, if one does.
+// Writers get a batch's room back only when a checkpoint says that it is in the files.
 class CheckpointedStream {
  public:
   // Goes on from the journal's checkpoint, if there is one.
@@ -28,8 +28,12 @@ class CheckpointedStream {
 
   // Moves one batch. False if it was the last of the reader's pass.
   bool advance(std::span<char> window);
-  void write(const ring::Batch& batch);
-  void record_losses();
+  bool try_write(const ring::Batch& batch);
+  void record_losses(bool is_final);
+  void record_unplaced(uint64_t events, uint64_t time);
+  [[nodiscard]] uint64_t unrecorded_events() const {
+    return is_open() ? stream_->unrecorded_events() : 0;
+  }
   void switch_chunk(std::shared_ptr<TraceOutput> next, bool forgets_totals);
 
  private:

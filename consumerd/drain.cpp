@@ -57,18 +57,19 @@ void Drain::stop_writers() {
 bool Drain::retire() {
   if (!std::exchange(retired_, true)) {
     stop_writers();
-    begin_flush();
+    begin_flush(true);
     return false;
   }
   const std::lock_guard lock(mutex_);
   return flushes_done_ == flushes_requested_;
 }
 
-void Drain::begin_flush(std::shared_ptr<TraceOutput> next, bool forgets_totals) {
+void Drain::begin_flush(bool is_final, std::shared_ptr<TraceOutput> next, bool forgets_totals) {
   {
     const std::lock_guard lock(mutex_);
     next_chunk_ = std::move(next);
     forgets_totals_ = forgets_totals;
+    is_final_ |= is_final;
     ++flushes_requested_;
   }
   wake();
@@ -103,12 +104,13 @@ void Drain::run() {
     const bool must_flush = requested != flushes_done_;
     std::shared_ptr<TraceOutput> next = std::move(next_chunk_);
     const bool forgets_totals = std::exchange(forgets_totals_, false);
+    const bool is_final = std::exchange(is_final_, false);
     lock.unlock();
 
     journal_->ring_switch().repair(*source_);
     if (must_flush) {
       // A record that is unfinished at a rotation is not given up: it belongs to the next chunk.
-      flush(next ? ring::Reach::committed : ring::Reach::everything);
+      flush(next ? ring::Reach::committed : ring::Reach::everything, is_final);
       if (next) switch_chunk(std::move(next), forgets_totals);
       if (forgets_totals) journal_->ring_switch().forget_damage();
       lock.lock();
@@ -152,7 +154,7 @@ void Drain::pass(ring::Reach reach) {
   }
 
   for (auto& [ring, stream] : streams_) {
-    if (reach != ring::Reach::full_subbuffers) stream.record_losses();
+    if (reach != ring::Reach::full_subbuffers) stream.record_losses(false);
   }
   publish_totals();
 }
@@ -175,7 +177,7 @@ bool Drain::awaits_writer() const {
                              [](auto& stream) { return stream.second.reader().awaits_writer(); });
 }
 
-void Drain::flush(ring::Reach last_reach) {
+void Drain::flush(ring::Reach last_reach, bool is_final) {
   const uint64_t deadline = trace_time() + ring::writer_timeout;
   while (source_->has_blocked_writers() && trace_time() < deadline) sleep_ns(millisecond);
   pass(ring::Reach::committed);
@@ -185,6 +187,9 @@ void Drain::flush(ring::Reach last_reach) {
     pass(is_last ? last_reach : ring::Reach::committed);
     if (is_last) break;
   }
+  if (!is_final) return;
+  for (auto& [ring, stream] : streams_) stream.record_losses(true);
+  publish_totals();
 }
 
 void Drain::sleep(uint64_t switch_at) {

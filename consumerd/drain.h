@@ -32,7 +32,9 @@ class Drain {
   // Has the thread look at the RingSwitch again.
   void wake();
   // With `next`, the flush ends the chunk, and all that it leaves in the rings goes there.
-  void begin_flush(std::shared_ptr<TraceOutput> next = nullptr, bool forgets_totals = false);
+  // Stream::record_losses explains `is_final`.
+  void begin_flush(bool is_final, std::shared_ptr<TraceOutput> next = nullptr,
+                   bool forgets_totals = false);
   void await_flush();
   // Stops the writers for good, and does not wait. Returns whether all is drained.
   bool retire();
@@ -42,7 +44,7 @@ class Drain {
  private:
   void run();
   void pass(ring::Reach reach);
-  void flush(ring::Reach last_reach);
+  void flush(ring::Reach last_reach, bool is_final);
   void switch_chunk(std::shared_ptr<TraceOutput> next, bool forgets_totals);
   void publish_totals();
   void open_new_streams();
@@ -68,6 +70,7 @@ class Drain {
   uint64_t flushes_done_ = 0;
   std::shared_ptr<TraceOutput> next_chunk_;
   bool forgets_totals_ = false;
+  bool is_final_ = false;
 
   Totals totals_;
 

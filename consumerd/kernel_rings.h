@@ -14,7 +14,7 @@ namespace tracer::consumerd {
 // that a sub-buffer was closed.
 class KernelRings final : public RingSource {
  public:
-  KernelRings(Fd rings, Fd bpf_doorbell, const ring::Geometry& geometry);
+  KernelRings(Fd rings, Fd bpf_doorbell, const ring::Geometry& geometry, uint32_t first_cpu);
 
   [[nodiscard]] uint32_t ring_count() const override { return geometry_.cpu_count; }
   [[nodiscard]] bool is_used(uint32_t ring) const override;
@@ -26,9 +26,7 @@ class KernelRings final : public RingSource {
   [[nodiscard]] ring::Fill fill(uint32_t ring) const override {
     return ring::subbuffer_fill(counters(ring), geometry_);
   }
-  [[nodiscard]] uint64_t memory_bytes() const override {
-    return geometry_.cpu_count * ring::kernel_ring_stride(geometry_);
-  }
+  [[nodiscard]] uint64_t memory_bytes() const override;
   [[nodiscard]] bool is_active() const override { return load_acquire(control(0).active) != 0; }
   bool set_active(bool active) override {
     return ring::set_kernel_rings_active(&rings_.at<char>(0), geometry_, active);
@@ -42,6 +40,7 @@ class KernelRings final : public RingSource {
   [[nodiscard]] tracer_kernel_control& control(uint32_t cpu) const;
 
   ring::Geometry geometry_;
+  uint32_t first_cpu_;
   SharedMapping rings_;
   Fd doorbell_;
   Fd interruption_;

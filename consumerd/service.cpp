@@ -29,7 +29,8 @@ Fd take_required(Descriptors& files, size_t index) { return sink::required(take(
 std::unique_ptr<RingSource> open_rings(const consumer::AddRings& request, Descriptors& files) {
   if (request.domain == Domain::user)
     return std::make_unique<UserRings>(take_required(files, 1), request.geometry);
-  return std::make_unique<KernelRings>(take_required(files, 1), take(files, 2), request.geometry);
+  return std::make_unique<KernelRings>(take_required(files, 1), take(files, 2), request.geometry,
+                                       request.first_cpu);
 }
 
 // Lets one connection reach the trace of another.
@@ -84,7 +85,7 @@ void serve_connection(TraceDirectory& traces, Fd socket) {
         return Done{};
       });
   Connection::handle<consumer::CloseTrace>(handlers, [&](const consumer::CloseTrace& /*request*/) {
-    if (owned) std::exchange(owned, nullptr)->flush();
+    if (owned) std::exchange(owned, nullptr)->flush(true);
     return Done{};
   });
   Connection::handle<consumer::RetireRings>(handlers, [&](const consumer::RetireRings& request) {
@@ -110,10 +111,16 @@ void serve_connection(TraceDirectory& traces, Fd socket) {
   on(consumer::WriteState(),
      [](Trace& trace, auto& request, auto&) { trace.write_state(request.records); });
   on(consumer::Freeze(), [](Trace& trace, auto& request, auto&) { trace.freeze(request.cancels); });
+  on(consumer::AddTotals(), [](Trace& trace, auto& request, auto&) { trace.add_totals(request); });
+  on(consumer::SetTaps(), [](Trace& trace, auto& request, Descriptors& files) {
+    trace.set_taps(std::move(files), request.domain);
+  });
+  on(consumer::ReplaceMetadata(),
+     [](Trace& trace, auto& request, auto&) { trace.replace_metadata(request.metadata); });
   on(consumer::Wake(), [](Trace& trace, auto&, auto&) { trace.wake(); });
   Connection::handle<consumer::Flush>(handlers, [&](const consumer::Flush& request) {
     const std::shared_ptr<Trace> trace = traces.find(request.trace);
-    trace->flush();
+    trace->flush(request.is_final);
     return trace->report();
   });
   try {

@@ -93,6 +93,7 @@ uint64_t size_from(const std::deque<Content>& contents, uint64_t time) {
   uint64_t size = 0;
   for (const auto& [part, recordings] : contents) {
     size += part.metadata.size() + sizeof(ctf::IndexHeader) + packet_overhead;
+    if (part.unplaced_events != 0) size += sizeof(ctf::IndexHeader) + 2 * packet_overhead;
     for (const consumer::StateRecord& record : part.state) {
       if (!ended_before(record, time)) size += TRACER_EXTENDED_SIZE + record.fields.size();
     }
@@ -154,6 +155,10 @@ void write_snapshot(std::vector<SnapshotPart> parts, uint64_t max_size) {
         std::make_shared<TraceOutput>(std::move(part.sink), part.uuid, std::move(part.metadata));
     output->require_metadata();
     write_state(output, std::move(part.state), first_time);
+    if (part.unplaced_events != 0) {
+      Stream(output, loss_stream_options(), first_time)
+          .record_unplaced(part.unplaced_events, trace_time());
+    }
     for (Recording& recording : recordings) recording.write(output, from);
     if (!output->latest_error().empty()) fail("{}", output->latest_error());
   }

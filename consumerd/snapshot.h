@@ -12,6 +12,7 @@ struct SnapshotPart {
   std::string metadata;
   std::vector<consumer::StateRecord> state;
   std::vector<HeldRings::Frozen> rings;
+  uint64_t unplaced_events = 0;  // since the previous snapshot
 };
 
 // If `max_size` is not 0, every stream loses what lies before one moment: the earliest with which

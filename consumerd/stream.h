@@ -22,13 +22,24 @@ class Stream {
     uint64_t instance = 0;
   };
 
+  struct Losses {
+    uint64_t events = 0;
+    uint64_t packets = 0;
+    bool operator==(const Losses&) const = default;
+  };
+  // What the present file has of the totals.
+  struct Share {
+    uint64_t events = 0;
+    uint64_t bytes = 0;
+  };
+
   // How far the stream is written.
   struct Position {
     uint64_t last_time = 0;
     sink::Position sink = {};
     uint64_t packets = 0;
-    uint64_t recorded_losses = 0;
-
+    Losses recorded = {};
+    Share in_file = {};
     Totals totals = {};
   };
 
@@ -43,9 +54,15 @@ class Stream {
   void before_new_file(std::function<void(uint64_t)> hook) { before_new_file_ = std::move(hook); }
 
   void write(const ring::Batch& batch);
+  // For the state stream, whose events are in no total, and so are not counted if they are lost.
+  bool try_write(const ring::Batch& batch);
 
-  // Writes an empty packet if a loss is in no packet yet.
-  void record_losses();
+  // Writes an empty packet if a loss is in no packet yet. If the disk refuses that too, and
+  // `is_final`, the lost events become unplaced ones, for the trace's loss stream.
+  void record_losses(bool is_final = false);
+  // For that stream. Its first packet is written at once, so that its files have room for more.
+  void record_unplaced(uint64_t events, uint64_t time);
+  [[nodiscard]] uint64_t unrecorded_events() const { return losses().events - recorded_.events; }
 
   [[nodiscard]] const Totals& totals() const { return totals_; }
 
@@ -54,10 +71,12 @@ class Stream {
 
   bool try_packet(const ring::Batch& batch);
   bool write_packet(const ring::Batch& batch, bool with_losses);
-  [[nodiscard]] uint64_t losses() const { return totals_.lost_events + missing_packets(); }
+  void copy_to_taps(const ring::Batch& batch, uint64_t packet_number);
+  void notice_lost_file();
   // Readers learn of damage as of a packet that is missing.
-  [[nodiscard]] uint64_t missing_packets() const {
-    return totals_.lost_packets + totals_.damaged_regions;
+  [[nodiscard]] Losses losses() const {
+    return {totals_.lost_events - totals_.unplaced_events,
+            totals_.lost_packets + totals_.damaged_regions};
   }
 
   const std::shared_ptr<TraceOutput> trace_;
@@ -67,8 +86,9 @@ class Stream {
   std::unique_ptr<sink::Stream> sink_;
   uint64_t packets_ = 0;
   uint64_t last_time_;
-  uint64_t recorded_losses_ = 0;
-
+  Losses recorded_;
+  Share in_file_;
+  bool has_failed_ = false;  // the sink threw at the latest packet
   Totals totals_;
   uint64_t batch_bytes_ = 0;
   std::function<void(uint64_t)> before_new_file_;

@@ -8,33 +8,60 @@
 namespace tracer::consumerd {
 
 TraceOutput::TraceOutput(std::unique_ptr<sink::Sink> sink, const ctf::Uuid& uuid,
-                         std::string metadata, Declarations* declarations, uint64_t number,
-                         bool resumes)
+                         std::string metadata, Declarations* declarations, LiveTaps* taps,
+                         uint64_t number, bool resumes)
     : sink_(std::move(sink)),
       uuid_(uuid),
       declarations_(declarations),
+      taps_(taps),
       number_(number),
       resumes_(resumes),
-      unwritten_metadata_(std::move(metadata)) {}
+      first_metadata_(std::move(metadata)) {}
 
 void TraceOutput::try_metadata() {
   try {
+    std::unique_lock lock(metadata_mutex_);
+    const bool is_lost = sink_->has_lost_metadata();
+    lock.unlock();
+    if (is_lost) replace_first_metadata(first_metadata());
     require_metadata();
   } catch (const Error& error) {
     note_error(error.what());
   }
 }
 
+std::string TraceOutput::new_declarations(size_t taken) const {
+  return declarations_ != nullptr ? declarations_->metadata_from(taken) : "";
+}
+
 void TraceOutput::require_metadata() {
   const std::lock_guard lock(metadata_mutex_);
-  if (declarations_ != nullptr) {
-    const std::string added = declarations_->metadata_from(declarations_taken_);
-    declarations_taken_ += added.size();
-    unwritten_metadata_ += added;
-  }
-  if (unwritten_metadata_.empty()) return;
-  sink_->append_metadata(unwritten_metadata_);
-  std::string().swap(unwritten_metadata_);
+  const std::string added = new_declarations(declarations_taken_);
+  if (has_first_metadata_ && added.empty()) return;
+  sink_->append_metadata(has_first_metadata_ ? added : first_metadata_ + added);
+  has_first_metadata_ = true;
+  declarations_taken_ += added.size();
+}
+
+void TraceOutput::require_first_metadata() {
+  std::unique_lock lock(metadata_mutex_);
+  if (has_first_metadata_) return;
+  lock.unlock();
+  require_metadata();
+}
+
+std::string TraceOutput::first_metadata() {
+  const std::lock_guard lock(metadata_mutex_);
+  return first_metadata_;
+}
+
+void TraceOutput::replace_first_metadata(std::string text) {
+  const std::lock_guard lock(metadata_mutex_);
+  const std::string declared = new_declarations(0);
+  sink_->replace_metadata(text + declared);
+  first_metadata_ = std::move(text);
+  has_first_metadata_ = true;
+  declarations_taken_ = declared.size();
 }
 
 void TraceOutput::count_bytes(uint64_t bytes) {

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "consumerd/declarations.h"
+#include "consumerd/live_taps.h"
 #include "lib/sink/sink.h"
 
 namespace tracer::consumerd {
@@ -12,7 +12,8 @@ class TraceOutput {
  public:
   // The metadata is `metadata`, and then all that `declarations` has, if that is not null.
   TraceOutput(std::unique_ptr<sink::Sink> sink, const ctf::Uuid& uuid, std::string metadata,
-              Declarations* declarations = nullptr, uint64_t number = 0, bool resumes = false);
+              Declarations* declarations = nullptr, LiveTaps* taps = nullptr, uint64_t number = 0,
+              bool resumes = false);
 
   [[nodiscard]] sink::Sink& sink() const { return *sink_; }
   [[nodiscard]] const ctf::Uuid& uuid() const { return uuid_; }
@@ -20,11 +21,18 @@ class TraceOutput {
   // Whether a consumer that died has written to it.
   [[nodiscard]] bool resumes() const { return resumes_; }
 
-  // Text that the sink refuses now is kept for later.
+  [[nodiscard]] LiveTaps* taps() const { return taps_; }
+
+  // Text that the sink refuses now is kept for later. Metadata that it has lost is written again.
   void try_metadata();
   // Throws unless the sink has all metadata. No packet may be written before the text that it
   // needs.
   void require_metadata();
+  // Throws unless the sink has what a packet without events in a state stream needs.
+  void require_first_metadata();
+  // What the declarations follow.
+  [[nodiscard]] std::string first_metadata();
+  void replace_first_metadata(std::string text);
 
   // The size of the channels' packets. The eventfd is signalled once, when that reaches `bytes`.
   void count_bytes(uint64_t bytes);
@@ -37,15 +45,19 @@ class TraceOutput {
   [[nodiscard]] std::string latest_error() const;
 
  private:
+  [[nodiscard]] std::string new_declarations(size_t taken) const;
+
   const std::unique_ptr<sink::Sink> sink_;
   const ctf::Uuid uuid_;
   Declarations* const declarations_;
+  LiveTaps* const taps_;
   const uint64_t number_;
   const bool resumes_;
 
   // Only this sink's writers take it, and none of them may go on before the metadata is written.
   std::mutex metadata_mutex_;
-  std::string unwritten_metadata_;
+  std::string first_metadata_;
+  bool has_first_metadata_ = false;
   size_t declarations_taken_ = 0;
 
   mutable std::mutex mutex_;  // guards what follows, and is never held while waiting for the disk

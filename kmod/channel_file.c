@@ -118,7 +118,7 @@ static int channel_mmap(struct file *file, struct vm_area_struct *area)
 {
 	struct tracer_channel *channel = file->private_data;
 
-	return tracer_rings_map(&channel->rings, area);
+	return tracer_ring_memory_map(&channel->rings.memory, area);
 }
 
 static __poll_t channel_poll(struct file *file, poll_table *table)

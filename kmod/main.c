@@ -102,10 +102,15 @@ static int __init tracer_init(void)
 	error = tracer_perf_start();
 	if (error)
 		goto stop_clock;
+	error = tracer_ring_memory_start();
+	if (error)
+		goto stop_perf;
 	error = misc_register(&device);
 	if (!error)
 		return 0;
 
+	tracer_ring_memory_stop();
+stop_perf:
 	tracer_perf_stop();
 stop_clock:
 	tracer_clock_stop();
@@ -120,6 +125,7 @@ static void __exit tracer_exit(void)
 {
 	misc_deregister(&device);
 	destroy_workqueue(tracer_cleanup);
+	tracer_ring_memory_stop();
 	tracer_perf_stop();
 	tracer_clock_stop();
 	tracer_scratch_destroy();

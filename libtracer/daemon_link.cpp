@@ -170,6 +170,7 @@ bool DaemonLink::handle(Kind kind, application::Decoder& body) {
   } else if (kind == Kind::synced) {
     synced_types_ = body.value<uint64_t>();
     grants_.revoke_unconfirmed();
+    if (runtime.wait_timed_out) Message(output_, Kind::ran_unrecorded).bytes({});
   } else if (kind == Kind::barrier) {
     describe_libraries(output_, loads_seen_);
     report_state_dumps();

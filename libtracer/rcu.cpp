@@ -126,9 +126,8 @@ bool begin_grace_period() {
   if (!fence_all_threads()) return false;
   holdouts.release();
   holdouts.push_back(&shared_reader);
-  find_reader([](const Reader& reader) {
-    return !is_quiescent(&reader) && !holdouts.push_back(&reader);
-  });
+  find_reader(
+      [](const Reader& reader) { return !is_quiescent(&reader) && !holdouts.push_back(&reader); });
   if (holdouts.failed()) return false;
   std::swap(waiting, in_grace);
   return true;

@@ -1,4 +1,6 @@
-pkg_check_modules(KERNEL_LIBRARIES REQUIRED IMPORTED_TARGET libbpf libelf libtraceevent)
+pkg_check_modules(KERNEL_LIBRARIES REQUIRED IMPORTED_TARGET libbpf>=1.0 libdw>=0.186 libelf>=0.186
+                  libtraceevent>=1.1)
+find_package(zydis 4 REQUIRED)
 
 # One static library a folder. Each uses only folders that are listed before it.
 function(sessiond_library folder)
@@ -21,7 +23,7 @@ sessiond_library(apps sessiond_output tracer_jit)
 
 sessiond_library(kernel/model tracer_filter)
 sessiond_library(kernel/system sessiond_kernel_model tracer_protocol PkgConfig::KERNEL_LIBRARIES)
-sessiond_library(kernel/probes sessiond_kernel_system)
+sessiond_library(kernel/probes sessiond_kernel_system Zydis::Zydis)
 sessiond_library(kernel/catalog sessiond_kernel_system)
 sessiond_library(kernel/backend sessiond_kernel_catalog sessiond_config)
 sessiond_library(kernel/bpf sessiond_kernel_backend)

@@ -17,6 +17,7 @@
 #include "lib/base/text.h"
 #include "lib/protocol/instance.h"
 #include "sessiond/apps/doorbells.h"
+#include "sessiond/kernel/bpf/uprobe_events.h"
 #include "sessiond/server/automatic_sessions.h"
 #include "sessiond/server/command_server.h"
 #include "sessiond/server/run_folder.h"
@@ -92,6 +93,7 @@ void gather_applications(ApplicationServer& applications) {
 
 void accept_commands(const RunFolder& folder, CommandServer& commands, const Fd& signals) {
   EventLoop loop;
+  Acceptor acceptor(6);  // a command also needs some of its own
   enum Key : uint64_t { client = 1, ending };
   if (!loop.watch(folder.commands(), EPOLLIN, client) ||
       !loop.watch(signals.get(), EPOLLIN, ending) ||
@@ -103,7 +105,7 @@ void accept_commands(const RunFolder& folder, CommandServer& commands, const Fd&
     loop.turn(deadline, [&](uint64_t key) {
       if (key == ending) {
         is_ending = true;
-      } else if (Fd socket = accept_connection(folder.commands())) {
+      } else if (Fd socket = acceptor.accept(folder.commands())) {
         commands.add_client(std::move(socket));
       }
     });
@@ -146,6 +148,9 @@ void run(Options& options) {
 }  // namespace tracer::sessiond
 
 int main(int count, char** arguments) {
+  using tracer::sessiond::bpf::UprobeEvents;
+  if (count == 3 && arguments[1] == UprobeEvents::remover_option)
+    return UprobeEvents::run_remover(arguments[2]);
   tracer::sessiond::Options options;
   try {
     parse(std::span(arguments, count).subspan(1), options);

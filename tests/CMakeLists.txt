@@ -4,6 +4,9 @@ include(GoogleTest)
 # Instrumented programs, one a file. A relative run path lets a test copy them for another user.
 add_custom_target(test_programs)
 file(GLOB programs CONFIGURE_DEPENDS programs/*.c programs/*.cpp)
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  list(FILTER programs EXCLUDE REGEX returning)
+endif()
 foreach(source IN LISTS programs)
   get_filename_component(name ${source} NAME_WE)
   add_executable(test_program_${name} ${source})
@@ -133,14 +136,15 @@ set(kernel_tests $<TARGET_FILE:kernel_tests>)
 
 # What only a guest can show, and a sample of the rest for the oldest verifier.
 string(JOIN : quick_kernel_tests
-  System*.* GenericGuestEvents.* Nesting.* Tracking.ByCgroup TinyRing.* Probes.AK*
+  System*.* GenericGuestEvents.* Nesting.* Tracking.ByCgroup TinyRing.* Probes.AK* Hotplug.*
+  ProbeScope.TheCommand* ProbeScope.OnlyTracked* Tracking.ByUserInside*
   FastPaths.EachAttaches* Syscalls.EachCall* Syscalls.Paths* Contexts.* Durations.TheExit*
   Filters.AnEventIsKept* KernelCapture.EachChunk* KernelTriggers.AProbe*)
 script_test(Guest.Quick guest ${guest} 6.1 ${here}/kernel/in-guest ${kernel_tests}
   ${quick_kernel_tests})
 set_tests_properties(Guest.Quick PROPERTIES COST 2000)
 
-foreach(kernel IN ITEMS 6.1 6.12)
+foreach(kernel IN ITEMS 6.1 6.12 newest)
   script_test(Guest.${kernel} "guest;slow" ${guest} ${kernel} ${here}/kernel/in-guest ${kernel_tests})
 endforeach()
 script_test(Guest.Analyses "guest;slow" ${guest} --slow-disk 6.12 ${kernel_tests}

@@ -52,6 +52,7 @@ template command::Done Client::call(const command::SetSnapshotOutput&);
 template command::Archive Client::call(const command::Rotate&);
 template command::Done Client::call(const command::ScheduleRotation&);
 template command::Done Client::call(const command::Clear&);
+template command::Done Client::call(const command::Regenerate&);
 template command::Done Client::call(const command::SetSession&);
 template SessionStatus Client::call(const command::Status&);
 template command::Sessions Client::call(const command::ListSessions&);
@@ -62,6 +63,10 @@ template command::TriggerDone Client::call(const command::AddTrigger&);
 template command::TriggerDone Client::call(const command::RemoveTrigger&);
 template command::TriggerDone Client::call(const command::Listen&);
 template command::Triggers Client::call(const command::ListTriggers&);
+
+command::Backlog Client::follow(const command::Follow& request, int tap) {
+  return connection_->call(request, {tap});
+}
 
 int Client::socket() const { return connection_->fd(); }
 

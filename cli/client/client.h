@@ -34,6 +34,8 @@ class Client {
   template <typename Request>
   typename Request::Reply call(const Request& request);
 
+  command::Backlog follow(const command::Follow& request, int tap);
+
   // For a request after whose reply the daemon goes on sending.
   [[nodiscard]] int socket() const;
 

@@ -60,6 +60,10 @@ int enable(const Arguments& arguments) {
       .backend = read_backend(arguments)};
   std::vector<std::string> labels;
   std::ranges::transform(request.rules, std::back_inserter(labels), rule_label);
+  for (const RuleSpec& rule : request.rules) {
+    const auto reason = why_no_event_has(rule.pattern, domain);
+    if (reason && rule.location.empty()) warn(*reason);
+  }
   confirm(send(request), "enabled " + join(labels, ", "));
   return 0;
 }

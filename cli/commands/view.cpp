@@ -120,7 +120,7 @@ int view(const Arguments& arguments) {
   symbols::Symbols symbols(symbols::Detail::line);
   output::OutputStream out(STDOUT_FILENO, "standard output");
   std::unique_ptr<output::EventPrinter> printer;
-  const auto show = [&](const trace::Trace& trace, const ctf::ReadOptions& reading) {
+  const auto show = [&](const trace::Trace& trace, ctf::Reader& reader) {
     if (!printer) {
       printer = format == "text"    ? output::make_text_printer(symbols, style)
                 : format == "jsonl" ? output::make_json_printer(symbols)
@@ -128,13 +128,14 @@ int view(const Arguments& arguments) {
     }
     symbols.set_trace(trace);
     selection.set_trace(trace);
-    ctf::Reader reader = trace.read(reading);
     print_events(reader, selection, *printer, out);
   };
   if (follows) {
     follow(choose_session(arguments), selection.adapt(options), show);
   } else {
-    show(trace::Trace(choose_trace(arguments), options), selection.adapt(options));
+    const trace::Trace trace(choose_trace(arguments), options);
+    ctf::Reader reader = trace.read(selection.adapt(options));
+    show(trace, reader);
   }
   selection.explain();
   return 0;

@@ -1,5 +1,7 @@
 #include "cli/options/rule_options.h"
 
+#include <algorithm>
+
 #include "cli/options/log_level.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
@@ -24,6 +26,32 @@ std::vector<Option> rule_options() {
           {"loglevel-only", 0, "LEVEL", "Only events of exactly this level"},
           {"filter", 'f', "EXPR",
            "Only events for which EXPR is true, such as 'size > 4096 && path == \"/tmp/*\"'"}};
+}
+
+// Names are made of C identifiers, which may hold letters beyond ASCII but no punctuation.
+std::optional<std::string> why_no_event_has(const std::string& pattern, Domain domain) {
+  const auto is_allowed = [](unsigned char letter) {
+    return isalnum(letter) != 0 || letter >= 0x80 ||
+           std::string_view("_:*\\.$-").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (!std::ranges::all_of(pattern, is_allowed) || pattern.starts_with('-') ||
+      has_typographic_mark(pattern)) {
+    return fmt::format("no event can be named {}; quote a filter, and put each command on a line",
+                       in_quotes(pattern));
+  }
+  if (domain == Domain::kernel || pattern.find_first_of(":*") != std::string::npos)
+    return std::nullopt;
+  return fmt::format("no event can be named {}, since an application's are PROVIDER:NAME",
+                     in_quotes(pattern));
+}
+
+bool has_typographic_mark(std::string_view word) {
+  // The space that does not break, the dashes, the minus sign, and the quotes but the apostrophe.
+  for (const char* mark : {"\u00a0", "\u2010", "\u2011", "\u2012", "\u2013", "\u2014", "\u2212",
+                           "\u2018", "\u201a", "\u201c", "\u201d", "\u201e", "\u00ab", "\u00bb"}) {
+    if (word.find(mark) != std::string_view::npos) return true;
+  }
+  return false;
 }
 
 std::vector<RuleSpec> read_rules(const Arguments& arguments, Domain domain,

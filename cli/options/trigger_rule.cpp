@@ -75,7 +75,8 @@ RuleSpec read_probe(const Arguments& arguments, RuleKind kind) {
 
 RuleSpec read_trigger_rule(const Arguments& arguments) {
   if (!arguments.has("type")) arguments.fail_missing("the --type of its events, such as user");
-  const RuleType& type = read_rule_type(arguments.value("type"));
+  const std::string type_name = arguments.value("type");
+  const RuleType& type = read_rule_type(type_name);
   const bool is_probe = type.kind == RuleKind::probe || type.kind == RuleKind::userspace_probe;
   OptionNames foreign = is_probe ? OptionNames{"name", "exclude-name"}
                                  : OptionNames{"location", "event-name", "string-args"};

@@ -7,9 +7,11 @@
 
 namespace tracer::cli {
 
-// Several times a second, gives `show` the trace, with options that read what is new in it.
-// Returns when the session has stopped or is gone, or when the options' end is reached.
-void follow(SessionStatus session, ctf::ReadOptions options,
-            const std::function<void(const trace::Trace&, const ctf::ReadOptions&)>& show);
+// The trace has the metadata and the state that the reader's events need.
+using ShowEvents = std::function<void(const trace::Trace&, ctf::Reader&)>;
+
+// Gives `show` what the session has written, and then several times a second what is new. Returns
+// when the session has stopped or is gone, or when the options' end is reached.
+void follow(const SessionStatus& session, ctf::ReadOptions options, const ShowEvents& show);
 
 }  // namespace tracer::cli

@@ -44,13 +44,7 @@ uint64_t parse_time(std::string text, std::string_view option) {
   return parse_duration(text, option, 1);
 }
 
-void require_output(const SessionStatus& session) {
-  if (session.output.empty()) fail("session {} has no output", in_quotes(session.name));
-}
-
 }  // namespace
-
-SessionStatus flush_session(const std::string& name) { return send(command::Flush{name}); }
 
 std::string choose_trace(const Arguments& arguments) {
   return choose_trace(read_operand(arguments));
@@ -61,8 +55,8 @@ std::string choose_trace(const std::string& operand) {
   if (access(operand.c_str(), F_OK) == 0) return operand;
   const std::optional<SessionStatus> session = find_session(operand);
   if (!session) return operand;
-  require_output(*session);
-  if (session->active) flush_session(session->name);
+  if (session->output.empty()) fail("session {} has no output", in_quotes(session->name));
+  if (session->active) send(command::Flush{session->name});
   return session->output;
 }
 
@@ -72,7 +66,6 @@ SessionStatus choose_session(const Arguments& arguments) {
   if (!session)
     fail("{} is neither a session nor the output of one, so there is nothing to follow",
          in_quotes(operand));
-  require_output(*session);
   if (session->snapshot_mode)
     fail("session {} writes only snapshots, so it cannot be followed", in_quotes(session->name));
   return *session;

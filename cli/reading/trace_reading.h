@@ -16,7 +16,6 @@ std::string choose_trace(const Arguments& arguments);
 std::string choose_trace(const std::string& operand);
 // The session that the operand names, or that writes there.
 SessionStatus choose_session(const Arguments& arguments);
-SessionStatus flush_session(const std::string& name);
 
 // --begin and --end.
 std::vector<Option> time_options();

@@ -15,6 +15,7 @@ constexpr std::string_view session_file_suffix = ".tracer";
 struct SessionLine {
   size_t number = 0;
   std::vector<std::string> words;
+  std::vector<std::string> unquoted = {};  // those of the words that had no quotes
 };
 
 // An Error's text begins with `path` and a line's number.

@@ -50,6 +50,7 @@ std::vector<SessionLine> read_session_file(const std::string& path) {
   SessionLine line;
   std::optional<std::string> word;
   char quote = 0;
+  bool had_quote = false;
   size_t number = 1;
   size_t quote_line = 0;
   const auto extend = [&]() -> std::string& {
@@ -68,12 +69,14 @@ std::vector<SessionLine> read_session_file(const std::string& path) {
     } else if (letter == '\'' || letter == '"') {
       extend();
       quote = letter;
+      had_quote = true;
       quote_line = number;
     } else if (letter == '#' && !word) {
       at = text.find('\n', at) - 1;
     } else if (letter != ' ' && letter != '\t' && letter != '\n') {
       extend() += letter;
     } else {
+      if (word && !std::exchange(had_quote, false)) line.unquoted.push_back(*word);
       if (word) line.words.push_back(*std::exchange(word, std::nullopt));
       if (letter == '\n' && !line.words.empty()) lines.push_back(std::exchange(line, {}));
     }

@@ -10,6 +10,8 @@
 
 #include "cli/client/client.h"
 #include "cli/options/create_options.h"
+#include "cli/options/kernel_options.h"
+#include "cli/options/rule_options.h"
 #include "cli/options/trigger_options.h"
 #include "cli/output/messages.h"
 #include "cli/parser/catalog.h"
@@ -62,7 +64,34 @@ auto at_line(const std::string& file, size_t line, Work work) {
   }
 }
 
+// In a folder's name, a dash or a quote may be meant, but not where an option or a value begins.
+void check_typography(const SessionLine& line) {
+  for (const std::string& word : line.unquoted) {
+    const std::string value = word.substr(word.starts_with("--") ? word.find('=') + 1 : 0);
+    if (has_typographic_mark(value.substr(0, 3)) || word.find("\u00a0") != std::string::npos) {
+      fail("{} has a curly quote, a long dash or a fixed space; type ', \" and -- in plain ASCII",
+           in_quotes(word));
+    }
+  }
+}
+
+// A session may hold such a rule, so one that stands as `save` writes it is let through.
+void check_rule_names(const SessionLine& line, const Arguments& arguments) {
+  const Domain domain = arguments.has("kernel") ? Domain::kernel : Domain::user;
+  const std::vector<std::string> names = arguments.operand_list();
+  if (!read_probes(arguments).empty()) return;
+  for (const std::string& name : names) {
+    const std::optional<std::string> reason = why_no_event_has(name, domain);
+    if (!reason) continue;
+    const bool is_quoted = std::ranges::count(line.unquoted, name) == 0;
+    const bool is_saved =
+        arguments.has("channel") && (is_quoted || !why_no_event_has(name, Domain::kernel));
+    if (names.size() > 1 || !is_saved) fail("{}", *reason);
+  }
+}
+
 Step parse_step(SessionLine line, const std::string& session, bool is_first) {
+  check_typography(line);
   if (line.words.size() > 1 && line.words.front() == "tracer") line.words.erase(line.words.begin());
   const Command& command = find_command(line.words.front());
   line.words.erase(line.words.begin());
@@ -74,7 +103,9 @@ Step parse_step(SessionLine line, const std::string& session, bool is_first) {
   } else if (!is_first && command.name != "add-trigger") {
     fail("{} does not set a session up, so it cannot stand here", in_quotes(command.name));
   }
-  return {line.number, &command, Arguments(command, line.words)};
+  Step step{line.number, &command, Arguments(command, line.words)};
+  if (command.name == "enable") check_rule_names(line, step.arguments);
+  return step;
 }
 
 std::vector<Step> parse_steps(const std::string& file, std::span<const SessionLine> lines,

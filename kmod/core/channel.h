@@ -51,7 +51,7 @@ static __always_inline struct tracer_kernel_control *tracer_enter(struct tracer_
 	preempt_disable_notrace();
 	__this_cpu_inc(tracer_nesting);
 	barrier();
-	control = __this_cpu_read(*channel->rings.controls);
+	control = __this_cpu_read(*channel->rings.memory.controls);
 	if (likely(READ_ONCE(control->active))) {
 		if (likely(__this_cpu_read(tracer_nesting) <= TRACER_MAX_NESTING))
 			return control;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
+#include <linux/cpuhotplug.h>
 #include <linux/module.h>
 #include <linux/ptrace.h>
 #include <linux/sched/task_stack.h>
@@ -13,24 +14,31 @@
 #define STRING_STRIDE 64
 
 static DEFINE_PER_CPU(void *, scratch_buffers);
+static int hotplug_state;
+
+static int provide_scratch(unsigned int cpu)
+{
+	void **buffers = per_cpu_ptr(&scratch_buffers, cpu);
+
+	if (!*buffers)
+		*buffers = kvzalloc_node(TRACER_MAX_NESTING * SCRATCH_SIZE, GFP_KERNEL,
+					 cpu_to_node(cpu));
+	return *buffers ? 0 : -ENOMEM;
+}
 
 int tracer_scratch_init(void)
 {
-	int cpu;
-
-	for_each_possible_cpu(cpu) {
-		per_cpu(scratch_buffers, cpu) = kvzalloc_node(TRACER_MAX_NESTING * SCRATCH_SIZE,
-							      GFP_KERNEL, cpu_to_node(cpu));
-		if (!per_cpu(scratch_buffers, cpu))
-			return -ENOMEM;
-	}
-	return 0;
+	hotplug_state =
+		cpuhp_setup_state(CPUHP_BP_PREPARE_DYN, "tracer:scratch", provide_scratch, NULL);
+	return min(hotplug_state, 0);
 }
 
 void tracer_scratch_destroy(void)
 {
 	int cpu;
 
+	if (hotplug_state > 0)
+		cpuhp_remove_state_nocalls(hotplug_state);
 	for_each_possible_cpu(cpu)
 		kvfree(per_cpu(scratch_buffers, cpu));
 }

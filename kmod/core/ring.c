@@ -1,7 +1,4 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-#include <linux/mm.h>
-#include <linux/vmalloc.h>
-
 #include "ring.h"
 
 /* A swap fails only if an interrupt wrote an event within a few instructions. */
@@ -24,13 +21,11 @@ static bool is_valid(const struct tracer_ring_geometry *geometry)
 		       TRACER_KERNEL_MAX_RING_SIZE;
 }
 
-/* Offline CPUs get their rings too, so hotplug needs no work here. */
 int tracer_rings_init(struct tracer_rings *rings, const struct tracer_ring_geometry *geometry,
 		      bool wakes)
 {
 	size_t ring_size = (size_t)geometry->subbuffer_size * geometry->subbuffer_count;
 	size_t stride = TRACER_KERNEL_DATA_OFFSET + ring_size + TRACER_KERNEL_SLACK;
-	int cpu;
 
 	init_irq_work(&rings->wakeup_work, wake_consumers);
 	init_waitqueue_head(&rings->consumers);
@@ -42,41 +37,14 @@ int tracer_rings_init(struct tracer_rings *rings, const struct tracer_ring_geome
 	rings->size_limit = geometry->subbuffer_size - TRACER_SUBBUFFER_OVERHEAD;
 	rings->overwrite = geometry->overwrite;
 	rings->wakes = wakes;
-
-	/* Neither the check nor the flags let a large request end in the OOM killer. */
-	rings->memory_size = stride * nr_cpu_ids;
-	if (rings->memory_size >> PAGE_SHIFT > si_mem_available() / 2)
-		return -ENOMEM;
-	rings->memory = __vmalloc(rings->memory_size, GFP_KERNEL_ACCOUNT | __GFP_ZERO |
-							      __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
-	rings->controls = alloc_percpu(void *);
-	if (!rings->memory || !rings->controls)
-		return -ENOMEM;
-	for_each_possible_cpu(cpu)
-		*per_cpu_ptr(rings->controls, cpu) = rings->memory + cpu * stride;
-	return 0;
+	return tracer_ring_memory_init(&rings->memory, stride);
 }
 
 /* Also after a tracer_rings_init that failed. No writer may be left. */
 void tracer_rings_destroy(struct tracer_rings *rings)
 {
 	irq_work_sync(&rings->wakeup_work);
-	free_percpu(rings->controls);
-	vfree(rings->memory);
-}
-
-int tracer_rings_map(struct tracer_rings *rings, struct vm_area_struct *area)
-{
-	size_t size = area->vm_end - area->vm_start;
-	size_t at;
-	int error = 0;
-
-	if (area->vm_pgoff || size > rings->memory_size || !(area->vm_flags & VM_SHARED))
-		return -EINVAL;
-	for (at = 0; at < size && !error; at += PAGE_SIZE)
-		error = vm_insert_page(area, area->vm_start + at,
-				       vmalloc_to_page(rings->memory + at));
-	return error;
+	tracer_ring_memory_destroy(&rings->memory);
 }
 
 static bool may_enter(struct tracer_rings *rings, struct tracer_kernel_control *control, u64 start)

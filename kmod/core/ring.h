@@ -9,10 +9,10 @@
 #include <tracer/abi/module.h>
 
 #include "clock.h"
+#include "ring_memory.h"
 
 /* User space can write all of the mapped memory, so the geometry is kept here. */
 struct tracer_rings {
-	void *__percpu *controls;
 	u64 subbuffer_mask;
 	u64 ring_mask;
 	u32 subbuffer_shift;
@@ -20,8 +20,7 @@ struct tracer_rings {
 	bool overwrite;
 	bool wakes;
 	bool wakeup_pending;
-	void *memory;
-	size_t memory_size;
+	struct tracer_ring_memory memory;
 	struct irq_work wakeup_work;
 	wait_queue_head_t consumers;
 };
@@ -35,7 +34,6 @@ struct tracer_slot {
 int tracer_rings_init(struct tracer_rings *rings, const struct tracer_ring_geometry *geometry,
 		      bool wakes);
 void tracer_rings_destroy(struct tracer_rings *rings);
-int tracer_rings_map(struct tracer_rings *rings, struct vm_area_struct *area);
 
 /*
  * Reserves a record with a body of `size` bytes and writes its header, or counts it as lost.

@@ -4,8 +4,10 @@
 #include <linux/cgroup.h>
 #include <linux/cred.h>
 #include <linux/pid_namespace.h>
+#include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
+#include <linux/user_namespace.h>
 #include <linux/vmalloc.h>
 
 #include "scope.h"
@@ -47,9 +49,26 @@ static u64 cgroup_of(const struct task_struct *task)
 #endif
 }
 
+/* What a user namespace with this map calls the id. */
+static u32 inner_id(const struct uid_gid_map *map, u32 id)
+{
+	u32 count = min_t(u32, READ_NOFAULT(map->nr_extents), UID_GID_MAP_MAX_EXTENTS);
+	const struct uid_gid_extent *extents =
+		count <= UID_GID_MAP_MAX_BASE_EXTENTS ? map->extent : READ_NOFAULT(map->forward);
+
+	while (count--) {
+		struct uid_gid_extent extent = READ_NOFAULT(extents[count]);
+
+		if (id - extent.lower_first < extent.count)
+			return id - extent.lower_first + extent.first;
+	}
+	return DEFAULT_OVERFLOWUID;
+}
+
 u64 tracer_task_value(const struct task_struct *task, enum tracer_task_value which)
 {
 	const struct pid_namespace *pid_ns;
+	const struct user_namespace *user_ns;
 	const struct cred *credentials;
 	const struct upid *ids;
 
@@ -66,6 +85,13 @@ u64 tracer_task_value(const struct task_struct *task, enum tracer_task_value whi
 		credentials = (__force const struct cred *)READ_NOFAULT(task->real_cred);
 		return which == TRACER_TASK_UID ? READ_NOFAULT(credentials->uid.val)
 						: READ_NOFAULT(credentials->gid.val);
+	case TRACER_TASK_VUID:
+	case TRACER_TASK_VGID:
+		credentials = (__force const struct cred *)READ_NOFAULT(task->real_cred);
+		user_ns = READ_NOFAULT(credentials->user_ns);
+		return which == TRACER_TASK_VUID
+			       ? inner_id(&user_ns->uid_map, READ_NOFAULT(credentials->uid.val))
+			       : inner_id(&user_ns->gid_map, READ_NOFAULT(credentials->gid.val));
 	case TRACER_TASK_CGROUP_ID:
 		return cgroup_of(task);
 	case TRACER_TASK_PID_NS:
@@ -143,19 +169,53 @@ int tracer_scope_track(struct tracer_scope *scope, const struct tracer_trackers 
 	return 0;
 }
 
-/* Every new thread's byte is written, so an id that is used again needs no clean-up at exit. */
-static void on_fork(void *data, struct task_struct *parent, struct task_struct *child)
+static bool is_command(struct tracer_scope *scope, const struct task_struct *task)
 {
-	*tracer_thread_byte(data, child->pid) = *tracer_thread_byte(data, parent->pid);
+	return scope->follows_command &&
+	       tracer_task_value(task, TRACER_TASK_VPID) == scope->command.vpid &&
+	       tracer_task_value(task, TRACER_TASK_PID_NS) == scope->command.pid_ns;
+}
+
+/* The command's exec maps its program before the command is followed. */
+static bool may_record(struct tracer_scope *scope, const struct task_struct *task)
+{
+	return tracer_scope_admits(scope, task) || is_command(scope, task);
+}
+
+bool tracer_scope_covers(struct tracer_scope *scope, const struct mm_struct *memory)
+{
+	const struct task_struct *process, *thread;
+	bool is_own = memory == current->mm;
+	bool covers;
+
+	if (!READ_ONCE(scope->is_restricted))
+		return true;
+	/* As in a probe, this keeps the lists of tracked values alive, and the tasks too. */
+	rcu_read_lock();
+	preempt_disable();
+	covers = is_own && may_record(scope, current);
+	if (!covers && !(is_own && atomic_read(&memory->mm_users) == 1)) {
+		for_each_process_thread(process, thread) covers =
+			covers || (READ_ONCE(thread->mm) == memory && may_record(scope, thread));
+	}
+	preempt_enable();
+	rcu_read_unlock();
+	return covers;
+}
+
+/*
+ * Every new thread's byte is written, so an id that is used again needs no clean-up at exit. The
+ * workers of io_uring and vhost are born without sched_process_fork.
+ */
+static void on_new_task(void *data, struct task_struct *child)
+{
+	*tracer_thread_byte(data, child->pid) = *tracer_thread_byte(data, current->pid);
 }
 
 static void on_exec(void *data)
 {
-	struct tracer_scope *scope = data;
-
-	if (tracer_task_value(current, TRACER_TASK_VPID) == scope->command.vpid &&
-	    tracer_task_value(current, TRACER_TASK_PID_NS) == scope->command.pid_ns)
-		*tracer_thread_byte(scope, current->pid) = TRACER_FOLLOWED;
+	if (is_command(data, current))
+		*tracer_thread_byte(data, current->pid) = TRACER_FOLLOWED;
 }
 
 int tracer_scope_follow(struct tracer_scope *scope, const struct tracer_follow *command)
@@ -166,7 +226,7 @@ int tracer_scope_follow(struct tracer_scope *scope, const struct tracer_follow *
 	if (scope->follows_command)
 		goto out;
 	scope->command = *command;
-	error = tracer_hook("sched_process_fork", on_fork, scope);
+	error = tracer_hook("task_newtask", on_new_task, scope);
 	if (error)
 		goto out;
 	/* From here on the last put unhooks, and waits. */
@@ -200,7 +260,7 @@ static void destroy(struct kref *users)
 	struct tracer_scope *scope = container_of(users, struct tracer_scope, users);
 
 	if (scope->follows_command) {
-		tracer_unhook("sched_process_fork", on_fork, scope);
+		tracer_unhook("task_newtask", on_new_task, scope);
 		tracer_unhook("sched_process_exec", on_exec, scope);
 		tracer_wait_for_probes();
 	}

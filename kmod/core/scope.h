@@ -29,6 +29,9 @@ void tracer_scope_put(struct tracer_scope *scope);
 int tracer_scope_follow(struct tracer_scope *scope, const struct tracer_follow *command);
 int tracer_scope_track(struct tracer_scope *scope, const struct tracer_trackers *trackers);
 
+/* Whether any task that runs in this address space may be recorded. */
+bool tracer_scope_covers(struct tracer_scope *scope, const struct mm_struct *memory);
+
 /* These take any address for the task, and read zeros where it is bad. */
 bool tracer_scope_check(struct tracer_scope *scope, const struct task_struct *task);
 u64 tracer_task_value(const struct task_struct *task, enum tracer_task_value which);

@@ -119,10 +119,30 @@ struct user_probe {
 #else
 #define AND_COOKIE
 #endif
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0)
+#define AND_CONTEXT
+#else
+#define AND_CONTEXT enum uprobe_filter_ctx context,
+#endif
 
+/* The kernel puts breakpoints only into the address spaces that this accepts. */
+static bool wants_breakpoint(struct uprobe_consumer *consumer, AND_CONTEXT struct mm_struct *memory)
+{
+	struct user_probe *probe = container_of(consumer, struct user_probe, consumer);
+
+	return tracer_scope_covers(probe->event->channel->scope, memory);
+}
+
+/* A child inherits its parent's breakpoints, also if it is not tracked. */
 static int on_uprobe(struct uprobe_consumer *consumer, struct pt_regs *registers AND_COOKIE)
 {
-	record(container_of(consumer, struct user_probe, consumer)->event, registers);
+	struct tracer_attachment *event =
+		container_of(consumer, struct user_probe, consumer)->event;
+
+	if (!tracer_scope_covers(event->channel->scope, current->mm))
+		return UPROBE_HANDLER_REMOVE;
+	if (!consumer->ret_handler)
+		record(event, registers);
 	return 0;
 }
 
@@ -170,10 +190,10 @@ int tracer_uprobe_hook(struct tracer_attachment *event, const struct perf_event_
 		return -ENOMEM;
 	probe->event = event;
 	probe->offset = attributes->probe_offset;
+	probe->consumer.filter = wants_breakpoint;
+	probe->consumer.handler = on_uprobe;
 	if (attributes->config & ON_RETURN)
 		probe->consumer.ret_handler = on_uretprobe;
-	else
-		probe->consumer.handler = on_uprobe;
 	error = user_path_at(AT_FDCWD, u64_to_user_ptr(attributes->uprobe_path), LOOKUP_FOLLOW,
 			     &probe->file);
 	if (error)

@@ -210,7 +210,7 @@ static noinline void record_rest(struct tracer_syscall_probes *probes, struct pt
 
 static __always_inline bool is_recorded(struct tracer_channel *channel)
 {
-	struct tracer_kernel_control *control = __this_cpu_read(*channel->rings.controls);
+	struct tracer_kernel_control *control = __this_cpu_read(*channel->rings.memory.controls);
 
 	return READ_ONCE(control->active) && tracer_scope_admits(channel->scope, current);
 }

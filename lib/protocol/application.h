@@ -40,6 +40,7 @@ enum class Kind : uint32_t {
   filter_loaded = 7,    // u8: 1 if it runs as native code, 0 if it is interpreted
   has_state_dump = 8,   // u8: whether it now has any callback
   state_dumped = 9,     // the u64 of the latest dump_state whose callbacks have returned
+  ran_unrecorded = 10,  // empty: the program went on before these rules came
 
   // From the daemon.
   attach = 101,     // Attach, with the ring file's descriptor

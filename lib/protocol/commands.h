@@ -4,6 +4,7 @@
 // An empty `session` means the requester's current session, which the daemon remembers by user.
 // An empty `channel` means the default one, made on first use.
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -185,6 +186,27 @@ struct ScheduleRotation {
 struct Clear {
   static constexpr std::string_view id = "clear";
   using Reply = Done;
+  std::string session;
+};
+
+struct Regenerate {
+  static constexpr std::string_view id = "regenerate";
+  using Reply = Done;
+  std::string session;
+  bool is_metadata = false;  // otherwise the state dump
+};
+
+// What the session had written when a tap began.
+struct Backlog {
+  uint64_t chunk_number = 0;  // of the current chunk; archives with lower numbers came before it
+  std::map<std::string, uint64_t> folders;  // the current chunk's: their inodes, by name
+};
+
+// With the descriptor of a tap, which gets all later events until this connection closes. See
+// live_tap.h.
+struct Follow {
+  static constexpr std::string_view id = "follow";
+  using Reply = Backlog;
   std::string session;
 };
 

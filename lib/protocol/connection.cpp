@@ -45,6 +45,14 @@ bool skip_item(std::string_view& bytes, unsigned depth) {
   return true;
 }
 
+std::string encode_message(const json& message) {
+  std::string bytes(sizeof(uint32_t), '\0');
+  json::to_cbor(message, bytes);
+  const auto size = static_cast<uint32_t>(bytes.size() - sizeof(uint32_t));
+  std::memcpy(bytes.data(), &size, sizeof size);
+  return bytes;
+}
+
 }  // namespace
 
 json decode_message(std::string_view bytes) {
@@ -60,7 +68,12 @@ Connection::Connection(Fd socket, std::string peer, uint64_t timeout_ns)
     : socket_(std::move(socket)), peer_(std::move(peer)), timeout_ns_(timeout_ns) {}
 
 json Connection::exchange(std::string_view id, json body, const std::vector<int>& descriptors) {
-  send({{"request", id}, {"body", std::move(body)}}, descriptors);
+  try {
+    send({{"request", id}, {"body", std::move(body)}}, descriptors);
+  } catch (const ConnectionLost&) {
+    // The peer may have left a refusal.
+    if (char first = 0; recv(fd(), &first, 1, MSG_PEEK | MSG_DONTWAIT) != 1) throw;
+  }
   Descriptors unused;
   json reply = receive(unused, max_reply_size);
   if (!reply.contains("error")) return std::move(reply["body"]);
@@ -91,11 +104,13 @@ void Connection::serve_one(const Handlers& handlers, size_t size_limit) {
   send(reply, {});
 }
 
+void Connection::refuse(const Fd& socket, const std::string& reason) {
+  const std::string bytes = encode_message({{"error", reason}});
+  send_some(socket.get(), bytes.data(), bytes.size());
+}
+
 void Connection::send(const json& message, const std::vector<int>& descriptors) {
-  std::string bytes(sizeof(uint32_t), '\0');
-  json::to_cbor(message, bytes);
-  const auto size = static_cast<uint32_t>(bytes.size() - sizeof(uint32_t));
-  std::memcpy(bytes.data(), &size, sizeof size);
+  const std::string bytes = encode_message(message);
   for (size_t sent = 0; sent < bytes.size();) {
     const ssize_t result = send_some(fd(), bytes.data() + sent, bytes.size() - sent,
                                      sent == 0 ? std::span(descriptors) : std::span<const int>());

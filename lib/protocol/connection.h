@@ -48,6 +48,9 @@ class Connection {
     };
   }
 
+  // Answers the request that the peer is about to send with an error, and does not wait.
+  static void refuse(const Fd& socket, const std::string& reason);
+
   // Waits for one request, of at most `size_limit` bytes, and answers it.
   void serve_one(const Handlers& handlers, size_t size_limit);
 

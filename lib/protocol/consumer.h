@@ -48,8 +48,9 @@ struct OpenTrace {
   std::string sink;
   bool holds_rings = false;  // for snapshots, instead of draining them
   uint64_t created = 0;
-  bool resumes = false;                     // an earlier consumer had it
-  std::map<uint32_t, Totals> retired = {};  // of the rings that it retired, by stream class
+  bool resumes = false;  // an earlier consumer had it
+  // By stream class: of the rings that it retired, and from AddTotals.
+  std::map<uint32_t, Totals> retired = {};
 };
 TRACER_SERIALIZE(OpenTrace, trace, identity, owner, sink, holds_rings, created, resumes, retired)
 
@@ -70,9 +71,11 @@ struct AddRings {
   uint64_t number = 0;  // among the rings of the trace, from 1
   uint64_t created = 0;
   bool writers_wait = false;
+  uint32_t first_cpu = 0;
 };
 TRACER_SERIALIZE(AddRings, trace, stream_class, domain, file_prefix, geometry, read_timer_ns,
-                 switch_timer_ns, tracefile_size, tracefile_count, number, created, writers_wait)
+                 switch_timer_ns, tracefile_size, tracefile_count, number, created, writers_wait,
+                 first_cpu)
 
 struct Retirement {
   bool is_done = false;  // otherwise ask again later
@@ -89,6 +92,34 @@ struct RetireRings {
   uint64_t number = 0;
 };
 TRACER_SERIALIZE(RetireRings, trace, number)
+
+// For events that reached no ring.
+struct AddTotals {
+  static constexpr std::string_view id = "add-totals";
+  using Reply = Done;
+  uint64_t trace = 0;
+  uint32_t stream_class = 0;
+  Totals totals;
+};
+TRACER_SERIALIZE(AddTotals, trace, stream_class, totals)
+
+// With the descriptors of all the taps that are to get a copy of the trace. See live_tap.h.
+struct SetTaps {
+  static constexpr std::string_view id = "set-taps";
+  using Reply = Done;
+  uint64_t trace = 0;
+  Domain domain = Domain::user;
+};
+TRACER_SERIALIZE(SetTaps, trace, domain)
+
+// For the current chunk, whose UUID stays.
+struct ReplaceMetadata {
+  static constexpr std::string_view id = "replace-metadata";
+  using Reply = Done;
+  uint64_t trace = 0;
+  std::string metadata;  // as in Identity
+};
+TRACER_SERIALIZE(ReplaceMetadata, trace, metadata)
 
 // A RingSwitch of the trace has changed.
 struct Wake {
@@ -124,7 +155,7 @@ struct SetAlarm {
 TRACER_SERIALIZE(SetAlarm, trace, chunk_bytes)
 
 // Completes the chunk and begins the next, with an empty folder if the trace has folders.
-// If it fails, nothing has changed.
+// It fails if the new chunk's metadata cannot be written, and then nothing has changed.
 struct NextChunk {
   static constexpr std::string_view id = "next-chunk";
   using Reply = Done;
@@ -158,8 +189,9 @@ struct Flush {
   static constexpr std::string_view id = "flush";
   using Reply = Report;
   uint64_t trace = 0;
+  bool is_final = false;  // only then are the losses that fit no ring's stream written
 };
-TRACER_SERIALIZE(Flush, trace)
+TRACER_SERIALIZE(Flush, trace, is_final)
 
 // Flushes first.
 struct CloseTrace {

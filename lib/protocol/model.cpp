@@ -13,6 +13,7 @@ Totals& Totals::operator+=(const Totals& other) {
   unwritten_events += other.unwritten_events;
   skipped_events += other.skipped_events;
   damaged_regions += other.damaged_regions;
+  unplaced_events += other.unplaced_events;
   return *this;
 }
 

@@ -81,6 +81,7 @@ struct Totals {
   uint64_t unwritten_events = 0;  // the part of lost_events that the file system refused
   uint64_t skipped_events = 0;    // the part of lost_events for which the kernel ran no probe
   uint64_t damaged_regions = 0;   // stretches of a ring that made no sense and were dropped
+  uint64_t unplaced_events = 0;   // the part of lost_events that the trace shows without a CPU
 
   Totals& operator+=(const Totals& other);
 };
@@ -155,6 +156,7 @@ struct SessionStatus {
   RotationSchedule rotation;
   ChunksStatus chunks;
   Totals totals;
+  uint64_t unrecorded_applications = 0;  // for some or all of their time; the warnings name them
   // One finished sentence each: a rule that matched nothing and why, loss and what to do about it.
   std::vector<std::string> warnings;
 };

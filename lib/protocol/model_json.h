@@ -31,7 +31,7 @@ TRACER_SERIALIZE(ChannelSpec, name, domain, overwrite, subbuffer_size, subbuffer
                  prefault, blocking_timeout_ns)
 TRACER_SERIALIZE(TrackerSpec, domain, attribute, all, values)
 TRACER_SERIALIZE(Totals, events, bytes, lost_events, lost_packets, oversized_events,
-                 unwritten_events, skipped_events, damaged_regions)
+                 unwritten_events, skipped_events, damaged_regions, unplaced_events)
 TRACER_SERIALIZE(RuleStatus, spec, enabled, matched, filter_engine)
 TRACER_SERIALIZE(ChannelStatus, spec, enabled, contexts, rules, totals, fill_percent, fill_bytes,
                  memory_bytes)
@@ -42,7 +42,7 @@ TRACER_SERIALIZE(ChunksStatus, current_bytes, archived, archived_bytes, deleted,
 TRACER_SERIALIZE(VariableStatus, name, value)
 TRACER_SERIALIZE(SessionStatus, name, output, active, wanted_backend, backend, channels, trackers,
                  variables, variable_writers, shm_path, snapshot_mode, snapshot_output, snapshots,
-                 rotation, chunks, totals, warnings)
+                 rotation, chunks, totals, unrecorded_applications, warnings)
 TRACER_SERIALIZE(FieldInfo, name, type)
 TRACER_SERIALIZE(EventInfo, name, level, fields)
 TRACER_SERIALIZE(ApplicationInfo, pid, uid, name, events)

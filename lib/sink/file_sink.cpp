@@ -51,6 +51,12 @@ class FileStream final : public Stream {
     return limit == 0 ? UINT64_MAX : limit - std::min(limit, data_.size());
   }
 
+  bool has_lost_file() override {
+    if (!data_.is_lost()) return false;
+    switch_files(true);
+    return true;
+  }
+
   [[nodiscard]] Position position() const override {
     return {file_number_, data_.size(), index_.size()};
   }
@@ -93,6 +99,8 @@ class FileSink final : public Sink {
       : folder_{required(std::move(options.destination)), options.owner, options.resumes} {}
 
   void append_metadata(std::string_view text) override { metadata_.append(text); }
+  void replace_metadata(std::string_view text) override { metadata_.replace(text); }
+  bool has_lost_metadata() override { return metadata_.is_lost(); }
 
   std::unique_ptr<Stream> open_stream(StreamOptions options) override {
     return std::make_unique<FileStream>(folder_, std::move(options));

@@ -26,23 +26,45 @@ Fd OutputFile::open_subfolder() const {
 // on.
 Fd OutputFile::reopen() const {
   const ActAs owner(folder_.owner);
-  Fd file(openat(open_subfolder().get(), name_.c_str(),
-                 O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  const Fd parent = open_subfolder();
+  if (!parent) return {};
+  Fd file(openat(parent.get(), name_.c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  if (!file) return {};
   struct stat status {};
   const bool is_ours = fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) &&
                        (status.st_nlink == 1 || status.st_uid == folder_.owner.uid);
+  errno = EPERM;
   return is_ours ? std::move(file) : Fd();
 }
 
 void OutputFile::resume(std::string name, uint64_t size) {
   switch_to(std::move(name), size == 0);
-  if (size == 0) return;
+  size_ = size;
+  if (size != 0) take_over();
+}
+
+// It may fail for a while, as for lack of descriptors.
+bool OutputFile::take_over() {
   fd_ = reopen();
-  if (fd_) truncate(size);
+  struct stat status {};
+  if (fd_ && fstat(fd_.get(), &status) == 0 && static_cast<uint64_t>(status.st_size) > size_)
+    truncate(size_);
+  return bool(fd_);
+}
+
+void OutputFile::remove_old() {
+  const ActAs owner(folder_.owner);
+  const Fd parent = open_subfolder();
+  replaces_ = (!parent || unlinkat(parent.get(), name_.c_str(), 0) != 0) && errno != ENOENT;
 }
 
 void OutputFile::create() {
-  if (folder_.resumes) fd_ = reopen();
+  if (size_ != 0) {
+    if (!take_over()) fail_errno("cannot open {}", in_quotes(name_));
+    return;
+  }
+  if (replaces_) remove_old();
+  if (folder_.resumes && !replaces_) fd_ = reopen();
   if (fd_) {
     inherited_ = std::max<off_t>(lseek(fd_.get(), 0, SEEK_END), 0);
     return;
@@ -76,19 +98,40 @@ void OutputFile::append(std::string_view head, std::string_view body) {
 void OutputFile::truncate(uint64_t size) {
   const KeepErrno keep;
   size_ = size;
+  if (size == 0 && inherited_ == 0) return switch_to(name_, true);
   // If this fails too, the next append writes over the remains.
   [[maybe_unused]] const int result =
       ftruncate(fd_.get(), static_cast<off_t>(std::max(size, inherited_)));
+}
+
+void OutputFile::replace(std::string_view bytes) {
+  OutputFile next(folder_, subfolder_, "");
+  next.switch_to("." + name_, true);
+  next.append(bytes);
+  const ActAs owner(folder_.owner);
+  const Fd parent = open_subfolder();
+  if (renameat(parent.get(), next.name_.c_str(), parent.get(), name_.c_str()) != 0) {
+    next.truncate(0);
+    fail_errno("cannot replace {}", in_quotes(name_));
+  }
+  fd_ = std::move(next.fd_);
+  size_ = next.size_;
+  inherited_ = 0;
+}
+
+bool OutputFile::is_lost() {
+  struct stat status {};
+  if (!fd_ && (size_ == 0 || !take_over())) return size_ != 0 && errno != EMFILE && errno != ENFILE;
+  return fstat(fd_.get(), &status) == 0 &&
+         (status.st_nlink == 0 || static_cast<uint64_t>(status.st_size) < size_);
 }
 
 void OutputFile::switch_to(std::string name, bool replaces) {
   name_ = std::move(name);
   fd_.reset();
   size_ = inherited_ = 0;
-  if (!replaces) return;
-  const ActAs owner(folder_.owner);
-  // If this fails, so does create(), which reports it.
-  unlinkat(open_subfolder().get(), name_.c_str(), 0);
+  replaces_ = false;
+  if (replaces) remove_old();
 }
 
 }  // namespace tracer::sink

@@ -42,6 +42,9 @@ class Stream {
   // The size of the largest packet that needs no new file.
   [[nodiscard]] virtual uint64_t room() const { return UINT64_MAX; }
 
+  // Whether someone has deleted or cut the file that it writes. If so, it begins that file anew.
+  virtual bool has_lost_file() { return false; }
+
   [[nodiscard]] virtual Position position() const { return {}; }
   // Takes over from a consumer that died. The packets after `position` will be written again.
   virtual void resume(const Position& /*position*/) {}
@@ -55,6 +58,9 @@ class Sink {
   // Takes all of the text, or throws. It comes before any packet that needs it, from one thread at
   // a time.
   virtual void append_metadata(std::string_view /*text*/) {}
+  // Likewise, in place of all that it has.
+  virtual void replace_metadata(std::string_view /*text*/) {}
+  virtual bool has_lost_metadata() { return false; }
   // Any thread may call it.
   virtual std::unique_ptr<Stream> open_stream(StreamOptions options) = 0;
 };

@@ -6,8 +6,7 @@
 
 namespace tracer::trace {
 
-Trace::Trace(const std::string& folder, const ctf::ReadOptions& options)
-    : files_(ctf::find_traces(folder, options)) {
+Trace::Trace(ctf::TraceFiles files) : files_(std::move(files)) {
   std::map<std::string, size_t> by_boot;
   std::multimap<std::string, size_t> by_host;
   // Those that name their boot come first, so that the others can join them.

@@ -16,7 +16,9 @@ struct Machine {
 class Trace {
  public:
   // Throws if there is no trace that can be read, and otherwise warns of those that cannot.
-  explicit Trace(const std::string& folder, const ctf::ReadOptions& options = {});
+  explicit Trace(const std::string& folder, const ctf::ReadOptions& options = {})
+      : Trace(ctf::find_traces(folder, options)) {}
+  explicit Trace(ctf::TraceFiles files);
 
   // There is at least one.
   [[nodiscard]] const std::vector<Machine>& machines() const { return machines_; }

@@ -21,7 +21,7 @@ struct Threads::Exit {
   TRACKER_FIELDS(tid, comm)
 };
 
-// A thread was born in a nested pid namespace.
+// A thread was born in a nested pid namespace, or is a worker that the kernel made for a process.
 struct Threads::InnerIds {
   static constexpr std::string_view names = "tracer_state:thread_ids";
   int32_t tid = -1, pid = -1, vtid = -1;
@@ -115,7 +115,10 @@ void Threads::on_inner_ids(const Event& /*event*/, const InnerIds& ids) {
   if (ids.tid <= 0) return;
   Thread& thread = newborn(ids.tid, &Thread::expects_ids);
   living.set_inner_id(thread, ids.pid_ns, ids.vtid);
-  if (ids.pid > 0 && model_.identities[thread.id].pid < 0) join(thread, *living.get(ids.pid));
+  if (ids.pid <= 0) return;
+  Thread& leader = *living.get(ids.pid);
+  thread.is_followed |= leader.is_followed;
+  if (model_.identities[thread.id].pid < 0) join(thread, leader);
 }
 
 void Threads::on_dumped(const Event& /*event*/, const DumpedThread& dumped) {

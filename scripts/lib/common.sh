@@ -7,11 +7,11 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 {
   build_packages=(g++ cmake ninja-build pkg-config libfmt-dev nlohmann-json3-dev
     libboost-program-options-dev libbpf-dev libelf-dev libtraceevent-dev libxbyak-dev
-    libdw-dev libsqlite3-dev libjs-chart.js)
+    libdw-dev libsqlite3-dev libjs-chart.js libzydis-dev)
   test_packages=(babeltrace2 sqlite3 spin systemtap-sdt-dev libgtest-dev libgmock-dev clang ccache
     gdb valgrind kmod xz-utils zstd make sparse chromium git groff-base dpkg-dev file
     abigail-tools g++-aarch64-linux-gnu qemu-user python3 procps libclang-rt-dev e2fsprogs
-    libgoogle-perftools-dev strace)
+    libgoogle-perftools-dev strace golang-go gcc-12 liburcu-dev)
   lint_packages=(clang-format clang-tidy shellcheck jq git)
   bench_packages=(babeltrace2 lttng-tools liblttng-ust-dev linux-perf kmod xz-utils zstd make sparse
     chromium)
@@ -24,7 +24,7 @@ export CCACHE_DEPEND=1  # a miss then runs the compiler once, not twice
 
 install_missing() {
   if ! command -v dpkg-query >/dev/null; then
-    echo "This is not Debian or Ubuntu; assuming that the equivalents of these are installed: $*" >&2
+    echo "This system has no dpkg; assuming that the equivalents of these are installed: $*" >&2
     return
   fi
   local package missing=() as_root=()

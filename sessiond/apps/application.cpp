@@ -31,8 +31,8 @@ std::string bounded_text(std::string_view text, size_t max_size) {
 Application::Application(Fd socket, uint64_t new_number)
     : number(new_number), peer(peer_credentials(socket.get())), socket_(std::move(socket)) {}
 
-std::string Application::label() const {
-  return fmt::format("{} (pid {})", printable(name), peer.pid);
+std::string label_of(std::string_view name, pid_t pid) {
+  return fmt::format("{} (pid {})", printable(name), pid);
 }
 
 bool Application::receive(SchemaStore& schemas) {
@@ -46,6 +46,8 @@ bool Application::receive(SchemaStore& schemas) {
   });
   if (registered_ && rest.size() != input_.size()) stalled_seconds_ = 0;
   std::string(rest).swap(input_);
+  if (!is_valid)
+    breach = fmt::format("it broke the protocol, or has over {} event types", max_events);
   return is_valid;
 }
 
@@ -58,6 +60,8 @@ bool Application::handle(Kind kind, Decoder& body, SchemaStore& schemas) {
     barriers.note_answer(body.value<uint64_t>());
   } else if (kind == Kind::attach_failed) {
     add_problem(SystemError("it cannot map its buffers", body.value<int32_t>()).what());
+  } else if (kind == Kind::ran_unrecorded) {
+    has_run_unrecorded = true;
   } else if (kind == Kind::has_state_dump) {
     has_state_dump_ = body.value<uint8_t>() != 0;
     state_dumps.answered = state_dumps.sent;
@@ -78,6 +82,7 @@ bool Application::greet(Decoder& body) {
   name = bounded_text(body.text(), NAME_MAX);
   executable = bounded_text(body.text(), PATH_MAX);
   greeted_ = true;
+  has_got_rules_ = hello.holds_rules != 0;
   compatible_ = hello.protocol_version <= application::protocol_version &&
                 hello.ring_version == TRACER_RING_VERSION;
   if (!compatible_) {
@@ -183,7 +188,9 @@ void Application::ask_for_state_dump() {
 
 // Seconds are counted, and not measured, so that a daemon that was itself frozen drops nobody.
 bool Application::has_stalled() {
-  return is_in_mid_message() && ++stalled_seconds_ > max_stall_seconds;
+  if (!is_in_mid_message() || ++stalled_seconds_ <= max_stall_seconds) return false;
+  breach = fmt::format("it stalled for {} s while it registered", max_stall_seconds);
+  return true;
 }
 
 void Application::flush() {
@@ -198,11 +205,16 @@ void Application::flush() {
       for (const Outgoing& outgoing : output_) unsent += outgoing.bytes.size();
       // The server then sees the end of the input. A process that lives registers anew.
       if (!is_full || unsent > max_unsent_bytes) {
+        if (is_full) breach = "it did not read its rules";
+        if (!is_full && errno != EPIPE && errno != ECONNRESET)
+          breach = SystemError("the daemon cannot send it its rules", errno).what();
+        has_run_unrecorded |= !has_got_rules_;
         shutdown(fd(), SHUT_RDWR);
         output_.clear();
       }
       return;
     }
+    has_got_rules_ = true;
     next.file.reset();
     next.bytes.erase(0, sent);
     if (next.bytes.empty()) output_.pop_front();

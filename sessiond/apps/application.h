@@ -59,6 +59,16 @@ struct Requests {
   void note_answer(uint64_t number) { answered = std::clamp(number, answered, sent); }
 };
 
+std::string label_of(std::string_view name, pid_t pid);  // "shop (pid 12)"
+
+// A process that the daemon has turned away.
+struct Refusal {
+  ucred peer;
+  std::string label;
+  std::string reason;
+  uint64_t time;
+};
+
 // A connected, instrumented process. Nothing here blocks, whatever the process does.
 class Application {
  public:
@@ -85,7 +95,7 @@ class Application {
   [[nodiscard]] bool has_unsent() const { return !output_.empty(); }
 
   [[nodiscard]] bool is_in_mid_message() const { return !registered_ || !input_.empty(); }
-  [[nodiscard]] std::string label() const;  // "shop (pid 12)"
+  [[nodiscard]] std::string label() const { return label_of(name, peer.pid); }
 
   const uint64_t number;  // never reused, unlike the pid
   const ucred peer;
@@ -100,7 +110,9 @@ class Application {
   bool has_been_served = false;
   Requests barriers;
   Requests state_dumps;
-  std::set<std::string> problems;  // sentences for the user
+  std::set<std::string> problems;   // why some or all of its events cannot be recorded
+  std::string breach;               // why the daemon is ending the connection, if it is
+  bool has_run_unrecorded = false;  // since it did not wait for its rules; until the sessions know
 
  private:
   struct Outgoing {
@@ -124,9 +136,8 @@ class Application {
   bool greeted_ = false;
   bool compatible_ = false;
   bool registered_ = false;
-
+  bool has_got_rules_ = false;
   bool has_state_dump_ = false;
-
   int stalled_seconds_ = 0;
 };
 

@@ -3,6 +3,9 @@
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
+#include <csignal>
+
+#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/unix_socket.h"
 #include "sessiond/common/host.h"
@@ -37,13 +40,6 @@ void bind_variables(const ApplicationServer::Subscriber& session, const Applicat
 }
 
 }  // namespace
-
-Fd accept_connection(int listener) {
-  Fd socket(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
-  // The connection stays queued, so without a pause this would spin until a descriptor is free.
-  if (!socket && (errno == EMFILE || errno == ENFILE)) sleep_ns(10 * millisecond);
-  return socket;
-}
 
 ApplicationServer::ApplicationServer()
     : next_number_(first_application_number), thread_([this] { run(); }) {}
@@ -81,16 +77,31 @@ void ApplicationServer::run() {
 }
 
 void ApplicationServer::accept() {
-  Fd socket = accept_connection(listener_.get());
+  Fd socket = acceptor_.accept(listener_.get());
   if (!socket) return;
-  const uint32_t uid = peer_credentials(socket.get()).uid;
-  if (connections_[uid] >= max_connections_of(uid) ||
-      !loop_.watch(socket.get(), EPOLLIN, next_number_))
-    return;
+  const ucred peer = peer_credentials(socket.get());
+  const uint32_t uid = peer.uid;
+  if (is_among_last_descriptors(socket)) return refuse(peer, out_of_descriptors());
+  if (const size_t limit = max_connections_of(uid); connections_[uid] >= limit)
+    return refuse(peer,
+                  fmt::format("the daemon serves at most {} processes of user {}", limit, uid));
+  if (!loop_.watch(socket.get(), EPOLLIN, next_number_))
+    return refuse(peer, SystemError("the daemon cannot watch its connection", errno).what());
+  refused_.erase(peer.pid);
   const uint64_t number = next_number_++;
   applications_.try_emplace(number, std::move(socket), number);
   ++connections_[uid];
   attend(number);
+}
+
+void ApplicationServer::refuse(const ucred& peer, std::string reason) {
+  const std::string name = read_file(fmt::format("/proc/{}/comm", peer.pid)).value_or("a process");
+  const Refusal& refusal = refused_[peer.pid] = {
+      peer, label_of(name.substr(0, name.find('\n')), peer.pid), std::move(reason), monotonic_ns()};
+  needs_ticks_ = true;
+  for (const auto& [number, session] : subscribers_) {
+    if (session.recording) session.recording->note_refusal(refusal);
+  }
 }
 
 void ApplicationServer::attend(uint64_t number) {
@@ -140,7 +151,7 @@ void ApplicationServer::flush(Application& application) {
                 application.number);
 }
 
-void ApplicationServer::describe(const Application& application) {
+void ApplicationServer::describe(Application& application) {
   if (!application.is_registered()) return;
   for (const auto& [number, session] : subscribers_) {
     try {
@@ -149,9 +160,11 @@ void ApplicationServer::describe(const Application& application) {
       log("cannot record the libraries of {}: {}", application.label(), error.what());
     }
   }
+  application.has_run_unrecorded = false;
 }
 
 void ApplicationServer::remove(Application& application) {
+  if (!application.breach.empty()) refuse(application.peer, application.breach);
   for (const auto& [number, session] : subscribers_) {
     if (session.recording) session.recording->forget(application);
   }
@@ -165,7 +178,10 @@ void ApplicationServer::remove(Application& application) {
 
 // Drops stalled connections, and gives up the rings of processes that have ended.
 void ApplicationServer::tick() {
-  needs_ticks_ = false;
+  std::erase_if(refused_, [now = monotonic_ns()](const auto& entry) {
+    return now - entry.second.time > 6 * second;
+  });
+  needs_ticks_ = !refused_.empty();
   for (auto next = applications_.begin(); next != applications_.end();) {
     Application& application = next++->second;
     needs_ticks_ |= application.is_in_mid_message();
@@ -243,6 +259,11 @@ std::vector<std::string> ApplicationServer::ask_and_wait(
 std::vector<std::string> ApplicationServer::update_applications(uint64_t timeout_ns) {
   const auto serve_all = [this] {
     for (auto& [number, application] : applications_) serve(application);
+    for (const auto& [number, session] : subscribers_) {
+      for (const auto& [pid, refusal] : refused_) {
+        if (session.recording && kill(pid, 0) == 0) session.recording->note_refusal(refusal);
+      }
+    }
     return premature_.empty();
   };
   // A barrier must follow the plan, so premature ones are waited for. That is a short time.

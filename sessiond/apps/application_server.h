@@ -5,6 +5,7 @@
 
 #include "lib/protocol/commands.h"
 #include "sessiond/apps/user_recording.h"
+#include "sessiond/common/descriptors.h"
 
 namespace tracer::sessiond {
 
@@ -56,10 +57,11 @@ class ApplicationServer {
 
   void run();
   void accept();
+  void refuse(const ucred& peer, std::string reason);
   void attend(uint64_t number);
   void serve(Application& application);
   void flush(Application& application);
-  void describe(const Application& application);
+  void describe(Application& application);
   void remove(Application& application);
   void tick();
   [[nodiscard]] bool has_answered(const Wait& wait, uint64_t number) const;
@@ -69,6 +71,8 @@ class ApplicationServer {
 
   EventLoop loop_;
   Fd listener_;
+  Acceptor acceptor_{2};
+  std::map<pid_t, Refusal> refused_;  // lately; each comes again within five seconds
   SchemaStore schemas_;
   ApplicationMap applications_;
   std::map<uint64_t, Subscriber> subscribers_;
@@ -82,8 +86,5 @@ class ApplicationServer {
   bool is_ending_ = false;
   std::thread thread_;
 };
-
-// Empty if there is none.
-Fd accept_connection(int listener);
 
 }  // namespace tracer::sessiond

@@ -144,23 +144,35 @@ void UserRecording::extend_plan(const Application& application, Plan& plan) {
       plan.rings[rings.attach.handle] = rings;
       attached.insert(channel.stream_class);
     } catch (const Error& error) {
-      observations_.problems.insert(error.what());
+      observations_.unrecorded.add(application.label(), error.what());
     }
   }
 }
 
 void UserRecording::describe(const Application& application) {
-  constexpr size_t max_problems = 20;
   note_filter_engines(application);
   if (!admits(application)) return;
   // Once it is stopped, a session still takes the libraries that were loaded while it ran.
   if (!active_ && !processes_.has_described(application)) return;
-  for (const std::string& problem : application.problems) {
-    if (observations_.problems.size() < max_problems) {
-      observations_.problems.insert(fmt::format("{}: {}", application.label(), problem));
-    }
+  for (const std::string& problem : application.problems)
+    observations_.unrecorded.add(application.label(), problem);
+  if (application.has_run_unrecorded && records(application)) {
+    observations_.unrecorded.add(application.label(),
+                                 "the program went on before its rules came; a higher "
+                                 "TRACER_REGISTER_TIMEOUT makes it wait longer");
   }
   processes_.describe(application);
+}
+
+// Nothing is known of its events, nor of the ids that it has for itself.
+void UserRecording::note_refusal(const Refusal& refusal) {
+  const auto& [pid, uid, gid] = refusal.peer;
+  const auto allows = [this](const char* attribute, uint64_t id) {
+    return config_->tracker(Domain::user, attribute).allows(id, id);
+  };
+  if (active_ && allows("vpid", pid) && allows("vuid", uid) && allows("vgid", gid) &&
+      (ancestor_ == 0 || is_descendant(pid, ancestor_)))
+    observations_.unrecorded.add(refusal.label, refusal.reason);
 }
 
 void UserRecording::forget(const Application& application) {

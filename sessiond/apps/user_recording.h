@@ -2,6 +2,7 @@
 
 #include "sessiond/apps/application.h"
 #include "sessiond/apps/process_list.h"
+#include "sessiond/apps/unrecorded.h"
 #include "sessiond/apps/user_rings.h"
 #include "sessiond/apps/user_selection.h"
 #include "sessiond/output/trace_handle.h"
@@ -14,6 +15,7 @@ struct Observations {
   std::set<const Schema*> events_left_out;  // of applications that the session may not record
   std::set<std::string> problems;
   uint64_t applications = 0;
+  Unrecorded unrecorded;
 };
 
 // The application side of a session that has started: its event types, rings and state stream.
@@ -31,6 +33,7 @@ class UserRecording {
   // Records the process, and those of its libraries that the trace lacks.
   void describe(const Application& application);
 
+  void note_refusal(const Refusal& refusal);
   void forget(const Application& application);
   [[nodiscard]] bool records(const Application& application) const;
   // See UserRings::tick.

@@ -55,9 +55,7 @@ ChannelSpec normalize(ChannelSpec spec, Notes& notes) {
                                 spec.subbuffer_count, format_size(spec.subbuffer_size)));
   }
   const uint64_t per_cpu = spec.subbuffer_size * spec.subbuffer_count;
-  // The kernel's rings take all their memory at once, and for every possible CPU.
-  const auto cpus = static_cast<uint64_t>(
-      sysconf(spec.domain == Domain::kernel ? _SC_NPROCESSORS_CONF : _SC_NPROCESSORS_ONLN));
+  const auto cpus = static_cast<uint64_t>(sysconf(_SC_NPROCESSORS_ONLN));
   if (spec.domain == Domain::kernel && per_cpu > TRACER_KERNEL_MAX_RING_SIZE) {
     fail_usage(
         "buffers of {} a CPU are over a kernel channel's limit of {}; lower --subbuf-size or "

@@ -17,8 +17,7 @@ constexpr uint64_t min_rotation_period = 10 * millisecond;
 // Applications are told apart by the ids that they see themselves, so there "pid" is "vpid".
 std::string tracker_attribute(const TrackerSpec& spec) {
   if (spec.domain == Domain::kernel) {
-    if (spec.attribute == "vuid" || spec.attribute == "vgid") return spec.attribute.substr(1);
-    for (const char* known : {"pid", "vpid", "uid", "gid", "cgroup"}) {
+    for (const char* known : {"pid", "vpid", "uid", "vuid", "gid", "vgid", "cgroup"}) {
       if (spec.attribute == known) return known;
     }
     fail_usage("kernel events cannot be tracked by {}", in_quotes(spec.attribute));
@@ -51,6 +50,12 @@ void Config::start_channels() {
 bool Config::uses(Domain domain) const {
   return std::ranges::any_of(channels,
                              [&](auto& channel) { return channel.spec.domain == domain; });
+}
+
+bool Config::tracks_less(Domain domain) const {
+  return std::ranges::any_of(trackers, [&](const auto& entry) {
+    return entry.first.first == domain && entry.second.restricts();
+  });
 }
 
 const Tracker& Config::tracker(Domain domain, const std::string& attribute) const {

@@ -34,6 +34,7 @@ struct Config {
   void start_channels();
 
   [[nodiscard]] bool uses(Domain domain) const;
+  [[nodiscard]] bool tracks_less(Domain domain) const;
   [[nodiscard]] const Tracker& tracker(Domain domain, const std::string& attribute) const;
 
   Backend backend = Backend::automatic;

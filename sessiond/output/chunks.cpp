@@ -1,5 +1,7 @@
 #include "sessiond/output/chunks.h"
 
+#include <fnmatch.h>
+
 #include <bit>
 
 #include "lib/base/error.h"
@@ -54,7 +56,24 @@ uint64_t Chunks::archived_bytes() const {
   return bytes;
 }
 
+bool Chunks::is_chunk_name(const std::string& name) {
+  const std::string date = "[0-9][0-9][0-9][0-9][0-9][0-9][0-9][0-9]T*[+-][0-9][0-9][0-9][0-9]-";
+  return fnmatch((date + date + "*[0-9]").c_str(), name.c_str(), 0) == 0;
+}
+
+void Chunks::adopt_earlier_runs(const Folder& output, const std::string& series,
+                                const std::string& session) {
+  if (!earlier_ && !series.empty()) earlier_.emplace(output, series, session);
+}
+
 void Chunks::retain(const Folder& output, uint64_t size) {
+  if (size != 0 && earlier_) {
+    for (const uint64_t own = archived_bytes();
+         earlier_->count() + std::min<size_t>(archived_.size(), 1) > 1 &&
+         own + earlier_->bytes() > size;
+         ++deleted_)
+      earlier_->delete_oldest(output);
+  }
   // Without a limit only the list needs pruning, which is done whenever it has doubled.
   if (archived_.empty() || (size == 0 && !std::has_single_bit(archived_.size()))) return;
   const Folder place = output.open_or_make(archives);

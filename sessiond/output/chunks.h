@@ -5,7 +5,7 @@
 
 #include "lib/protocol/model.h"
 #include "sessiond/common/rollback.h"
-#include "sessiond/output/folder.h"
+#include "sessiond/output/earlier_runs.h"
 
 namespace tracer::sessiond {
 
@@ -28,13 +28,20 @@ class Chunks {
   // The next begin() counts.
   void forget_beginning() { began_.clear(); }
 
+  // Makes what the series' earlier runs left count as the oldest chunks. Only the first call does
+  // anything, and only if there is a series.
+  void adopt_earlier_runs(const Folder& output, const std::string& series,
+                          const std::string& session);
   // Deletes the oldest until the rest fit, but never the newest. 0 keeps all.
   void retain(const Folder& output, uint64_t size);
 
+  [[nodiscard]] uint64_t number() const { return number_; }
+  [[nodiscard]] bool has_marked() const { return earlier_.has_value(); }
   [[nodiscard]] bool has_begun() const { return !began_.empty(); }
   [[nodiscard]] bool has_rotated() const { return number_ != 0; }
   [[nodiscard]] ChunksStatus status(const std::filesystem::path& output) const;
 
+  static bool is_chunk_name(const std::string& name);
   static constexpr const char* archives = "archives";
 
  private:
@@ -49,6 +56,7 @@ class Chunks {
   uint64_t number_ = 0;
   uint64_t deleted_ = 0;
   std::deque<Archived> archived_;
+  std::optional<EarlierRuns> earlier_;
 };
 
 }  // namespace tracer::sessiond

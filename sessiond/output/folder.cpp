@@ -54,10 +54,36 @@ void Folder::check_writable() const {
   unlinkat(fd(), probe.c_str(), AT_REMOVEDIR);
 }
 
-bool Folder::has(const std::string& name) const {
+std::optional<struct stat> Folder::examine(const std::string& name) const {
   const ActAs acting(user_);
   struct stat status {};
-  return fstatat(fd(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;
+  if (fstatat(fd(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) return std::nullopt;
+  return status;
+}
+
+std::vector<std::string> Folder::entries() const {
+  const ActAs acting(user_);
+  std::vector<std::string> names;
+  const auto add = [&](int /*parent*/, const std::string& name, const struct stat& /*status*/) {
+    if (name != ".") names.push_back(name);
+  };
+  walk(fd(), ".", max_depth - 1, add);
+  return names;
+}
+
+std::string Folder::read(const std::string& name) const {
+  const ActAs acting(user_);
+  const Fd file(openat(fd(), name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  std::string text(4096, '\0');
+  text.resize(std::max<ssize_t>(::read(file.get(), text.data(), text.size()), 0));
+  return text;
+}
+
+void Folder::write(const std::string& name, std::string_view text) const {
+  remove(name);
+  const ActAs acting(user_);
+  const Fd file(openat(fd(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0660));
+  if (!file || !write_at(file.get(), text, 0)) fail_errno("cannot write {}", shown(name));
 }
 
 Folder Folder::open(const std::string& name) const {
@@ -107,10 +133,10 @@ void Folder::remove(const std::string& name) const {
   });
 }
 
-uint64_t Folder::size() const {
+uint64_t Folder::size(const std::string& name) const {
   const ActAs acting(user_);
   uint64_t size = 0;
-  walk(fd(), ".", 0, [&](int /*parent*/, const std::string& /*entry*/, const struct stat& status) {
+  walk(fd(), name, 0, [&](int /*parent*/, const std::string& /*entry*/, const struct stat& status) {
     if (S_ISREG(status.st_mode)) size += status.st_size;
   });
   return size;

@@ -32,6 +32,7 @@ void OutputFolder::attach() {
   Fd fd(openat(place.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!fd) fail_errno("cannot open the output folder {}", in_quotes(path_.native()));
   fd_ = std::move(fd);
+  real_path_ = real_path();
 }
 
 void OutputFolder::claim() {
@@ -60,9 +61,25 @@ void OutputFolder::remove_made() noexcept {
 
 Folder OutputFolder::open() const { return {duplicate(fd_.get()), path_, owner_}; }
 
-void OutputFolder::restore() {
+bool OutputFolder::is_deleted() const {
   struct stat status {};
-  if (fstat(fd_.get(), &status) == 0 && status.st_nlink != 0) return;
+  return fstat(fd_.get(), &status) != 0 || status.st_nlink == 0;
+}
+
+std::filesystem::path OutputFolder::real_path() const {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", fd_.get()), ignored);
+}
+
+bool OutputFolder::follow_move() {
+  const std::filesystem::path now = real_path();
+  if (now == real_path_) return false;
+  path_ = real_path_ = now;
+  return true;
+}
+
+void OutputFolder::restore() {
+  if (!is_deleted()) return;
   const ActAs acting(owner_);
   made_.clear();
   attach();

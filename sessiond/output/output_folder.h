@@ -32,7 +32,16 @@ class OutputFolder {
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
+  // If the daemon chose the folder's name, what it began from. Each run of a session then gets
+  // another folder beside this one.
+  [[nodiscard]] const std::string& series() const { return series_; }
+  void set_series(std::string series) { series_ = std::move(series); }
+
   [[nodiscard]] Folder open() const;
+
+  [[nodiscard]] bool is_deleted() const;
+  // If someone has moved it, takes its new path and returns true.
+  bool follow_move();
 
   // Makes a folder for snapshots again, if someone has deleted it.
   void restore();
@@ -42,7 +51,11 @@ class OutputFolder {
   void claim();
   void remove_made() noexcept;
 
+  [[nodiscard]] std::filesystem::path real_path() const;
+
   std::filesystem::path path_;
+  std::filesystem::path real_path_;  // without links
+  std::string series_;
   Credentials owner_;
   std::vector<std::filesystem::path> made_;
   Fd fd_;

@@ -17,6 +17,11 @@ std::vector<SharedFd> with_journal(std::vector<SharedFd> files) {
   return files;
 }
 
+ring::Geometry with_cpus(ring::Geometry geometry, uint32_t count) {
+  if (count != 0) geometry.cpu_count = count;
+  return geometry;
+}
+
 }  // namespace
 
 SharedFd create_memory_file(const char* name, size_t size) {
@@ -27,10 +32,12 @@ SharedFd create_memory_file(const char* name, size_t size) {
 }
 
 RingSet::RingSet(ChannelSpec new_spec, uint32_t new_class, std::string new_name,
-                 std::vector<SharedFd> new_files)
+                 std::vector<SharedFd> new_files, uint32_t new_first_cpu, uint32_t new_cpu_count)
     : spec(std::move(new_spec)),
       stream_class(new_class),
       name(std::move(new_name)),
+      first_cpu(new_first_cpu),
+      geometry(with_cpus(geometry_of(spec), new_cpu_count)),
       created(trace_time() - millisecond),
       files(with_journal(std::move(new_files))),
       switch_(files[0]->get(), consumer::RingSwitch::reserved_size) {}
@@ -44,7 +51,6 @@ void RingSet::set_active(bool active) {
 bool RingSet::exchange_flag(bool active) const {
   if (spec.domain == Domain::kernel) {
     // Only for this moment, since the whole mapping counts as this process's memory.
-    const ring::Geometry geometry = geometry_of(spec);
     const SharedMapping rings(file()->get(),
                               geometry.cpu_count * ring::kernel_ring_stride(geometry));
     return ring::set_kernel_rings_active(&rings.at<char>(0), geometry, active);

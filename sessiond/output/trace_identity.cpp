@@ -19,12 +19,13 @@ ctf::Uuid random_uuid() {
   return uuid;
 }
 
-ctf::TraceDescription describe(const TraceOrigin& origin, Domain domain) {
+ctf::TraceDescription describe(const TraceOrigin& origin, Domain domain, const ctf::Uuid& uuid) {
+  const int64_t correction = *origin.clock_correction_ns;
   utsname system{};
   uname(&system);
-  ctf::TraceDescription trace{random_uuid(),
+  ctf::TraceDescription trace{uuid,
                               boot_id(),
-                              origin.clock_offset_ns,
+                              origin.clock_offset_ns + correction,
                               {{"hostname", system.nodename},
                                {"domain", folder_of(domain)},
                                {"sysname", system.sysname},
@@ -36,6 +37,7 @@ ctf::TraceDescription describe(const TraceOrigin& origin, Domain domain) {
                                {"producer_format", 1},
                                {"trace_name", origin.session},
                                {"trace_creation_datetime", format_date("%Y%m%dT%H%M%S%z")}}};
+  if (correction != 0) trace.environment.emplace_back("clock_correction_ns", correction);
   if (domain == Domain::user) {
     trace.environment.emplace_back("tracer_name", "tracer");
   } else {
@@ -53,8 +55,9 @@ ctf::TraceDescription describe(const TraceOrigin& origin, Domain domain) {
 
 const char* folder_of(Domain domain) { return domain == Domain::user ? "ust" : "kernel"; }
 
-consumer::Identity new_identity(const TraceOrigin& origin, Domain domain) {
-  const ctf::TraceDescription trace = describe(origin, domain);
+consumer::Identity new_identity(const TraceOrigin& origin, Domain domain,
+                                const std::optional<ctf::Uuid>& uuid) {
+  const ctf::TraceDescription trace = describe(origin, domain, uuid ? *uuid : random_uuid());
   return {trace.uuid, ctf::describe_trace(trace) +
                           ctf::describe_stream_class(consumer::state_stream_class, {})};
 }

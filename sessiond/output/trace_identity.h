@@ -10,6 +10,7 @@ const char* folder_of(Domain domain);
 
 // The beginning of the metadata, under a UUID for one chunk or snapshot alone.
 // Readers join traces that have one UUID, and would then see loss counts start again at each seam.
-consumer::Identity new_identity(const TraceOrigin& origin, Domain domain);
+consumer::Identity new_identity(const TraceOrigin& origin, Domain domain,
+                                const std::optional<std::array<uint8_t, 16>>& uuid = std::nullopt);
 
 }  // namespace tracer::sessiond

@@ -1,10 +1,11 @@
 #include "sessiond/output/trace_link.h"
 
+#include <list>
+
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/base/trace_clock.h"
 #include "lib/protocol/connection.h"
-#include "sessiond/config/channel_options.h"
 #include "sessiond/output/trace_identity.h"
 
 namespace tracer::sessiond {
@@ -36,40 +37,61 @@ struct TraceLink::Setup {
     for (int attempt = 0; attempt < max_attempts;) {
       try {
         if (!connection) reconnect();
+        catch_up();
         return connection->call(request, numbers_of(files));
       } catch (const ConnectionLost&) {
         connection.reset();
         if (link.consumer_.await_successor(generation)) ++attempt;
       }
     }
-    fail("the consumer daemon keeps dying; see the daemon's log");
+    fail(
+        "the consumer daemon keeps dying, or has run out of file descriptors; see the daemon's "
+        "log");
   }
 
-  // What the consumer refuses is noted, and does not keep it from the rest.
+  // For what sets the trace up. If the consumer refuses, as for lack of descriptors, it is asked
+  // again before each later request.
   template <typename Request>
-  void repeat(const Request& request, const std::vector<int>& files) {
-    try {
-      connection->call(request, files);
-    } catch (const ConnectionLost&) {
-      throw;
-    } catch (const Error& error) {
-      link.note_problem(error.what());
-    }
+  void owe(const Request& request, const std::vector<SharedFd>& files = {}) {
+    owed.push_back([this, request, files] { connection->call(request, numbers_of(files)); });
+  }
+
+  // It must be noted here already, since a new connection begins from that.
+  template <typename Request>
+  void set_up(const Request& request, const std::vector<SharedFd>& files = {}) {
+    owe(request, files);
+    send(consumer::Wake{open.trace});
+  }
+
+  void catch_up() {
+    if (owed.empty()) return;
+    std::string refusal;
+    owed.remove_if([&](const std::function<void()>& request) {
+      try {
+        request();
+        return true;
+      } catch (const ConnectionLost&) {
+        throw;
+      } catch (const Error& error) {
+        if (refusal.empty()) refusal = error.what();
+        return false;
+      }
+    });
+    link.note_problem(refusal, &TraceLink::refusal_);
+    restored_generation = generation;
   }
 
   void reconnect() {
     const ConsumerProcess::Instance consumer = link.consumer_.instance();
     generation = consumer.generation;
     connection = std::make_unique<Connection>(ConsumerProcess::connect(consumer, -1), peer_name);
-    std::vector<int> files{journal->get(), link.declarations_.fd()};
-    if (destination) files.push_back(destination->get());
-    const consumer::OpenTrace request = open;
+    owed.clear();
+    owe(open, {journal, declarations, destination});
     open.resumes = true;
-    repeat(request, files);
-    for (const auto& [set, added] : rings) repeat(added, numbers_of(set->files));
-    if (held_state) repeat(*held_state, {});
-    if (alarm_file) repeat(alarm, {alarm_file->get()});
-    restored_generation = generation;
+    if (!taps.empty()) owe(consumer::SetTaps{open.trace, link.domain_}, taps);
+    for (const auto& [set, added] : rings) owe(added, set->files);
+    if (held_state) owe(*held_state);
+    if (alarm_file) owe(alarm, {alarm_file});
   }
 
   TraceLink& link;
@@ -80,12 +102,15 @@ struct TraceLink::Setup {
 
   consumer::OpenTrace open;
   SharedFd journal = create_memory_file("tracer-journal");
+  SharedFd declarations = std::make_shared<Fd>(duplicate(link.declarations_.fd()));
   SharedFd destination;
+  std::list<std::function<void()>> owed;
   uint64_t ring_sets = 0;
   std::map<std::shared_ptr<RingSet>, consumer::AddRings> rings;
   std::optional<consumer::WriteState> held_state;
   consumer::SetAlarm alarm;
   SharedFd alarm_file;
+  std::vector<SharedFd> taps;
 };
 
 TraceLink::TraceLink(ConsumerProcess& consumer, TraceOrigin origin, Domain domain)
@@ -114,14 +139,14 @@ void TraceLink::post_unawaited(std::function<void()> job) {
     try {
       job();
     } catch (const Error& error) {
-      note_problem(error.what());
+      if (setup_->owed.empty()) note_problem(error.what(), &TraceLink::problem_);
     }
   });
 }
 
-void TraceLink::note_problem(const std::string& problem) {
+void TraceLink::note_problem(const std::string& problem, std::string TraceLink::*kind) {
   const std::lock_guard lock(mutex_);
-  problem_ = problem;
+  this->*kind = problem;
 }
 
 void TraceLink::open(SharedFd destination) {
@@ -152,16 +177,17 @@ void TraceLink::add_rings(std::shared_ptr<RingSet> rings) {
                                      rings->stream_class,
                                      domain_,
                                      rings->name,
-                                     geometry_of(spec),
+                                     rings->geometry,
                                      spec.read_timer_ns,
                                      spec.switch_timer_ns,
                                      spec.tracefile_size,
                                      spec.tracefile_count,
                                      ++setup_->ring_sets,
                                      rings->created,
-                                     spec.blocking_timeout_ns != 0};
-    setup_->send(request, rings->files);
+                                     spec.blocking_timeout_ns != 0,
+                                     rings->first_cpu};
     setup_->rings[rings] = request;
+    setup_->set_up(request, rings->files);
   });
 }
 
@@ -169,6 +195,8 @@ Future<bool> TraceLink::retire_rings(std::shared_ptr<RingSet> rings) {
   return post([this, rings = std::move(rings)] {
     const auto added = setup_->rings.find(rings);
     if (added == setup_->rings.end()) return true;
+    if (!setup_->owed.empty()) setup_->send(consumer::Wake{number_});
+    if (!setup_->owed.empty()) return false;
     const consumer::Retirement reply =
         setup_->send(consumer::RetireRings{number_, added->second.number});
     if (!reply.is_done) return false;
@@ -197,6 +225,21 @@ void TraceLink::write_state(std::vector<consumer::StateRecord> records) {
   });
 }
 
+void TraceLink::add_totals(uint32_t stream_class, const Totals& totals) {
+  if ((totals.lost_events | totals.skipped_events) == 0) return;
+  post_unawaited([this, stream_class, totals] {
+    setup_->open.retired[stream_class] += totals;
+    setup_->set_up(consumer::AddTotals{number_, stream_class, totals});
+  });
+}
+
+void TraceLink::set_taps(std::vector<SharedFd> taps) {
+  post_unawaited([this, taps = std::move(taps)] {
+    setup_->taps = taps;
+    setup_->set_up(consumer::SetTaps{number_, domain_}, taps);
+  });
+}
+
 void TraceLink::set_alarm(uint64_t chunk_bytes, SharedFd eventfd) {
   post_unawaited([this, chunk_bytes, eventfd = std::move(eventfd)] {
     setup_->alarm = {number_, chunk_bytes};
@@ -209,12 +252,21 @@ Future<void> TraceLink::sync() {
   return post([] {});
 }
 
-Future<void> TraceLink::flush() {
-  return post([this] {
-    consumer::Report fresh = setup_->send(consumer::Flush{number_});
+Future<void> TraceLink::flush(bool is_final) {
+  return post([this, is_final] {
+    consumer::Report fresh = setup_->send(consumer::Flush{number_, is_final});
     const std::lock_guard lock(mutex_);
     latest_report_ = std::move(fresh);
     ++flushes_;
+  });
+}
+
+Future<void> TraceLink::regenerate_metadata() {
+  return post([this] {
+    consumer::Identity& identity = setup_->open.identity;
+    const std::string metadata = new_identity(origin_, domain_, identity.uuid).metadata;
+    setup_->send(consumer::ReplaceMetadata{number_, metadata});
+    identity.metadata = metadata;
   });
 }
 
@@ -229,11 +281,16 @@ Future<void> TraceLink::close() {
     setup_->connection.reset();
     setup_->destination.reset();
     setup_->rings.clear();
+    setup_->owed.clear();
+    setup_->taps.clear();
   });
 }
 
 Future<void> TraceLink::next_chunk(SharedFd destination, bool clears) {
   return post([this, destination = std::move(destination), clears] {
+    // Rings that the consumer has yet to take over belong to the present chunk.
+    setup_->send(consumer::Wake{number_});
+    if (!setup_->owed.empty()) fail("{}", problems().back());
     consumer::Identity identity = new_identity(origin_, domain_);
     identity.chunk = setup_->open.identity.chunk + 1;
     setup_->send(consumer::NextChunk{number_, identity, clears}, {destination});
@@ -294,8 +351,10 @@ std::vector<std::string> TraceLink::problems() const {
     problems.push_back(fmt::format("lost {} while the disk or the consumer daemon was stalled",
                                    counted(lost_state_events_, "state event")));
   const std::lock_guard lock(mutex_);
-  if (!problem_.empty())
-    problems.push_back("some events are neither written nor counted: " + problem_);
+  for (const std::string& problem : {problem_, refusal_}) {
+    if (!problem.empty())
+      problems.push_back("some events are neither written nor counted: " + problem);
+  }
   return problems;
 }
 

@@ -32,6 +32,10 @@ class TraceLink : public std::enable_shared_from_this<TraceLink> {
   void wake();
   // In a snapshot session these replace the earlier ones.
   void write_state(std::vector<consumer::StateRecord> records);
+  // For events that reached no ring.
+  void add_totals(uint32_t stream_class, const Totals& totals);
+  // Replaces the earlier ones. See live_tap.h.
+  void set_taps(std::vector<SharedFd> taps);
   // Has the eventfd signalled when the report's `chunk_bytes` has reached this.
   void set_alarm(uint64_t chunk_bytes, SharedFd eventfd);
 
@@ -39,7 +43,10 @@ class TraceLink : public std::enable_shared_from_this<TraceLink> {
   Future<bool> retire_rings(std::shared_ptr<RingSet> rings);
   // Ready once the earlier requests are done.
   Future<void> sync();
-  Future<void> flush();  // also renews latest_report()
+  // Also renews latest_report(). The last before a stop must be final.
+  Future<void> flush(bool is_final = false);
+  // With the origin's present clock offset.
+  Future<void> regenerate_metadata();
   Future<void> close();
   Future<void> next_chunk(SharedFd destination, bool clears);
   // Copies the rings for write_snapshot, or drops the copy.
@@ -59,7 +66,7 @@ class TraceLink : public std::enable_shared_from_this<TraceLink> {
   template <typename Job>
   auto post(Job job);
   void post_unawaited(std::function<void()> job);
-  void note_problem(const std::string& problem);
+  void note_problem(const std::string& problem, std::string TraceLink::*kind);
 
   ConsumerProcess& consumer_;
   const TraceOrigin origin_;
@@ -78,6 +85,7 @@ class TraceLink : public std::enable_shared_from_this<TraceLink> {
   mutable std::mutex mutex_;  // guards what follows
   consumer::Report latest_report_;
   std::string problem_;
+  std::string refusal_;  // of a request that will be repeated
 };
 
 }  // namespace tracer::sessiond

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "lib/base/credentials.h"
@@ -16,7 +17,10 @@ struct TraceOrigin {
   int64_t clock_offset_ns = 0;
   std::shared_ptr<Variables> variables = std::make_shared<Variables>();
   SharedFd tap = {};  // a trigger's recording has this in place of an output, and no state events
-  bool holds_rings = false;                      // for snapshots
+  bool holds_rings = false;  // for snapshots
+  // What `regenerate metadata` has added to the clock's offset.
+  std::shared_ptr<std::atomic<int64_t>> clock_correction_ns =
+      std::make_shared<std::atomic<int64_t>>();
   std::shared_ptr<RingFolder> ring_folder = {};  // null: the rings are in anonymous memory
 };
 

@@ -1,5 +1,6 @@
 #include "sessiond/server/command_server.h"
 
+#include <fcntl.h>
 #include <sys/eventfd.h>
 
 #include "lib/base/file.h"
@@ -67,19 +68,28 @@ void CommandServer::add_client(Fd socket) {
   });
   // For each user, so that none can lock another out.
   const uint32_t uid = peer_credentials(socket.get()).uid;
-  if (exiting_ || std::ranges::count(clients_, uid, &Client::uid) >= max_clients) return;
+  if (exiting_) return;
+  if (std::ranges::count(clients_, uid, &Client::uid) >= max_clients) {
+    return Connection::refuse(
+        socket,
+        fmt::format("the daemon serves at most {} commands of a user at once", max_clients));
+  }
+  Fd copy(fcntl(socket.get(), F_DUPFD_CLOEXEC, 0));
+  if (!copy) return Connection::refuse(socket, out_of_descriptors());
   Client& client = clients_.emplace_back();
   client.socket = std::move(socket);
   client.uid = uid;
   try {
-    client.thread = std::thread([this, &client] { serve(client); });
+    client.thread = std::thread(
+        [this, &client, copy = std::move(copy)]() mutable { serve(client, std::move(copy)); });
   } catch (const std::system_error& error) {
+    Connection::refuse(client.socket,
+                       fmt::format("the daemon cannot start a thread: {}", error.what()));
     clients_.pop_back();
-    log("cannot serve a client: {}", error.what());
   }
 }
 
-void CommandServer::serve(Client& client) {
+void CommandServer::serve(Client& client, Fd socket) {
   const Credentials user = Credentials::of_peer(client.socket.get());
   Connection::Handlers handlers = session_handlers(sessions_, user);
   std::vector<std::weak_ptr<Session>> tied;  // they last only as long as this connection
@@ -93,6 +103,17 @@ void CommandServer::serve(Client& client) {
     }
     return session->status();
   });
+  Rollback unfollow;
+  Connection::handle<command::Follow>(
+      handlers, [&](const command::Follow& request, Connection::Descriptors& files) {
+        if (files.empty()) fail("{}", out_of_descriptors());
+        const auto session = sessions_.find(request.session, user.uid);
+        const SharedFd tap = std::make_shared<Fd>(std::move(files[0]));
+        unfollow.add([followed = std::weak_ptr(session), tap] {
+          if (const auto alive = followed.lock()) alive->unfollow(tap);
+        });
+        return session->follow(tap);
+      });
   Connection::handle<command::DaemonControl>(
       handlers, [&](const command::DaemonControl& request) { return control(request, user); });
   triggers::TriggerCommands triggers(sessions_, triggers_, user);
@@ -111,7 +132,7 @@ void CommandServer::serve(Client& client) {
     };
   }
   try {
-    Connection connection(duplicate(client.socket.get()), "a client", client_timeout);
+    Connection connection(std::move(socket), "a client", client_timeout);
     while (triggers.listener() == nullptr) connection.serve_one(handlers, max_request_size);
     triggers.listener()->stream_to(client.socket.get());
     shutdown(client.socket.get(), SHUT_RDWR);
@@ -127,6 +148,7 @@ void CommandServer::serve(Client& client) {
     log("cannot finish a recording: {}", error.what());
   }
   const std::lock_guard lock(mutex_);
+  client.socket.reset();
   client.connected = false;
   if (has_sent_request) begin_exit_if_unused(0);
 }

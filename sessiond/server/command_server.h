@@ -35,7 +35,7 @@ class CommandServer {
     std::thread thread;
   };
 
-  void serve(Client& client);
+  void serve(Client& client, Fd socket);
   command::Daemon control(const command::DaemonControl& request, const Credentials& user);
   void begin_exit_if_unused(size_t own_clients);
   void begin_exit();

@@ -52,6 +52,7 @@ Connection::Handlers session_handlers(SessionRegistry& sessions, const Credentia
   router.on<command::Rotate>(&Session::rotate);
   router.on<command::ScheduleRotation>(&Session::schedule_rotation);
   router.on<command::Clear>(&Session::clear);
+  router.on<command::Regenerate>(&Session::regenerate);
   router.on<command::Snapshot>([&](Session& session, const command::Snapshot& request) {
     return session.snapshot(request, user);
   });

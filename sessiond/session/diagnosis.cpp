@@ -174,6 +174,7 @@ std::vector<std::string> diagnose(const DiagnosisInput& input) {
   if (input.observations != nullptr) {
     warnings.insert(warnings.end(), input.observations->problems.begin(),
                     input.observations->problems.end());
+    std::ranges::copy(input.observations->unrecorded.describe(), std::back_inserter(warnings));
   }
   if (!input.write_error.empty()) warnings.push_back(input.write_error);
   if (!has_rule) {

@@ -1,6 +1,7 @@
 #include "sessiond/session/recorder.h"
 
 #include "lib/base/text.h"
+#include "lib/protocol/live_tap.h"
 #include "sessiond/output/trace_identity.h"
 
 namespace tracer::sessiond {
@@ -31,12 +32,13 @@ void note_failure(Notes& notes, const std::function<void()>& step) {
 }  // namespace
 
 Recorder::Recorder(ConsumerProcess& consumer, ApplicationServer& applications, uint64_t number,
-                   Options options, std::unique_ptr<OutputFolder> folder)
+                   Options options, std::unique_ptr<OutputFolder> folder, Defer defer)
     : output(std::move(folder)),
       consumer_(consumer),
       applications_(applications),
       number_(number),
-      options_(std::move(options)) {
+      options_(std::move(options)),
+      defer_(std::move(defer)) {
   Config config;
   config.snapshot_mode = origin().holds_rings;
   if (config.snapshot_mode && output) config.snapshot_output.path = output->path();
@@ -82,7 +84,12 @@ void Recorder::apply(Config config, bool active, Notes& notes) {
   SharedFd kernel_destination;
   if (config.uses(Domain::kernel)) {
     if (!kernel_) {
-      kernel_ = std::make_unique<kernel::Recording>(consumer_, origin(), options_.command);
+      const auto defer = [this](auto job) {
+        defer_([this, job] {
+          if (kernel_) job(*kernel_, *config_);
+        });
+      };
+      kernel_ = std::make_unique<kernel::Recording>(consumer_, origin(), options_.command, defer);
       rollback.add([this] { kernel_.reset(); });
     }
     rollback.add([this] { kernel_->roll_back(*config_); });
@@ -96,6 +103,9 @@ void Recorder::apply(Config config, bool active, Notes& notes) {
   active_ = active;
   if (opens_kernel_trace) traces_.emplace_back(kernel_->trace())->link()->open(kernel_destination);
   if (user_trace) (*traces_.insert(traces_.begin(), user_trace))->link()->open(user_destination);
+  if (!taps_.empty() && (opens_kernel_trace || user_trace)) {
+    for (const auto& trace : traces_) trace->link()->set_taps(taps_);
+  }
   if (kernel_) note_failure(notes, [&] { kernel_->commit(*config_, active_, notes); });
   if (has_trace(Domain::user)) note_failure(notes, [&] { commit_user(user_trace, new_rings); });
   if (!active_) return;
@@ -127,8 +137,60 @@ void Recorder::stop(Notes& notes) {
 
 bool Recorder::flush(Notes& notes) {
   bool is_done = false;
-  note_failure(notes, [&] { is_done = on_each_trace(&TraceLink::flush); });
+  note_failure(notes,
+               [&] { is_done = on_each_trace([](TraceLink& link) { return link.flush(true); }); });
+  if (output && !origin().holds_rings) note_failure(notes, [&] { check_output(notes); });
   return is_done;
+}
+
+// The consumer notices files that are deleted, but it writes on to those that are moved.
+void Recorder::check_output(Notes& notes) {
+  if (traces_.empty()) return;
+  const std::string before = in_quotes(output->path().native());
+  if (output->is_deleted()) {
+    notes.push_back(fmt::format("the output folder {} has been deleted, with the trace", before));
+    return;
+  }
+  if (output->follow_move()) {
+    notes.push_back(fmt::format("the output folder {} has been moved to {}", before,
+                                in_quotes(output->path().native())));
+  }
+  for (const auto& trace : traces_) {
+    const char* name = folder_of(trace->link()->domain());
+    if (output->open().has(name)) continue;
+    notes.push_back(fmt::format("{} has been deleted or moved, so the output lacks its events",
+                                in_quotes((output->path() / name).native())));
+  }
+}
+
+void Recorder::count_skipped() {
+  if (kernel_) kernel_->count_skipped();
+}
+
+void Recorder::regenerate_metadata() {
+  require_consumer();
+  const int64_t before =
+      origin().clock_correction_ns->exchange(measure_clock_offset() - origin().clock_offset_ns);
+  Rollback rollback;
+  rollback.add([&] { *origin().clock_correction_ns = before; });
+  for (const auto& trace : traces_) wait_for(trace->link()->regenerate_metadata());
+  rollback.commit();
+}
+
+void Recorder::add_tap(const SharedFd& tap) {
+  if (taps_.size() == live_tap::max_taps)
+    fail("a session has at most {} followers", live_tap::max_taps);
+  require_consumer();
+  taps_.push_back(tap);
+  for (const auto& trace : traces_) trace->link()->set_taps(taps_);
+  // So that a packet is either in the files by now, or in the tap.
+  if (!on_each_trace([](TraceLink& link) { return link.flush(); }))
+    fail("{}", consumer_.describe_silence());
+}
+
+void Recorder::remove_tap(const SharedFd& tap) {
+  if (std::erase(taps_, tap) == 0) return;
+  for (const auto& trace : traces_) trace->link()->set_taps(taps_);
 }
 
 void Recorder::dump_applications() {

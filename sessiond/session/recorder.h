@@ -16,9 +16,12 @@ class Recorder {
     pid_t command = 0;
   };
 
+  // From any thread, has the worker run the job, unless the session has ended by then.
+  using Defer = std::function<void(std::function<void()>)>;
+
   // `number` names the session to the application server.
   Recorder(ConsumerProcess& consumer, ApplicationServer& applications, uint64_t number,
-           Options options, std::unique_ptr<OutputFolder> folder);
+           Options options, std::unique_ptr<OutputFolder> folder, Defer defer);
 
   // Records by `config` from now on, or stops. If it throws, nothing has changed. Afterwards
   // applications need new plans.
@@ -30,6 +33,14 @@ class Recorder {
   // Neither throws.
   void stop(Notes& notes);
   bool flush(Notes& notes);  // false if it was not completed
+
+  // Adds to the loss what only the kernel has counted.
+  void count_skipped();
+  // For a wall clock that has been set since the session first started.
+  void regenerate_metadata();
+  // All that is drained from now on is also copied to the tap.
+  void add_tap(const SharedFd& tap);
+  void remove_tap(const SharedFd& tap);
 
   // Has the applications run their state-dump callbacks.
   void dump_applications();
@@ -61,6 +72,7 @@ class Recorder {
 
  private:
   [[nodiscard]] bool has_trace(Domain domain) const;
+  void check_output(Notes& notes);
   SharedFd make_destination(Domain domain, Rollback& rollback) const;
   void commit_user(const std::shared_ptr<TraceHandle>& new_trace,
                    const UserRecording::NewRings& new_rings);
@@ -69,6 +81,8 @@ class Recorder {
   ApplicationServer& applications_;
   const uint64_t number_;
   Options options_;
+  Defer defer_;
+  std::vector<SharedFd> taps_;
   std::shared_ptr<const Config> config_;
   bool active_ = false;
   std::unique_ptr<kernel::Recording> kernel_;

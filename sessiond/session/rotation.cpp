@@ -58,6 +58,7 @@ ChunkInfo Rotation::switch_folders(bool clears, bool& has_switched) {
 
 ChunkInfo Rotation::switch_chunk(bool clears) {
   recorder_.require_consumer();
+  recorder_.count_skipped();
   recorder_.with_processes([&](ProcessList& processes) {
     if (clears) processes.forget_departed();
     processes.expect_new_chunk();
@@ -89,11 +90,18 @@ ChunkInfo Rotation::switch_chunk(bool clears) {
   return chunk;
 }
 
-void Rotation::apply_retention() {
+void Rotation::apply_retention(bool counts_current) {
   problem_.clear();
   postponed_until_ = 0;
   try {
-    chunks_.retain(recorder_.output->open(), recorder_.config()->rotation.retained_size);
+    const Folder output = recorder_.output->open();
+    uint64_t size = recorder_.config()->rotation.retained_size;
+    if (size != 0) chunks_.adopt_earlier_runs(output, recorder_.output->series(), name());
+    for (const auto& trace : recorder_.traces()) {
+      if (size != 0 && counts_current)
+        size -= std::min(size - 1, output.size(folder_of(trace->link()->domain())));
+    }
+    chunks_.retain(output, size);
   } catch (const Error& error) {
     problem_ = fmt::format("--retain: {}", error.what());
   }
@@ -153,8 +161,21 @@ uint64_t Rotation::time_left(const SharedFd& alarm) const {
 void Rotation::postpone(const std::string& reason) {
   constexpr uint64_t retry_delay = 5 * second;
   if (problem_.empty()) log("cannot rotate session {}: {}", in_quotes(name()), reason);
+  // On a full disk, what this rotation would have deleted may be what it needs.
+  apply_retention(true);
   problem_ = "the scheduled rotation failed, and will be tried again: " + reason;
   postponed_until_ = monotonic_ns() + retry_delay;
+}
+
+command::Backlog Rotation::backlog() const {
+  command::Backlog backlog{chunks_.number(), {}};
+  if (!recorder_.output) return backlog;
+  for (const auto& trace : recorder_.traces()) {
+    const char* folder = folder_of(trace->link()->domain());
+    if (const auto status = recorder_.output->open().examine(folder))
+      backlog.folders[folder] = status->st_ino;
+  }
+  return backlog;
 }
 
 ChunksStatus Rotation::status() const {
@@ -162,10 +183,14 @@ ChunksStatus Rotation::status() const {
 }
 
 std::optional<command::Archive> Rotation::finish(SessionStatus& status) {
-  if (!chunks_.has_rotated()) return std::nullopt;
+  if (!recorder_.output || (!chunks_.has_rotated() && !chunks_.has_marked())) return std::nullopt;
   std::optional<command::Archive> archive;
   try {
     const Folder output = recorder_.output->open();
+    if (!chunks_.has_rotated()) {
+      EarlierRuns::unmark_if_empty(output);
+      return std::nullopt;
+    }
     const Folder closing = chunks_.begin_closing(output);
     for (const auto& trace : recorder_.traces()) {
       const char* folder = folder_of(trace->link()->domain());

@@ -22,6 +22,7 @@ class Rotation {
   // After the traces are closed. A session that has rotated archives its last chunk.
   std::optional<command::Archive> finish(SessionStatus& status);
 
+  [[nodiscard]] command::Backlog backlog() const;
   [[nodiscard]] ChunksStatus status() const;
   [[nodiscard]] const std::string& problem() const { return problem_; }
 
@@ -30,7 +31,7 @@ class Rotation {
   void require_chunks() const;
   ChunkInfo switch_chunk(bool clears);
   ChunkInfo switch_folders(bool clears, bool& has_switched);
-  void apply_retention();
+  void apply_retention(bool counts_current = false);
 
   Recorder& recorder_;
   Chunks chunks_;

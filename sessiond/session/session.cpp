@@ -1,5 +1,6 @@
 #include "sessiond/session/session.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -28,7 +29,8 @@ Session::Session(Services& services, Recorder::Options options,
       owner_(options.origin.owner.uid),
       ancestor_(options.ancestor),
       recorder_(std::make_unique<Recorder>(services.consumer, services.applications, number_,
-                                           std::move(options), std::move(output))),
+                                           std::move(options), std::move(output),
+                                           std::bind_front(&Session::defer, this))),
       rotation_(std::make_unique<Rotation>(*recorder_)),
       waits_for_consumer_(recorder_->is_waiting()) {
   publish();
@@ -60,6 +62,15 @@ auto Session::run(Command command, bool outwaits_consumer) {
   return result_of(result);
 }
 
+void Session::defer(std::function<void()> job) {
+  worker_.post([weak = weak_from_this(), job = std::move(job)] {
+    const std::shared_ptr<Session> self = weak.lock();
+    if (!self || self->is_destroyed_) return;
+    job();
+    self->publish();
+  });
+}
+
 void Session::publish() {
   auto view = std::make_shared<SessionView>(SessionView{recorder_->origin(), recorder_->config()});
   if (recorder_->output) view->output = recorder_->output->path();
@@ -71,9 +82,6 @@ void Session::publish() {
     view->backend = kernel->backend_name();
     view->kernel_rules = kernel->rules();
     view->kernel_problems = kernel->problems();
-    for (const auto& [stream_class, rules] : kernel->rules())
-      view->skipped_events[stream_class] =
-          kernel->skipped(stream_class) - skipped_before_clear_[stream_class];
   }
   view->snapshots = snapshots_;
   view->chunks = rotation_->status();
@@ -176,7 +184,9 @@ SessionStatus Session::stop_and_flush() {
     publish();
     services_.applications.update_applications(stop_timeout);
   }
-  SessionStatus stopped = status(recorder_->flush(notes) ? 0 : ConsumerProcess::command_timeout);
+  const bool is_flushed = recorder_->flush(notes);
+  publish();
+  SessionStatus stopped = status(is_flushed ? 0 : ConsumerProcess::command_timeout);
   stopped.warnings.insert(stopped.warnings.end(), notes.begin(), notes.end());
   return stopped;
 }
@@ -192,7 +202,9 @@ SessionStatus Session::stop() {
 
 SessionStatus Session::flush() {
   return run([this] {
-    if (services_.consumer.is_answering()) recorder_->on_each_trace(&TraceLink::flush);
+    recorder_->count_skipped();
+    if (services_.consumer.is_answering())
+      recorder_->on_each_trace([](TraceLink& link) { return link.flush(); });
     return status(ConsumerProcess::command_timeout);
   });
 }
@@ -223,13 +235,32 @@ command::Archive Session::rotate() {
 }
 
 command::Done Session::clear() {
-  run([this] {
-    rotation_->clear();
-    if (recorder_->kernel() == nullptr) return;
-    for (auto& [stream_class, skipped] : skipped_before_clear_)
-      skipped = recorder_->kernel()->skipped(stream_class);
+  run([this] { rotation_->clear(); });
+  return {name_, {}};
+}
+
+command::Done Session::regenerate(const command::Regenerate& request) {
+  run([this, request] {
+    if (request.is_metadata ? recorder_->traces().empty() : !recorder_->is_active())
+      fail("session {} is not recording; run 'tracer start' first", in_quotes(name_));
+    if (request.is_metadata) return recorder_->regenerate_metadata();
+    recorder_->dump_state();
+    recorder_->dump_applications();
   });
   return {name_, {}};
+}
+
+command::Backlog Session::follow(const SharedFd& tap) {
+  // Writing to any other file could block the consumer.
+  if (fcntl(tap->get(), F_GET_SEALS) < 0) fail("a tap must be a file in memory");
+  return run([this, tap] {
+    recorder_->add_tap(tap);
+    return rotation_->backlog();
+  });
+}
+
+void Session::unfollow(const SharedFd& tap) {
+  defer([this, tap] { recorder_->remove_tap(tap); });
 }
 
 command::Done Session::schedule_rotation(const command::ScheduleRotation& request) {

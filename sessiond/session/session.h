@@ -41,6 +41,10 @@ class Session : public std::enable_shared_from_this<Session> {
   command::Archive rotate();
   command::Done schedule_rotation(const command::ScheduleRotation& request);
   command::Done clear();
+  command::Done regenerate(const command::Regenerate& request);
+  command::Backlog follow(const SharedFd& tap);
+  // Does not wait.
+  void unfollow(const SharedFd& tap);
   // Every session must end so. `on_stopped` is called once no command can reach it any more.
   // If `outwaits_consumer`, it waits for an earlier command even while the consumer is stopped.
   SessionStatus destroy(const std::function<void()>& on_stopped = {},
@@ -49,6 +53,7 @@ class Session : public std::enable_shared_from_this<Session> {
  private:
   template <typename Command>
   auto run(Command command, bool outwaits_consumer = false);
+  void defer(std::function<void()> job);
   [[nodiscard]] bool is_held_up_by_consumer() const;
 
   // These run on the worker.
@@ -74,7 +79,6 @@ class Session : public std::enable_shared_from_this<Session> {
   bool has_started_ = false;
   bool is_destroyed_ = false;
   uint64_t snapshots_ = 0;
-  std::map<uint32_t, uint64_t> skipped_before_clear_;  // by stream class
 
   const std::shared_ptr<const std::atomic<bool>> waits_for_consumer_;
   Worker timer_{"tracer-rotate"};

@@ -12,10 +12,13 @@ std::unique_ptr<OutputFolder> make_output(const command::Create& request, const 
                                           const std::string& default_name) {
   if (request.no_output) return nullptr;
   const auto use = request.snapshot ? OutputFolder::Use::shared : OutputFolder::Use::exclusive;
-  if (request.output.empty())
-    return first_free_folder(request.traces_folder + "/" + default_name, user, use);
-  return request.is_loaded ? first_free_folder(request.output, user, use)
-                           : std::make_unique<OutputFolder>(request.output, user, use);
+  const bool is_default = request.output.empty();
+  if (!is_default && !request.is_loaded)
+    return std::make_unique<OutputFolder>(request.output, user, use);
+  auto output = first_free_folder(
+      is_default ? request.traces_folder + "/" + default_name : request.output, user, use);
+  output->set_series(is_default ? request.traces_folder + "/" + request.name : request.output);
+  return output;
 }
 
 }  // namespace

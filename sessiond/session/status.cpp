@@ -50,8 +50,6 @@ SessionStatus collect_status(const SessionView& view, uint64_t session,
     shown.fill_percent = usage.fill_percent;
     shown.fill_bytes = usage.fill_bytes;
     shown.memory_bytes = usage.memory_bytes;
-    if (view.skipped_events.contains(channel.stream_class))
-      shown.totals.skipped_events = view.skipped_events.at(channel.stream_class);
     status.totals += shown.totals;
   }
   for (const auto& [key, tracker] : config.trackers) {
@@ -63,6 +61,7 @@ SessionStatus collect_status(const SessionView& view, uint64_t session,
     status.shm_path = view.origin.ring_folder->shm_path();
     problems.push_back(view.origin.ring_folder->problem());
   }
+  if (observations) status.unrecorded_applications = observations->unrecorded.count();
   status.wanted_backend = config.backend;
   status.snapshot_mode = config.snapshot_mode;
   status.snapshot_output = config.snapshot_output;

@@ -17,7 +17,6 @@ struct SessionView {
   std::string backend = {};
   AppliedRules kernel_rules = {};
   std::vector<std::string> kernel_problems = {};
-  std::map<uint32_t, uint64_t> skipped_events = {};  // by stream class
   uint64_t snapshots = 0;
   ChunksStatus chunks = {};
   std::string rotation_problem = {};

@@ -147,5 +147,10 @@ TEST_F(Cli, RunsAnLttngScript) {
   EXPECT_THAT(read_trace(path("trace")).names(), ElementsAre("emitter:warning"));
 }
 
+TEST_F(Cli, VersionIsACommandToo) {
+  EXPECT_EQ(ok("version").out, ok("--version").out);
+  EXPECT_EQ(ok("version --json").out, "{\"version\":\"" TRACER_VERSION "\"}\n");
+}
+
 }  // namespace
 }  // namespace tracer::test

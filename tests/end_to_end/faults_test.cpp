@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <sys/mount.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -13,8 +12,8 @@
 
 #include "lib/base/file.h"
 #include "lib/base/time.h"
-#include "lib/base/units.h"
 #include "tests/end_to_end/capture_fixture.h"
+#include "tests/support/small_disk.h"
 
 namespace tracer::test {
 namespace {
@@ -186,19 +185,9 @@ TEST_P(Faults, AWriteErrorIsCountedAndWritingResumes) {
 }
 
 TEST_P(Faults, AFullDiskIsCountedAndWritingResumes) {
-  std::filesystem::create_directory(path("trace"));
-  if (unshare(CLONE_NEWNS) != 0) GTEST_SKIP() << "a file system of its own takes root";
-  ASSERT_EQ(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), 0);
-  ASSERT_EQ(mount("tmpfs", path("trace").c_str(), "tmpfs", 0, "size=64m"), 0);
-  expect_recovery_from(
-      [&](bool fails) {
-        const Fd filler(open(path("trace/filler").c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600));
-        const std::string block(mebibyte, 'x');
-        while (fails && write(filler.get(), block.data(), block.size()) > 0) continue;
-        if (!fails) unlink(path("trace/filler").c_str());
-      },
-      "No space left");
-  umount2(path("trace").c_str(), MNT_DETACH);
+  if (!SmallDisk::is_available()) GTEST_SKIP() << "a file system of its own takes root";
+  const SmallDisk disk(path("trace"));
+  expect_recovery_from([&](bool fails) { disk.set_full(fails); }, "No space left");
 }
 
 TEST_P(Faults, RandomBytesOverARingHarmNobodyAndAreReported) {

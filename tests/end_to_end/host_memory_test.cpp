@@ -18,7 +18,7 @@ class HostMemory : public HostTest {
 
   std::set<std::string> system_calls_of(std::string_view name, const std::string& scenario) {
     run_ok(command({"strace", "-f", "-c", "-U", "name", "-o", "calls", program(name), scenario}));
-    const std::string table = read_file(path("calls"));
+    const std::string table = read_file(path("calls")).value();
     const std::regex call(R"(\n *([a-z_0-9]+) *(?=\n))");
     std::set<std::string> calls(std::sregex_token_iterator(table.begin(), table.end(), call, 1),
                                 std::sregex_token_iterator());
@@ -47,11 +47,11 @@ TEST_F(HostMemory, AForkedChildLeavesALockedAllocatorAlone) {
 }
 
 TEST_F(HostMemory, TheManualListsEverySystemCall) {
-  ok("enable -u host:* --filter number>=0");
-  const std::string manual = read_file(TRACER_SOURCE_FOLDER "/docs/hosts.md");
+  ok("enable -u -c filtered host:* --filter number>0");
+  const std::string manual = read_file(TRACER_SOURCE_FOLDER "/docs/hosts.md").value();
   const std::string section = manual.substr(manual.find("## System calls"));
   for (const auto& [name, scenario] :
-       {std::pair{"host_memory", "passing_threads"}, {"host_lives", "fork_often"}}) {
+       {std::pair{"host_memory", "passing_threads"}, {"host_lives", "exec"}}) {
     set_variable("TRACER_DISABLE", std::nullopt);
     std::set<std::string> calls = system_calls_of(name, scenario);
     set_variable("TRACER_DISABLE", "1");

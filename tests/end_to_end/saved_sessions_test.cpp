@@ -47,6 +47,12 @@ TEST_F(SavedSessions, ComeBackWithEverySetting) {
   expect_round_trip("flight");
 }
 
+TEST_F(SavedSessions, KeepEvenARuleThatCanMatchNothing) {
+  ok("create s -o trace");
+  EXPECT_THAT(ok("enable -u shop,>").err, HasSubstr("no event can be named '>'"));
+  expect_round_trip("s");
+}
+
 TEST_F(SavedSessions, MayBeWrittenOnWindows) {
   write("conf/web.tracer",
         "\xef\xbb\xbf# comment\r\n\r\ncreate -o \"my trace\"  # beside this file\r\n"
@@ -60,11 +66,18 @@ TEST_F(SavedSessions, MayBeWrittenOnWindows) {
 TEST_F(SavedSessions, WithAnErrorNameTheLineAndLeaveNothing) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"create s\n\nenable -u a --bogus\n", "x.tracer:3: unknown option '--bogus'"},
-      {"create s\nenable -u a\n# b\nadd-context -u -t vtd\n",
+      {"create s\nenable -u a:b\n# b\nadd-context -u -t vtd\n",
        "x.tracer:4: there is no context 'vtd'"},
       {"create s\nenable -u 'a\nstart\n", "x.tracer:2: this quote"},
       {"create s\nrecord -- true\n", "x.tracer:2: 'record' does not set a session up"},
-      {"enable -u a\n", "x.tracer:1: a saved session has one 'create'"},
+      {"enable -u a:b\n", "x.tracer:1: a saved session has one 'create'"},
+      {"create s\nenable -u a:b --filter n > 5\n", "x.tracer:2: no event can be named '>'"},
+      {"create s\nenable -u a:b; start\n", "x.tracer:2: no event can be named 'a:b;'"},
+      {"create s\nenable -k sched_switch && start\n", "x.tracer:2: no event can be named '&&'"},
+      {"create s\nenable -u --channel=c a:b start\n", "x.tracer:2: no event can be named 'start'"},
+      {"create s\nenable -u \u201ca:*\u201d\n", "x.tracer:2: '\u201ca:*\u201d' has a curly quote"},
+      {"create s\nenable -u a:b \u2014filter 'n>5'\n", "x.tracer:2: '\u2014filter' has a curly"},
+      {"create s --output=\u2018x\u2019\n", "x.tracer:1: '--output=\u2018x\u2019' has a curly"},
       {"", "x.tracer:1: there is no command"},
       {"<?xml version=\"1.0\"?>", "XML"},
       {std::string("\xff\xfe"

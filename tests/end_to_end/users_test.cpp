@@ -209,6 +209,7 @@ TEST_F(Users, NoLinkInsideTheOutputIsFollowed) {
 
   ok_as(root, {"start"});
   plant_link("/run/victim", output + "/archives", alice);
+  fs::rename(output + "/ust/index", output + "/old-index");
   plant_link("/run/victim", output + "/ust/index", alice);
   for (long cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); ++cpu) {
     for (const char* ring : {"", "atomic_"}) {

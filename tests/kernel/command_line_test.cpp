@@ -116,5 +116,18 @@ TEST_F(KernelCommands, EachDomainTakesTheContextsThatItHas) {
   EXPECT_THAT(trace.named("workload:after"), IsEmpty());
 }
 
+using LttngNames = KernelTest;
+
+TEST_F(LttngNames, NameTheEventOnlyIfARuleAsksForThem) {
+  const Trace trace = record("-k kmem_mm_page_alloc,skb_kfree,*mm_page_free", {"ls"});
+  const std::vector<std::string> names = trace.names();
+  EXPECT_THAT(
+      names,
+      AllOf(testing::Contains("kmem_mm_page_alloc"), testing::Contains("mm_page_free"),
+            Not(testing::Contains("mm_page_alloc")), Not(testing::Contains("kmem_mm_page_free"))));
+  EXPECT_TRUE(trace.named("kmem_mm_page_alloc").at(0).fields.has("order"));
+  EXPECT_THAT(ok("list -k").out, AllOf(HasSubstr("skb_kfree"), HasSubstr("kfree_skb")));
+}
+
 }  // namespace
 }  // namespace tracer::test

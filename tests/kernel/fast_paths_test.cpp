@@ -104,6 +104,12 @@ TEST_F(FastPaths, EachAttachesToItsRawTracepoint) {
   std::erase_if(expected, [&](const std::string& name) {
     return types.find("btf_trace_" + name + '\0') == std::string::npos;
   });
+  // Linux 7 may preempt a raw program on these.
+  if (std::stoi(read_file("/proc/sys/kernel/osrelease").value_or("")) >= 7) {
+    for (const char* name : {"sched_process_exec", "sched_process_exit", "sched_process_wait",
+                             "mm_filemap_add_to_page_cache", "timer_init", "hrtimer_setup"})
+      std::erase(expected, name);
+  }
   ASSERT_THAT(expected, Contains("sched_switch"));
 
   const Process workload = start_workload();

@@ -45,6 +45,25 @@ TEST_F(Requirements, MissingPrivilegeGetsOneLine) {
   expect_one_line(run(recording()), "CAP_", "root");
 }
 
+TEST_F(Requirements, WhatNeedsMoreThanCapBpfAndCapPerfmonSaysSo) {
+  if (backend() != "bpf") GTEST_SKIP() << "the module always needs CAP_SYS_ADMIN";
+  const auto record_without_admin = [&](const std::string& options) {
+    Command recorder = record_command(options, {"true"});
+    recorder.arguments.insert(recorder.arguments.begin(),
+                              {"unshare", "--mount", "sh", "-c",
+                               R"(mount -t tracefs none /sys/kernel/tracing 2>/dev/null
+            exec setpriv --bounding-set -sys_admin "$@")",
+                               "sh"});
+    std::filesystem::remove_all(path("trace"));
+    return run(recorder);
+  };
+  EXPECT_EQ(record_without_admin("-k sched_switch --syscall *").status, 0);
+  expect_one_line(record_without_admin("--userspace-probe=" + program("probed") + ":weigh"),
+                  "CAP_SYS_ADMIN", "root");
+  if (std::stoi(read_file("/proc/sys/kernel/perf_event_paranoid").value()) > 2)
+    expect_one_line(record_without_admin("--sample=9"), "CAP_SYS_ADMIN", "perf_event_paranoid=2");
+}
+
 using Lockdown = Requirements;
 
 TEST_F(Lockdown, GetsOneLine) {

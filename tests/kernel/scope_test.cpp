@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "tests/kernel/fixture.h"
@@ -59,6 +60,21 @@ TEST_F(Scope, RecordFollowsDescendantsAndNoBystander) {
               AllOf(Contains(grandchild), Not(Contains(bystander.pid()))));
 }
 
+TEST_F(Scope, TheWorkersOfIoUringBelongToTheirProcess) {
+  const Result result =
+      run(record_command("-k sched_switch,sched_process_*", {program("ring_reader")}));
+  if (result.status == 77) GTEST_SKIP() << "this kernel has no io_uring";
+  ASSERT_EQ(result.status, 0) << result;
+  const int64_t pid = numbers_of(read_trace(path("trace")), "sched_process_exec", "tid").at(0);
+  std::vector<int64_t> processes;
+  const nlohmann::json answer = nlohmann::json::parse(ok("analyze cpu trace --json").out);
+  for (const nlohmann::json& thread : answer["threads"]) {
+    if (thread["comm"].get<std::string>().starts_with("iou-wrk"))
+      processes.push_back(thread["pid"]);
+  }
+  EXPECT_THAT(processes, ElementsAre(pid));
+}
+
 TEST_F(SystemScope, SystemWideTakesBystandersToo) {
   Process bystander = start_workload();
   bystander.ask("seek 7000");
@@ -109,6 +125,29 @@ TEST_F(Tracking, ByUser) {
     return user;
   };
   expect_tracking_by("uid", {become_unique_user(first_), become_unique_user(second_)});
+}
+
+TEST_F(Tracking, ByUserInsideItsNamespace) {
+  const auto start_as = [&](int id) {
+    Process workload(command({"unshare", fmt::format("--map-user={}", id),
+                              fmt::format("--map-group={}", id + 1), program("kernel_workload")}));
+    workload.read_line();
+    return workload;
+  };
+  const int id = 1'900'000'000 + 4 * getpid();
+  Process inside = start_as(id);
+  Process other = start_as(id + 2);
+  first_.ask("seek 100");
+  other.ask("seek 200");
+  ok_each({"create s -o trace", fmt::format("track -k --vuid {},{}", id, id + 2),
+           fmt::format("track -k --vgid {}", id + 1)});
+  enable("--syscall lseek");
+  ok("start");
+  for (Process* workload : {&first_, &inside, &other}) workload->ask("seek 2");
+  const Trace trace = stop_and_read();
+  EXPECT_EQ(seeks(trace), counting(2));
+  EXPECT_THAT(numbers_of({{}, trace.state, {}}, "lttng_statedump_process_state", "pid"),
+              AllOf(Not(IsEmpty()), testing::Each(inside.pid())));
 }
 
 TEST_F(Tracking, ByCgroup) {

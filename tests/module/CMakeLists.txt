@@ -13,7 +13,7 @@ function(module_test name labels)
     ENVIRONMENT "TRACER_TEST_BACKEND=kmod;TRACER_TEST_MODULES=${modules}")
 endfunction()
 
-foreach(kernel IN ITEMS 6.1 6.1-rt 6.12)
+foreach(kernel IN ITEMS 6.1 6.1-rt 6.12 newest)
   set(modules ${CMAKE_CURRENT_BINARY_DIR}/${kernel})
   set(build ${CMAKE_COMMAND} -E env TRACER_BUILD_FOLDER=${PROJECT_BINARY_DIR}
             ${CMAKE_CURRENT_SOURCE_DIR}/build ${kernel} ${modules})

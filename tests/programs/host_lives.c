@@ -14,7 +14,6 @@ TRACER_EVENT(noise, tick, (string, text));
 
 static char** arguments;
 static atomic_bool is_done;
-static pthread_t main_thread;
 
 static void emit_given(void) { step(atoi(arguments[2])); }
 
@@ -140,7 +139,8 @@ static void say_goodbye(void) {
 }
 
 static void* outlive_main(void* unused) {
-  pthread_join(main_thread, NULL);
+  // ASan refuses a join of the main thread. This link is gone once that has ended.
+  for (char ignored = 0; readlink("/proc/self/exe", &ignored, 1) >= 0;) usleep(1000);
   step(2);
   serve();
   return unused;
@@ -149,7 +149,6 @@ static void* outlive_main(void* unused) {
 static void leave_main(void) {
   step(1);
   atexit(say_goodbye);
-  main_thread = pthread_self();
   start_thread(outlive_main);
   pthread_exit(NULL);
 }

@@ -67,8 +67,9 @@ static void dump_nothing(__attribute__((unused)) void* unused) {}
 // Every tenth child lives until its helper has registered.
 static void fork_beside_busy_allocator(void) {
   pthread_t thread;
+  static char not_null;
   start_thread(keep_allocator_busy);
-  REQUIRE(pthread_create(&thread, NULL, keep_allocator_busy, &thread) == 0);
+  REQUIRE(pthread_create(&thread, NULL, keep_allocator_busy, &not_null) == 0);
   REQUIRE(tracer_add_state_dump(dump_nothing, NULL) == 0);
   for (int number = 1; number <= 200; ++number) {
     const pid_t child = fork();

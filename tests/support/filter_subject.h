@@ -109,7 +109,12 @@ class NativeCode {
   }
 
   [[nodiscard]] bool exists() const { return mapped_ != nullptr; }
-  [[nodiscard]] bool accepts(const FilterSubject& subject) const {
+#ifdef __clang__
+  // That check would read before the start of the mapping.
+  [[clang::no_sanitize("function")]]
+#endif
+  [[nodiscard]] bool
+  accepts(const FilterSubject& subject) const {
     if (!exists()) return subject.interpreted(program_);
     return reinterpret_cast<filter::NativeFilter>(mapped_)(
         reinterpret_cast<const char*>(&subject.arguments),

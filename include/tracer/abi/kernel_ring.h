@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The rings that the kernel writes, one for each possible CPU, one after another:
+ * The rings that the kernel writes, one for each CPU, one after another:
  *
  *   0                            tracer_kernel_control
  *   TRACER_KERNEL_DATA_OFFSET    the sub-buffers, laid out like those of an application's rseq ring

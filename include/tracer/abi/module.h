@@ -2,8 +2,9 @@
 /*
  * How the session daemon drives tracer.ko. Opening /dev/tracer, which takes CAP_SYS_ADMIN, makes a
  * session. A session makes channels, each a descriptor of its own that maps the rings of
- * kernel_ring.h, becomes readable when a sub-buffer closes, and is read to clear that. Closing a
- * descriptor for the last time releases all that was made through it.
+ * kernel_ring.h, becomes readable when a sub-buffer closes, and is read to clear that. Until a CPU
+ * has been online, only the first page of its ring exists. Closing a descriptor for the last time
+ * releases all that was made through it.
  */
 #ifndef TRACER_ABI_MODULE_H
 #define TRACER_ABI_MODULE_H
@@ -12,18 +13,20 @@
 
 #include "kernel_ring.h"
 
-#define TRACER_MODULE_VERSION 3
+#define TRACER_MODULE_VERSION 4
 #define TRACER_NAME_SIZE 128
 #define TRACER_KERNEL_MAX_RECORD 16383
 #define TRACER_KERNEL_MAX_PART 4096 /* a string or a sequence is cut here */
 
-/* Contexts, and from PID to CGROUP_ID what a session can track. */
+/* Contexts, and from PID to VGID what a session can track. */
 enum tracer_task_value {
   TRACER_TASK_PID,
   TRACER_TASK_VPID,
   TRACER_TASK_UID,
   TRACER_TASK_GID,
   TRACER_TASK_CGROUP_ID,
+  TRACER_TASK_VUID,
+  TRACER_TASK_VGID,
   TRACER_TASK_TID,
   TRACER_TASK_VTID,
   TRACER_TASK_PID_NS,
@@ -32,7 +35,7 @@ enum tracer_task_value {
   TRACER_TASK_USER_STACK,
   TRACER_TASK_VALUES
 };
-#define TRACER_TRACKED_VALUES (TRACER_TASK_CGROUP_ID + 1)
+#define TRACER_TRACKED_VALUES (TRACER_TASK_VGID + 1)
 
 /* Only this process, by the ids that it has for itself, from its next exec, and what it starts. */
 struct tracer_follow {

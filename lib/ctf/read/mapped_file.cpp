@@ -31,6 +31,17 @@ MappedFile::MappedFile(const std::string& path) {
   }
 }
 
+std::shared_ptr<MappedFile> MappedFile::copy_of(std::string_view bytes) {
+  void* base = mmap(nullptr, bytes.size() + getpagesize(), PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (base == MAP_FAILED) fail_errno("cannot map {}", format_size(bytes.size()));
+  std::shared_ptr<MappedFile> copy(new MappedFile());
+  copy->base_ = static_cast<char*>(base);
+  copy->size_ = bytes.copy(copy->base_, bytes.size());
+  copy->released_ = SIZE_MAX;  // since it could not be read in again
+  return copy;
+}
+
 MappedFile::~MappedFile() { munmap(base_, size_ + getpagesize()); }
 
 void MappedFile::done_below(size_t offset) {

@@ -30,9 +30,11 @@ void Reader::open(Stream& stream, const StreamFile& file, const StreamHistory& h
     options_.warn({file.index_path(), 0, "the index is missing, so seeking is slower"});
   stream.trace = file.folder->load();
   stream.mapped = file.mapped ? file.mapped : std::make_shared<MappedFile>(file.path());
-  stream.cursor = std::make_unique<FileCursor>(*stream.trace, stream.mapped->bytes(), file.path(),
-                                               options_, file.folder->origin, history);
-  if (options_.begin_ns <= file.first_time_ns) return;
+  const std::string_view bytes =
+      stream.mapped->bytes().substr(0, file.mapped ? file.size : SIZE_MAX);
+  stream.cursor = std::make_unique<FileCursor>(*stream.trace, bytes, file.path(), options_,
+                                               file.folder->origin, history);
+  if (options_.begin_ns <= file.first_time_ns || stream.mapped->is_copy()) return;
   try {
     stream.cursor->seek(MappedFile(file.index_path()).bytes(), file.index_path());
   } catch (const Error&) {

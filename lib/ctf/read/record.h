@@ -63,7 +63,6 @@ struct ReadOptions {
   std::function<void(const Warning&)> warn = [](const Warning&) {};
   bool is_ordered = true;   // otherwise one stream comes after another, which is quicker
   bool is_growing = false;  // all files are opened at once, and a last packet may be incomplete
-  std::function<bool(const std::string&)> wants_file = {};  // by path
 };
 
 }  // namespace tracer::ctf

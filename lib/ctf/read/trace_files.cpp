@@ -41,8 +41,7 @@ std::vector<std::string> folders_with_metadata(const std::string& top, const Rea
   for (; !error && entry != fs::end(entry); entry.increment(error)) {
     const fs::path& path = entry->path();
     if (!entry->is_directory(ignored)) {
-      if (path.filename() == "metadata" && (!options.wants_file || options.wants_file(path)))
-        found.push_back(path.parent_path());
+      if (path.filename() == "metadata") found.push_back(path.parent_path());
     } else if (!seen.insert(fs::canonical(path, ignored)).second) {
       entry.disable_recursion_pending();
     } else if (access(path.c_str(), R_OK | X_OK) != 0) {
@@ -61,9 +60,10 @@ std::string ring_of(const StreamFile& file, const StreamClass& stream) {
   if (!stream.trace->is_ours() || stream.is_state_dump() ||
       fs::path(folder.path()).parent_path().parent_path().filename() == "archives")
     return "";
-  return fmt::format("{} {} {} {} {}/{}", stream.clock.uuid, stream.clock.offset_ns, stream.id,
-                     folder.environment().text("domain"), folder.environment().text("trace_name"),
-                     file.name);
+  const uint64_t correction = folder.environment().number("clock_correction_ns").value_or(0);
+  return fmt::format("{} {} {} {} {}/{}", stream.clock.uuid, stream.clock.offset_ns - correction,
+                     stream.id, folder.environment().text("domain"),
+                     folder.environment().text("trace_name"), file.name);
 }
 
 void add_file(StreamFile file, const TraceClass& trace, const ReadOptions& options,
@@ -103,8 +103,7 @@ void add_files(const std::shared_ptr<TraceFolder>& folder, const ReadOptions& op
        entry.increment(error)) {
     std::error_code ignored;
     StreamFile file{folder, entry->path().filename()};
-    if (file.name == "metadata" || file.name.starts_with('.') || !entry->is_regular_file(ignored) ||
-        (options.wants_file && !options.wants_file(file.path())))
+    if (file.name == "metadata" || file.name.starts_with('.') || !entry->is_regular_file(ignored))
       continue;
     file.lacks_index =
         has_indexes && !options.is_growing && !fs::exists(file.index_path(), ignored);
@@ -119,7 +118,9 @@ void add_files(const std::shared_ptr<TraceFolder>& folder, const ReadOptions& op
 
 }  // namespace
 
-TraceFolder::TraceFolder(std::string path, const ReadOptions& options) : path_(std::move(path)) {
+TraceFolder::TraceFolder(std::string path, const ReadOptions& options, std::string_view text)
+    : path_(std::move(path)) {
+  if (!text.empty()) in_use_ = loaded_ = std::make_shared<TraceClass>(text);
   loaded_ = load();
   const Metadata& metadata = loaded_->metadata();
   environment_ = metadata.environment;
@@ -138,10 +139,16 @@ std::shared_ptr<const TraceClass> TraceFolder::load() {
 }
 
 TraceFiles find_traces(const std::string& folder, const ReadOptions& options) {
+  const std::vector<std::string> folders = folders_with_metadata(folder, options);
+  if (folders.empty()) fail("there is no trace in {}", in_quotes(folder));
+  return open_traces(folders, options);
+}
+
+TraceFiles open_traces(const std::vector<std::string>& folders, const ReadOptions& options) {
   TraceFiles found;
   std::map<StreamKey, StreamFiles> streams;
   std::vector<Warning> unreadable;
-  for (const std::string& path : folders_with_metadata(folder, options)) {
+  for (const std::string& path : folders) {
     try {
       found.folders.push_back(std::make_shared<TraceFolder>(path, options));
     } catch (const Error& error) {
@@ -152,10 +159,8 @@ TraceFiles find_traces(const std::string& folder, const ReadOptions& options) {
     if (found.folders.size() > max_kept_loaded && !options.is_growing)
       found.folders.back()->unload();
   }
-  if (found.folders.empty() && !options.is_growing) {
-    if (unreadable.empty()) fail("there is no trace in {}", in_quotes(folder));
+  if (found.folders.empty() && !unreadable.empty() && !options.is_growing)
     fail("cannot read {}: {}", in_quotes(unreadable[0].file), unreadable[0].text);
-  }
   for (const Warning& warning : unreadable) options.warn(warning);
   for (auto& [key, files] : streams) {
     std::ranges::sort(files, {}, [](const StreamFile& file) {

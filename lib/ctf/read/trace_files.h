@@ -13,7 +13,8 @@ namespace tracer::ctf {
 // A folder with a metadata file. Of many, only those that are being read keep theirs in memory.
 class TraceFolder {
  public:
-  TraceFolder(std::string path, const ReadOptions& options);
+  // With the metadata's `text`, the path is only a name.
+  TraceFolder(std::string path, const ReadOptions& options, std::string_view text = {});
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const Attributes& environment() const { return environment_; }
@@ -40,7 +41,7 @@ struct StreamFile {
   uint64_t first_time_ns = 0;         // of its first packet
   bool lacks_index = false;           // although its trace has indexes
   std::string ring = {};              // equal in files that may hold the same records; mostly empty
-  std::shared_ptr<MappedFile> mapped = {};  // if the trace is growing
+  std::shared_ptr<MappedFile> mapped = {};  // if the trace is growing; read up to `size`
 
   [[nodiscard]] std::string path() const { return folder->path() + "/" + name; }
   [[nodiscard]] std::string index_path() const {
@@ -58,5 +59,7 @@ struct TraceFiles {
 
 // Throws if there is no trace that can be read, and otherwise warns of those that cannot.
 TraceFiles find_traces(const std::string& folder, const ReadOptions& options);
+// The same for these very folders. There may be none.
+TraceFiles open_traces(const std::vector<std::string>& folders, const ReadOptions& options);
 
 }  // namespace tracer::ctf

@@ -3,6 +3,7 @@
 #include <string>
 
 #include <charconv>
+#include <cstdint>
 #include <cstring>
 #include <string_view>
 #include <utility>

@@ -13,6 +13,22 @@
 
 namespace tracer::sessiond::kernel {
 
+// Where a session's user-space probes are to be.
+struct ProbeTargets {
+  bool is_everyone = false;
+  bool with_children = false;  // otherwise only with the threads that these start
+  std::vector<int32_t> threads = {};
+};
+
+// How a back end's user-space probes get into a tracked process.
+enum class ProbePlacement {
+  by_kernel,
+  inherited,  // from a target
+  // Before Linux 6.12, related tasks swap their inherited perf events at a switch, and one that
+  // then ends takes the other's probe away. So each new process must become a target.
+  inherited_loosely,
+};
+
 // An event that is hooked into the kernel. It records nothing before enable(), and nothing once it
 // is destroyed.
 class Attachment {
@@ -22,6 +38,11 @@ class Attachment {
 
   // Each event meets either the old filter or the new one. Null accepts all.
   virtual void set_filter(const EventFilter* filter) = 0;
+
+  // These do nothing unless it is a user-space probe. Settling takes the probe out of every process
+  // that has not been added since the last time, or with `by_kernel` is no longer tracked.
+  virtual void add_targets(const ProbeTargets& /*targets*/) {}
+  virtual void settle_targets() {}
 };
 
 // What becomes of one system call's events.
@@ -60,21 +81,31 @@ struct SyscallSelection {
   uint32_t path_id = 0;  // of syscall_path
 };
 
+// What the consumer needs to map the rings of some CPUs, and to be woken.
+struct RingFiles {
+  std::vector<int> descriptors;
+  uint32_t first_cpu = 0;
+  uint32_t cpu_count = 0;
+};
+
 class BackendChannel {
  public:
   virtual ~BackendChannel() = default;
 
-  // What the consumer needs to map the rings and to be woken.
-  [[nodiscard]] virtual std::vector<int> descriptors() const = 0;
+  [[nodiscard]] virtual RingFiles rings() const = 0;
+  // For a CPU that has come online. Gives its ring, if that is new. It wakes no consumer.
+  virtual std::optional<RingFiles> add_cpu(uint32_t /*cpu*/) { return std::nullopt; }
+  // Whether it should record a preemptible event from its record.
+  [[nodiscard]] virtual bool avoids_preemption() const { return false; }
 
   // Throws if the kernel refuses.
   virtual std::unique_ptr<Attachment> attach(const Event& event, uint32_t id,
                                              const EventFilter* filter) = 0;
   virtual void select_syscalls(const Btf& btf, const SyscallSelection& selection) = 0;
 
-  // Adds to the rings' loss the events for which the kernel has run no probe since the last call,
-  // unless they are to be forgotten. Returns their number.
-  virtual uint64_t settle_skipped(bool forget) = 0;
+  // The events for which the kernel has run no probe since the last call. The `lost_events` among
+  // them are in no ring's count. Some are known only once the rings are stopped.
+  virtual Totals take_skipped(bool is_stopped) = 0;
 };
 
 // One for each session.
@@ -86,6 +117,8 @@ class Backend {
   virtual std::unique_ptr<BackendChannel> open_channel(const ChannelSpec& spec,
                                                        std::vector<FieldAndSource> contexts) = 0;
   virtual void set_trackers(const Config& config) = 0;
+
+  [[nodiscard]] virtual ProbePlacement probe_placement() const = 0;
 
   // Whether a session of one command's descendants follows this thread.
   [[nodiscard]] virtual bool follows(uint64_t tid) const = 0;
@@ -106,7 +139,13 @@ struct TrackedList {
 std::vector<TrackedList> tracked_lists(const Config& config);
 
 // The attributes that kernel events can be tracked by, with their names in task_attribute().
-constexpr std::array<std::pair<const char*, const char*>, 5> tracked_attributes{
-    {{"pid", "pid"}, {"vpid", "vpid"}, {"uid", "uid"}, {"gid", "gid"}, {"cgroup", "cgroup_id"}}};
+constexpr std::array<std::pair<const char*, const char*>, TRACER_TRACKED_VALUES> tracked_attributes{
+    {{"pid", "pid"},
+     {"vpid", "vpid"},
+     {"uid", "uid"},
+     {"gid", "gid"},
+     {"cgroup", "cgroup_id"},
+     {"vuid", "vuid"},
+     {"vgid", "vgid"}}};
 
 }  // namespace tracer::sessiond::kernel

@@ -29,6 +29,7 @@ perf_event_attr perf_attributes(const Hook& hook) {
   } else if (const auto* kprobe = std::get_if<Kprobe>(&hook)) {
     attributes = probe_attributes("kprobe", kprobe->symbol, kprobe->offset, kprobe->on_return);
   } else if (const auto* uprobe = std::get_if<Uprobe>(&hook)) {
+    if (uprobe->id != 0) return perf_attributes(Tracepoint{"", uprobe->id});
     attributes = probe_attributes("uprobe", uprobe->path, uprobe->offset, uprobe->on_return);
     attributes.config |= uprobe->semaphore_offset << 32U;
   } else {

@@ -3,9 +3,12 @@
 #include <algorithm>
 
 #include "lib/base/error.h"
+#include "lib/ring/ring_file.h"
 #include "sessiond/config/channel_options.h"
 #include "sessiond/kernel/backend/syscall_rows.h"
 #include "sessiond/kernel/bpf/filter_code.h"
+#include "sessiond/kernel/system/btf.h"
+#include "sessiond/kernel/system/requirements.h"
 
 namespace tracer::sessiond::bpf {
 namespace {
@@ -41,7 +44,10 @@ class BpfChannel::EventPrograms final : public kernel::Attachment {
   void attach(const kernel::EventFilter* filter) {
     for (const kernel::Site& site : event_.sites) {
       const Successor& successor = successors_.emplace_back();
-      programs_.emplace_back(channel_.detacher_, site.hook,
+      kernel::Hook hook = site.hook;
+      if (auto* uprobe = std::get_if<kernel::Uprobe>(&hook))
+        uprobe->id = channel_.session_.uprobes.define(*uprobe);
+      programs_.emplace_back(channel_.session_.detacher, std::move(hook),
                              [&](Generator& code) { write(code, site, filter, &successor); });
       if (channel_.needs_hit_counter(site))
         hit_counters_.push_back(channel_.attach_hit_counter(site, switch_index_));
@@ -56,6 +62,14 @@ class BpfChannel::EventPrograms final : public kernel::Attachment {
           program.load_alike([&](Generator& code) { write(code, site, filter, nullptr); }));
     }
     for (size_t index = 0; index < loaded.size(); ++index) successors_[index].set(loaded[index]);
+  }
+
+  void add_targets(const kernel::ProbeTargets& targets) override {
+    for (Program& program : programs_) program.add_targets(targets, channel_.session_.placement);
+  }
+  void settle_targets() override { std::ranges::for_each(programs_, &Program::settle_targets); }
+  void add_cpu(uint32_t cpu) {
+    for (Program& program : programs_) program.add_cpu(cpu);
   }
 
   uint64_t take_misses() {
@@ -78,7 +92,7 @@ class BpfChannel::EventPrograms final : public kernel::Attachment {
       code.evaluate(*site.condition);
       code.jump_if(r0, BPF_JEQ, 0, done);
     }
-    channel_.scope_.check(code, site.subjects, done);
+    channel_.session_.scope.check(code, site.subjects, done);
     if (filter != nullptr) {
       const FilterSite where{site.sources, code.new_label(), done, code.new_label()};
       write_filter(code, channel_.texts_, *filter, where);
@@ -107,25 +121,38 @@ class BpfChannel::EventPrograms final : public kernel::Attachment {
   std::vector<Program> hit_counters_;
 };
 
-BpfChannel::BpfChannel(const ChannelSpec& spec, std::vector<kernel::FieldAndSource> contexts,
-                       const Scope& scope, Detacher& detacher, bool counts_skips)
-    : contexts_(std::move(contexts)),
-      scope_(scope),
-      detacher_(detacher),
-      counts_skips_(counts_skips),
-      rings_(geometry_of(spec), spec.read_timer_ns == 0),
-      first_control_(rings_.data.get(), sizeof(tracer_ring_control)),
-      switches_("tracer_switches", max_attachments, 1),
-      balances_("tracer_balances", cache_line, rings_.geometry.cpu_count) {}
+// The counting of skipped runs came with the member that reports it for kprobes.
+SessionParts::SessionParts(const kernel::Btf& btf, pid_t command)
+    : scope(btf, detacher, command),
+      counts_skips(btf.has_member("bpf_link_info", "kprobe_multi.missed")),
+      placement(btf.has_member("perf_event_context", "nr_no_switch_fast")
+                    ? kernel::ProbePlacement::inherited
+                    : kernel::ProbePlacement::inherited_loosely) {}
 
-std::vector<int> BpfChannel::descriptors() const {
-  return {rings_.data.get(), rings_.doorbell.get()};
+BpfChannel::BpfChannel(const ChannelSpec& spec, std::vector<kernel::FieldAndSource> contexts,
+                       SessionParts& session)
+    : contexts_(std::move(contexts)),
+      session_(session),
+      avoids_preemption_(kernel::preempts_tracepoints() && kernel::may_open_perf_events()),
+      rings_(geometry_of(spec), spec.read_timer_ns == 0),
+      switches_("tracer_switches", max_attachments, 1),
+      balances_("tracer_balances", cache_line, tracer::ring::possible_cpus()) {}
+
+kernel::RingFiles BpfChannel::rings() const {
+  return {{rings_.data.get(), rings_.doorbell.get()}, 0, rings_.geometry.cpu_count};
+}
+
+std::optional<kernel::RingFiles> BpfChannel::add_cpu(uint32_t cpu) {
+  for (EventPrograms* attachment : attached_) attachment->add_cpu(cpu);
+  const Fd* late = rings_.add_late_ring(cpu);
+  if (late == nullptr) return std::nullopt;
+  return kernel::RingFiles{{late->get(), rings_.doorbell.get()}, cpu, 1};
 }
 
 // Before Linux 6.7 a classic tracepoint's program is skipped without a count while any other runs
 // on the CPU. A raw program on the same tracepoint, which is not, then counts the hits.
 bool BpfChannel::needs_hit_counter(const kernel::Site& site) const {
-  return !counts_skips_ && std::holds_alternative<kernel::Tracepoint>(site.hook);
+  return !session_.counts_skips && std::holds_alternative<kernel::Tracepoint>(site.hook);
 }
 
 void BpfChannel::add_to_balance(Generator& code, int64_t amount) const {
@@ -149,7 +176,7 @@ void BpfChannel::write_preamble(Generator& code, RingCode& rings, uint32_t switc
 
 Program BpfChannel::attach_hit_counter(const kernel::Site& site, uint32_t switch_index) const {
   const kernel::RawTracepoint same{std::get<kernel::Tracepoint>(site.hook).name};
-  return {detacher_, same, [&](Generator& code) {
+  return {session_.detacher, same, [&](Generator& code) {
             const Label done = code.new_label();
             RingCode rings(code, rings_);
             write_preamble(code, rings, switch_index, done);
@@ -171,7 +198,7 @@ std::unique_ptr<kernel::Attachment> BpfChannel::attach(const kernel::Event& even
 void BpfChannel::select_syscalls(const kernel::Btf& btf,
                                  const kernel::SyscallSelection& selection) {
   if (const auto rows = kernel::syscall_rows(selection); !rows.empty()) {
-    if (!syscalls_) syscalls_.emplace(rings_, scope_, contexts_, detacher_, texts_);
+    if (!syscalls_) syscalls_.emplace(rings_, session_.scope, contexts_, session_.detacher, texts_);
     syscalls_->select(btf, rows, selection);
   } else if (syscalls_) {
     misses_of_detached_ += syscalls_->take_misses();
@@ -179,18 +206,19 @@ void BpfChannel::select_syscalls(const kernel::Btf& btf,
   }
 }
 
-uint64_t BpfChannel::settle_skipped(bool forget) {
+// The kernel's counts say neither on which CPU it skipped a run, nor for which process.
+Totals BpfChannel::take_skipped(bool is_stopped) {
   uint64_t skipped =
       std::exchange(misses_of_detached_, 0) + (syscalls_ ? syscalls_->take_misses() : 0);
   for (EventPrograms* attachment : attached_) skipped += attachment->take_misses();
-  int64_t balance = 0;
-  for (size_t cpu = 0; cpu < rings_.geometry.cpu_count; ++cpu) {
-    balance += load_relaxed(balances_.at<int64_t>(cpu * cache_line));
+  if (is_stopped) {
+    int64_t balance = 0;
+    for (size_t cpu = 0; cpu < tracer::ring::possible_cpus(); ++cpu)
+      balance += load_relaxed(balances_.at<int64_t>(cpu * cache_line));
+    skipped += std::max<int64_t>(balance - std::exchange(balance_settled_, balance), 0);
+    skipped += rings_.settle_early_events();
   }
-  skipped += std::max<int64_t>(balance - std::exchange(balance_settled_, balance), 0);
-  if (forget) return 0;
-  __atomic_fetch_add(&first_control_.at<tracer_ring_control>(0).lost, skipped, __ATOMIC_RELEASE);
-  return skipped;
+  return {.lost_events = skipped, .skipped_events = skipped, .unplaced_events = skipped};
 }
 
 }  // namespace tracer::sessiond::bpf

@@ -3,22 +3,34 @@
 #include <set>
 
 #include "sessiond/kernel/bpf/syscalls.h"
+#include "sessiond/kernel/bpf/uprobe_events.h"
 
 namespace tracer::sessiond::bpf {
+
+// What the channels of one session share.
+struct SessionParts {
+  SessionParts(const kernel::Btf& btf, pid_t command);
+
+  UprobeEvents uprobes;
+  Detacher detacher;
+  Scope scope;
+  bool counts_skips;  // the kernel counts the runs of classic tracepoint programs that it skips
+  kernel::ProbePlacement placement;
+};
 
 // One channel's rings and the programs that write to them: one for each place where an event fires.
 class BpfChannel final : public kernel::BackendChannel {
  public:
-  // `counts_skips`: whether the kernel counts the runs of classic tracepoint programs that it
-  // skips.
   BpfChannel(const ChannelSpec& spec, std::vector<kernel::FieldAndSource> contexts,
-             const Scope& scope, Detacher& detacher, bool counts_skips);
+             SessionParts& session);
 
-  [[nodiscard]] std::vector<int> descriptors() const override;
+  [[nodiscard]] kernel::RingFiles rings() const override;
+  std::optional<kernel::RingFiles> add_cpu(uint32_t cpu) override;
+  [[nodiscard]] bool avoids_preemption() const override { return avoids_preemption_; }
   std::unique_ptr<kernel::Attachment> attach(const kernel::Event& event, uint32_t id,
                                              const kernel::EventFilter* filter) override;
   void select_syscalls(const kernel::Btf& btf, const kernel::SyscallSelection& selection) override;
-  uint64_t settle_skipped(bool forget) override;
+  Totals take_skipped(bool is_stopped) override;
 
  private:
   class EventPrograms;
@@ -29,12 +41,10 @@ class BpfChannel final : public kernel::BackendChannel {
   [[nodiscard]] bool needs_hit_counter(const kernel::Site& site) const;
 
   std::vector<kernel::FieldAndSource> contexts_;
-  const Scope& scope_;
-  Detacher& detacher_;
-  bool counts_skips_;
+  SessionParts& session_;
+  bool avoids_preemption_;
   Rings rings_;
   TextBuffers texts_;
-  SharedMapping first_control_;
   SharedArray switches_;  // a byte for each attachment there has been, since detaching is slow
   SharedArray
       balances_;  // by CPU: the hits of classic tracepoints, less the runs of their programs

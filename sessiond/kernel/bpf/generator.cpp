@@ -47,7 +47,8 @@ void Generator::append_callback() {
 bool Generator::is_typed(const Expression& pointer) const {
   if (pointer.kind == Kind::load) return is_typed(pointer.operands[0]);
   if (pointer.kind == Kind::context) return typed_ == Typed::everything;
-  return pointer.kind == Kind::current_task && typed_ != Typed::nothing;
+  return (pointer.kind == Kind::current_task || pointer.kind == Kind::user_registers) &&
+         typed_ != Typed::nothing;
 }
 
 void Generator::narrow(unsigned size, bool is_signed) {
@@ -71,6 +72,14 @@ void Generator::evaluate(const Expression& expression) {
       break;
     case Kind::current_task:
       call(typed_ == Typed::nothing ? BPF_FUNC_get_current_task : BPF_FUNC_get_current_task_btf);
+      break;
+    case Kind::user_registers:
+      call(BPF_FUNC_get_current_task_btf);
+      move(r1, r0);
+      call(BPF_FUNC_task_pt_regs);
+      break;
+    case Kind::inner_id:
+      evaluate_inner_id(expression);
       break;
     case Kind::load:
     case Kind::load_user:
@@ -142,6 +151,31 @@ void Generator::evaluate_binary(const Expression& operation) {
   jump_if(r2, codes.at(operation.kind), operand, holds);
   move(r0, 0);
   place(holds);
+}
+
+void Generator::evaluate_inner_id(const Expression& mapping) {
+  constexpr int64_t extent_size = 12;  // the first inner id, the first outer one, and the count
+  constexpr int64_t size = 5 * extent_size;
+  constexpr int64_t overflow_id = 65534;
+  const Label done = new_label();
+  const Address id = new_slot();
+  const Address extents{frame, -(frame_size_ += 64)};
+  evaluate(mapping.operands[1]);
+  store(8, id, r0);
+  evaluate(mapping.operands[0]);
+  move(r3, r0);
+  copy(kernel::Source::From::kernel, extents, size);
+  for (int64_t at = extents.offset; at < extents.offset + size; at += extent_size) {
+    load(8, r1, id);
+    load(4, r2, {frame, at + 4});
+    apply(BPF_SUB, r1, r2);
+    load(4, r0, {frame, at});
+    apply(BPF_ADD, r0, r1);
+    load(4, r2, {frame, at + 8});
+    jump_if(r1, BPF_JLT, r2, done);
+  }
+  move(r0, overflow_id);
+  place(done);
 }
 
 void Generator::evaluate_select(const Expression& selection) {

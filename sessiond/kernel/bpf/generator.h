@@ -52,6 +52,7 @@ class Generator : public Assembler {
   void evaluate_load(const Expression& from);
   void evaluate_binary(const Expression& operation);
   void evaluate_select(const Expression& selection);
+  void evaluate_inner_id(const Expression& mapping);
   void narrow(unsigned size, bool is_signed);
 
   Typed typed_;

@@ -2,6 +2,9 @@
 
 #include <tracer/abi/module.h>
 
+#include <map>
+#include <optional>
+
 #include "lib/base/fd.h"
 #include "lib/base/shared_mapping.h"
 #include "lib/ring/layout.h"
@@ -29,8 +32,16 @@ Fd create_hash(const char* name, uint32_t key_size, uint32_t capacity, uint32_t 
 Fd create_program_array(const char* name);  // of one element
 
 // One channel's rings, as <tracer/abi/kernel_ring.h> lays them out, and what writing them needs.
+// An array's memory is all pinned at once. So `data` ends with the last CPU that is online now, and
+// each later CPU gets an array of its own when it comes.
 struct Rings {
   Rings(const ring::Geometry& shape, bool wakes_consumer);
+
+  [[nodiscard]] bool may_have_late_cpus() const { return bool(late); }
+  // Null if the CPU has a ring already.
+  const Fd* add_late_ring(uint32_t cpu);
+  // Moves the count of events that came before a ring into that ring. Returns those that have none.
+  uint64_t settle_early_events();
 
   // A record whose size varies is put together in one of a few buffers a CPU. Each begins with a
   // word that says whether it is taken, and one for the cursor. Writers nest four deep, and where
@@ -44,7 +55,11 @@ struct Rings {
   bool wakes;
   Fd data;
   Fd doorbell;
+  uint32_t scratch_cpus;  // CPUs beyond that many share the buffers of others
   Fd scratch;
+  Fd late;                           // by CPU, an array of one ring
+  std::optional<SharedArray> early;  // by CPU, the events that found no ring
+  std::map<uint32_t, Fd> late_rings;
 };
 
 }  // namespace tracer::sessiond::bpf

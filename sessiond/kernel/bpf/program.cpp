@@ -4,11 +4,14 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include <future>
+
 #include "lib/base/error.h"
 #include "lib/base/text.h"
-#include "lib/ring/ring_file.h"
 #include "sessiond/kernel/backend/perf_attributes.h"
 #include "sessiond/kernel/bpf/maps.h"
+#include "sessiond/kernel/system/cpu_hotplug.h"
+#include "sessiond/kernel/system/requirements.h"
 
 namespace tracer::sessiond::bpf {
 namespace {
@@ -20,6 +23,10 @@ bpf_prog_type type_for(const Hook& hook) {
   if (std::holds_alternative<kernel::Tracepoint>(hook)) return BPF_PROG_TYPE_TRACEPOINT;
   return std::holds_alternative<kernel::Timer>(hook) ? BPF_PROG_TYPE_PERF_EVENT
                                                      : BPF_PROG_TYPE_KPROBE;
+}
+
+Fd open_perf_event(const perf_event_attr& attributes, pid_t thread, int cpu) {
+  return Fd(syscall(SYS_perf_event_open, &attributes, thread, cpu, -1, PERF_FLAG_FD_CLOEXEC));
 }
 
 }  // namespace
@@ -40,49 +47,87 @@ void Successor::set(const Fd& program) {
     fail_errno("the kernel refuses to replace a filter");
 }
 
-Program::Program(Detacher& detacher, const Hook& hook, const Body& body, Sleeps sleeps)
-    : detacher_(detacher) {
-  if (std::holds_alternative<kernel::Declared>(hook))
+Program::Program(Detacher& detacher, Hook hook, const Body& body, Sleeps sleeps)
+    : detacher_(detacher), hook_(std::move(hook)) {
+  if (std::holds_alternative<kernel::Declared>(hook_))
     fail("a module's own event needs --backend kmod");
-  if (const auto* raw = std::get_if<kernel::RawTracepoint>(&hook);
+  if (const auto* raw = std::get_if<kernel::RawTracepoint>(&hook_);
       raw != nullptr && raw->btf_id != 0) {
     kind_ = {BPF_PROG_TYPE_TRACING, raw->btf_id, sleeps == Sleeps::maybe};
     program_ = try_load(kind_, Typed::everything, body);
   }
   if (!program_) {
     if (sleeps == Sleeps::maybe) fail("this kernel's tracepoints cannot sleep");
-    kind_ = {type_for(hook)};
+    kind_ = {type_for(hook_)};
     program_ = load(kind_, body);
   }
-  attach(hook);
+  attach();
 }
 
-void Program::attach(const Hook& hook) {
-  if (const auto* raw = std::get_if<kernel::RawTracepoint>(&hook)) {
+// Empty if the CPU is offline.
+Fd Program::attach_perf_event(pid_t thread, int cpu) const {
+  perf_event_attr attributes = kernel::perf_attributes(hook_);
+  attributes.enable_on_exec = thread == 0 ? 1 : 0;  // so no breakpoint is placed now
+  Fd event = open_perf_event(attributes, thread, cpu);
+  if (!event && errno == ENODEV) return {};
+  if (!event || ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, program_.get()) != 0)
+    kernel::fail_perf("the kernel refuses to attach");
+  return event;
+}
+
+// A tracepoint's or a probe's program runs wherever the hook fires, whichever CPU or thread its own
+// perf event is for.
+void Program::attach() {
+  if (const auto* raw = std::get_if<kernel::RawTracepoint>(&hook_)) {
     const bool is_typed = kind_.type == BPF_PROG_TYPE_TRACING;
-    Fd link(bpf_raw_tracepoint_open(is_typed ? nullptr : raw->name.c_str(), program_.get()));
-    if (!link) fail_errno("cannot attach to {}", in_quotes(raw->name));
-    links_.push_back(std::move(link));
+    link_.reset(bpf_raw_tracepoint_open(is_typed ? nullptr : raw->name.c_str(), program_.get()));
+    if (!link_) fail_errno("cannot attach to {}", in_quotes(raw->name));
     return;
   }
-  // A tracepoint's or a probe's program runs on every CPU, whichever its event is on.
-  const bool on_each_cpu = std::holds_alternative<kernel::Timer>(hook);
-  perf_event_attr attributes = kernel::perf_attributes(hook);
-  for (uint32_t cpu = 0; cpu < tracer::ring::possible_cpus() && (on_each_cpu || links_.empty());
-       ++cpu) {
-    Fd event(static_cast<int>(
-        syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
-    if (!event && errno == ENODEV) continue;  // offline
-    if (!event || ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, program_.get()) != 0) {
-      fail_errno("the kernel refuses to attach");
-    }
-    links_.push_back(std::move(event));
+  if (std::holds_alternative<kernel::Timer>(hook_)) {
+    for (const uint32_t cpu : kernel::online_cpus()) add_cpu(cpu);
+    return;
   }
-  if (links_.empty()) fail_errno("the kernel refuses to attach");
+  if (std::holds_alternative<kernel::Uprobe>(hook_)) {
+    // The event of a thread that has ended asks for a breakpoint nowhere.
+    link_ = std::async(std::launch::async, [this] { return attach_perf_event(0, -1); }).get();
+  } else {
+    link_ = attach_perf_event(-1, sched_getcpu());
+  }
+  if (!link_) fail("the kernel refuses to attach, since a CPU went offline; try again");
 }
 
+void Program::add_cpu(uint32_t cpu) {
+  if (!std::holds_alternative<kernel::Timer>(hook_)) return;
+  timers_.erase(cpu);
+  timers_[cpu] = attach_perf_event(-1, static_cast<int>(cpu));
+}
+
+// The kernel puts breakpoints into the address spaces of the threads that have a perf event for
+// the probe. These events stay disabled.
+void Program::add_targets(const kernel::ProbeTargets& targets, kernel::ProbePlacement placement) {
+  if (!std::holds_alternative<kernel::Uprobe>(hook_)) return;
+  perf_event_attr attributes = kernel::perf_attributes(hook_);
+  const auto add = [&](pid_t thread, int cpu) {
+    Fd event = open_perf_event(attributes, thread, cpu);
+    if (!event && errno != ESRCH) kernel::fail_perf("the kernel refuses to place a probe");
+    if (event) added_targets_.push_back(std::move(event));
+  };
+  if (targets.is_everyone) return add(-1, sched_getcpu());
+  attributes.inherit = 1;
+  attributes.inherit_thread = targets.with_children ? 0 : 1;
+  // Reading inherited events in samples is what keeps tasks from swapping them.
+  if (placement == kernel::ProbePlacement::inherited)
+    attributes.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
+  for (const int32_t thread : targets.threads) add(thread, -1);
+}
+
+// The targets are closed at once, which removes the breakpoints.
 Program::~Program() {
-  for (Fd& link : links_) detacher_.add(std::move(link));
+  if (link_) detacher_.add(std::move(link_));
+  for (auto& [cpu, timer] : timers_) {
+    if (timer) detacher_.add(std::move(timer));
+  }
 }
 
 uint64_t Program::take_misses() {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+
+#include "sessiond/kernel/backend/backend.h"
 #include "sessiond/kernel/bpf/detacher.h"
 #include "sessiond/kernel/bpf/loader.h"
 
@@ -26,8 +29,7 @@ class Program {
   enum class Sleeps { never, maybe };
 
   // `body` writes all of the program but its return.
-  Program(Detacher& detacher, const kernel::Hook& hook, const Body& body,
-          Sleeps sleeps = Sleeps::never);
+  Program(Detacher& detacher, kernel::Hook hook, const Body& body, Sleeps sleeps = Sleeps::never);
   Program(Program&&) noexcept = default;
   ~Program();
 
@@ -38,13 +40,25 @@ class Program {
   // since the last call.
   uint64_t take_misses();
 
+  // A timer's perf event ends with its CPU.
+  void add_cpu(uint32_t cpu);
+
+  // As for an Attachment. A user-space probe is in no process until it has targets.
+  void add_targets(const kernel::ProbeTargets& targets, kernel::ProbePlacement placement);
+  void settle_targets() { targets_ = std::exchange(added_targets_, {}); }
+
  private:
-  void attach(const kernel::Hook& hook);
+  void attach();
+  [[nodiscard]] Fd attach_perf_event(pid_t thread, int cpu) const;
 
   Detacher& detacher_;
+  kernel::Hook hook_;
   ProgramKind kind_;
   Fd program_;
-  std::vector<Fd> links_;
+  Fd link_;
+  std::map<uint32_t, Fd> timers_;  // by CPU
+  std::vector<Fd> targets_;
+  std::vector<Fd> added_targets_;
   uint64_t misses_taken_ = 0;
 };
 

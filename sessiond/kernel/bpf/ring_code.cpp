@@ -35,10 +35,40 @@ RingCode::RingCode(Generator& code, const Rings& rings)
 void RingCode::enter(Label if_inactive) {
   code_.call(BPF_FUNC_get_smp_processor_id);
   code_.store(4, cpu_, r0);
-  code_.look_up(rings_.data.get(), cpu_, if_inactive);
+  if (rings_.may_have_late_cpus()) {
+    const Label is_early = code_.new_label();
+    code_.jump_if(r0, BPF_JLT, rings_.geometry.cpu_count, is_early);
+    code_.move(r0, 0);
+    code_.place(is_early);
+    code_.store(4, attempts_, r0);
+  }
+  code_.look_up(rings_.data.get(), rings_.may_have_late_cpus() ? attempts_ : cpu_, if_inactive);
   code_.move(ring, r0);
   code_.load(4, r0, {ring, offsetof(tracer_kernel_control, active)});
   code_.jump_if(r0, BPF_JEQ, 0, if_inactive);
+}
+
+void RingCode::find_late_ring(Label if_none) {
+  if (!rings_.early) return;
+  const Label none = code_.new_label();
+  const Label found = code_.new_label();
+  code_.load(4, r0, cpu_);
+  code_.jump_if(r0, BPF_JLT, rings_.geometry.cpu_count, found);
+  code_.look_up(rings_.late.get(), cpu_, none);
+  code_.move(r1, r0);
+  code_.store(4, attempts_, 0);
+  code_.address_of(r2, attempts_);
+  code_.call(BPF_FUNC_map_lookup_elem);
+  code_.jump_if(r0, BPF_JEQ, 0, none);
+  code_.move(ring, r0);
+  code_.jump(found);
+
+  code_.place(none);
+  code_.look_up(rings_.early->fd(), cpu_, if_none);
+  code_.move(r1, 1);
+  code_.atomic(BPF_ADD, {r0}, r1);
+  code_.jump(if_none);
+  code_.place(found);
 }
 
 void RingCode::count_loss(bool oversized) {
@@ -52,6 +82,7 @@ void RingCode::reserve(uint32_t room, Label if_lost) {
   const Label claimed = code_.new_label();
   const Label fits = code_.new_label();
   const uint32_t limit = tracer::ring::event_size_limit(subbuffer_size_);
+  find_late_ring(if_lost);
   if (room > limit) {
     code_.load(8, r1, size);
     code_.jump_if(r1, BPF_JLE, limit, fits);
@@ -236,6 +267,7 @@ void RingCode::take_scratch(Label if_lost) {
   code_.move(cursor, 0);
   code_.place(retry);
   code_.load(4, r1, cpu_);
+  if (rings_.may_have_late_cpus()) code_.apply(BPF_MOD, r1, rings_.scratch_cpus);
   code_.apply(BPF_MUL, r1, Rings::scratch_count);
   code_.apply(BPF_ADD, r1, cursor);
   code_.store(4, attempts_, r1);

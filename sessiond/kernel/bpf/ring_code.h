@@ -15,7 +15,8 @@ class RingCode {
  public:
   RingCode(Generator& code, const Rings& rings);
 
-  // Sets `ring` to this CPU's, unless that is inactive.
+  // Sets `ring` to this CPU's, unless that is inactive. For a late CPU the first ring stands in
+  // until reserve(), so that the verifier checks the filter only once.
   void enter(Label if_inactive);
 
   // The body's size and the event's id are in these slots. The size is at most `room`. On success
@@ -33,6 +34,7 @@ class RingCode {
   const Address id;
 
  private:
+  void find_late_ring(Label if_none);
   void claim(Label if_full);
   void plan_new_subbuffer(Label if_full);
   void open_subbuffer();

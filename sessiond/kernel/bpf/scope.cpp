@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 
 #include "lib/base/error.h"
+#include "sessiond/kernel/system/requirements.h"
 #include "sessiond/kernel/system/task_fields.h"
 
 namespace tracer::sessiond::bpf {
@@ -48,15 +49,20 @@ void Scope::find_thread_byte(Generator& code, int array) const {
   point_at_byte(code, array);
 }
 
-// Every new thread's byte is written, so an id that is used again needs no clean-up at exit.
+// Every new thread's byte is written, so an id that is used again needs no clean-up at exit. The
+// workers of io_uring and vhost are born without sched_process_fork.
 void Scope::follow_command(const kernel::Btf& btf, Detacher& detacher) {
-  programs_.emplace_back(detacher, btf.raw_tracepoint("sched_process_fork"), [&](Generator& code) {
-    find_thread_byte(code, threads_.fd());
-    code.load(1, cursor, {r1});
-    code.evaluate(of_task(tid_, Expression::context(8)));
-    point_at_byte(code, threads_.fd());
-    code.store(1, {r1}, cursor);
-  });
+  // Where the first may be skipped, the second, which nothing can preempt, still comes in time.
+  for (const char* birth : {"task_newtask", "sched_wakeup_new"}) {
+    programs_.emplace_back(detacher, btf.raw_tracepoint(birth), [&](Generator& code) {
+      find_thread_byte(code, threads_.fd());
+      code.load(1, cursor, {r1});
+      code.evaluate(of_task(tid_, Expression::context(0)));
+      point_at_byte(code, threads_.fd());
+      code.store(1, {r1}, cursor);
+    });
+    if (!kernel::preempts_tracepoints()) break;
+  }
 
   const tracer_follow command = kernel::identify(command_);
   const auto is = [&](const char* attribute, int64_t value) {
@@ -65,7 +71,7 @@ void Scope::follow_command(const kernel::Btf& btf, Detacher& detacher) {
                            Expression::constant(value)});
   };
   // A thread that calls exec takes its leader's id, and the leader's byte is already right.
-  programs_.emplace_back(detacher, btf.raw_tracepoint("sched_process_exec"), [&](Generator& code) {
+  const Body on_exec = [&](Generator& code) {
     const Label other = code.new_label();
     code.evaluate(
         Expression::of(Kind::bit_and, {is("vpid", command.vpid), is("pid_ns", command.pid_ns)}));
@@ -73,7 +79,10 @@ void Scope::follow_command(const kernel::Btf& btf, Detacher& detacher) {
     find_thread_byte(code, threads_.fd());
     code.store(1, {r1}, followed);
     code.place(other);
-  });
+  };
+  // A task that is preempted in one copy does not keep the command out of the other.
+  for (int copies = kernel::preempts_tracepoints() ? 2 : 1; copies > 0; --copies)
+    programs_.emplace_back(detacher, btf.raw_tracepoint("sched_process_exec"), on_exec);
 }
 
 bool Scope::follows(uint64_t tid) const {

@@ -31,6 +31,7 @@ SyscallCode::SyscallCode(Generator& code, const kernel::Btf& btf, const SyscallP
       successor_(successor),
       rings_(code, parts.rings),
       record_(code, rings_, parts.contexts),
+      registers_(parts.is_classic ? Expression{Kind::user_registers} : Expression::context(0)),
       is_compat_(Expression::of(Kind::bit_and, {btf.member(Expression::current_task(),
                                                            "task_struct", "thread_info.status"),
                                                 Expression::constant(in_compat_call)})),
@@ -44,8 +45,11 @@ SyscallCode::SyscallCode(Generator& code, const kernel::Btf& btf, const SyscallP
 }
 
 Expression SyscallCode::saved_register(const char* name) const {
-  return btf_.member(Expression::context(0), "pt_regs", name);
+  return btf_.member(registers_, "pt_regs", name);
 }
+
+// At the entry, the number lies at 8 either way.
+Expression SyscallCode::result() const { return Expression::context(parts_.is_classic ? 16 : 8); }
 
 Expression SyscallCode::argument(int index) const {
   return Expression::of(Kind::select, {is_compat_, saved_register(compat_registers[index]),
@@ -56,7 +60,7 @@ Expression SyscallCode::argument(int index) const {
 // to the new stack, just after the environment.
 Expression SyscallCode::first_argument_at_exit() const {
   const Expression is_other_exit =
-      is_compat_ | Expression::context(8) | (saved_register("orig_ax") - execve_number);
+      is_compat_ | result() | (saved_register("orig_ax") - execve_number);
   return choose(is_other_exit, argument(0),
                 btf_.member(Expression::current_task(), "task_struct", "mm->env_end"));
 }
@@ -65,7 +69,7 @@ SyscallVerdicts::Call SyscallCode::describe_call(const Expression& number) const
   SyscallVerdicts::Call call{row_number_, duration_, {}, done_, busy_};
   for (int index = 0; index < max_arguments; ++index)
     call.fields.push_back({argument(index), {}, From::user});
-  call.fields.insert(call.fields.end(), {{number}, {Expression::context(8)}});
+  call.fields.insert(call.fields.end(), {{number}, {result()}});
   return call;
 }
 
@@ -228,7 +232,7 @@ void SyscallCode::write_timed(const SyscallVerdicts::Call& call) {
   record_.settle();
   code_.place(named);
   append_arguments(false);
-  record_.append(std::array{scalar(Expression::context(8))});
+  record_.append(std::array{scalar(result())});
   record_.settle();
   code_.load(8, r0, duration_);
   code_.store(8, {cursor}, r0);
@@ -241,7 +245,6 @@ void SyscallCode::on_exit(uint32_t path_id) {
   const Label unnamed = code_.new_label();
   const Label paths_written = code_.new_label();
   const Expression number = saved_register("orig_ax");
-  const Expression result = Expression::context(8);
   const Label timed = code_.new_label();
   SyscallVerdicts::Call call = describe_call(number);
   call.fields.front().value = first_argument_at_exit();
@@ -258,10 +261,10 @@ void SyscallCode::on_exit(uint32_t path_id) {
   code_.store(8, rings_.id, r0);
   load_row(r0, offsetof(SyscallRow, kind));
   code_.jump_if(r0, BPF_JEQ, TRACER_SYSCALL_UNNAMED, unnamed);
-  record_.write(std::array{scalar(result)});
+  record_.write(std::array{scalar(result())});
   code_.jump(done_);
   code_.place(unnamed);
-  record_.write(std::array{scalar(number), scalar(result)});
+  record_.write(std::array{scalar(number), scalar(result())});
   code_.jump(done_);
   code_.place(timed);
   write_timed(call);
@@ -292,6 +295,7 @@ void SyscallCode::write_late_paths(uint32_t path_id) {
 }
 
 void SyscallCode::touch_strings() {
+  registers_ = Expression::context(0);  // only a raw tracepoint's program may sleep
   find_row(Expression::context(8));
   require_recording();
   for (int index = 0; index < max_arguments; ++index) {

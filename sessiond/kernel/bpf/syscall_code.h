@@ -19,6 +19,7 @@ struct SyscallParts {
   // A thread's byte has a bit for each path that its entry event could not read, until the exit.
   Fd faults;
   SyscallVerdicts verdicts;
+  bool is_classic = false;  // the programs get the tracepoints' records, and not their arguments
 };
 
 // The bodies of the programs on sys_enter and sys_exit.
@@ -45,6 +46,7 @@ class SyscallCode {
   void write_timed(const SyscallVerdicts::Call& call);
   void write_late_paths(uint32_t path_id);
   [[nodiscard]] SyscallVerdicts::Call describe_call(const Expression& number) const;
+  [[nodiscard]] Expression result() const;
   [[nodiscard]] Expression first_argument_at_exit() const;
   [[nodiscard]] Expression argument(int index) const;
   [[nodiscard]] Expression saved_register(const char* name) const;
@@ -55,6 +57,7 @@ class SyscallCode {
   const Successor* successor_;
   RingCode rings_;
   RecordCode record_;
+  Expression registers_;
   Expression is_compat_;
   Label done_;
   Label busy_;

@@ -4,6 +4,8 @@
 
 #include "lib/base/error.h"
 #include "sessiond/kernel/system/btf.h"
+#include "sessiond/kernel/system/requirements.h"
+#include "sessiond/kernel/system/tracefs.h"
 
 namespace tracer::sessiond::bpf {
 namespace {
@@ -30,7 +32,8 @@ Syscalls::Syscalls(const Rings& rings, const Scope& scope, Fields contexts, Deta
              contexts,
              {"tracer_syscalls", sizeof(SyscallRow), 2 * rows_per_table},
              create_array("tracer_faults", thread_id_limit, 1),
-             SyscallVerdicts(texts)} {}
+             SyscallVerdicts(texts),
+             kernel::preempts_tracepoints() && kernel::may_open_perf_events()} {}
 
 // The programs stay attached for a moment longer.
 Syscalls::~Syscalls() {
@@ -52,9 +55,7 @@ void Syscalls::select(const kernel::Btf& btf, const std::vector<SyscallRow>& row
   if (!is_attached) {
     // Programs run in the order in which they were attached.
     if (std::ranges::any_of(selection.calls, needs_paths_at_entry)) attach_toucher(btf);
-    Program first(detacher_, btf.raw_tracepoint("sys_enter"), entry);
-    exit_.emplace(detacher_, btf.raw_tracepoint("sys_exit"), exit);
-    entry_.emplace(std::move(first));
+    attach(btf, entry, exit);
   } else if (has_verdicts) {
     // The exit first, so that it clears every start time that the new entry notes.
     const Fd new_entry = entry_->load_alike(entry);
@@ -64,6 +65,19 @@ void Syscalls::select(const kernel::Btf& btf, const std::vector<SyscallRow>& row
   for (size_t index = 0; index < rows.size(); ++index) {
     publish(parts_.table.at<SyscallRow>(index * sizeof(SyscallRow)), rows[index]);
   }
+}
+
+// A classic tracepoint's program is slower, but it runs with preemption off.
+void Syscalls::attach(const kernel::Btf& btf, const Body& entry, const Body& exit) {
+  const auto hook = [&](const char* name) -> kernel::Hook {
+    if (!parts_.is_classic) return btf.raw_tracepoint(name);
+    const auto format = kernel::Tracefs().format({"raw_syscalls", name});
+    if (!format) fail("this kernel has no tracepoint {}", name);
+    return kernel::Tracepoint{name, format->id};
+  };
+  Program first(detacher_, hook("sys_enter"), entry);
+  exit_.emplace(detacher_, hook("sys_exit"), exit);
+  entry_.emplace(std::move(first));
 }
 
 void Syscalls::attach_toucher(const kernel::Btf& btf) try {

@@ -19,6 +19,7 @@ class Syscalls {
   uint64_t take_misses();
 
  private:
+  void attach(const kernel::Btf& btf, const Body& entry, const Body& exit);
   void attach_toucher(const kernel::Btf& btf);
 
   Detacher& detacher_;

@@ -5,6 +5,7 @@
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "sessiond/kernel/catalog/fast_path.h"
+#include "sessiond/kernel/catalog/lttng_synonyms.h"
 #include "sessiond/kernel/catalog/record_fields.h"
 #include "sessiond/kernel/catalog/syscall_table.h"
 #include "sessiond/kernel/system/module_device.h"
@@ -30,6 +31,11 @@ const std::vector<TracepointName>& Catalog::tracepoint_names() const {
     std::string name = fast_path != nullptr ? fast_path->name : entry.name;
     if (!taken.insert(name).second) name = fmt::format("{}_{}", entry.system, entry.name);
     names.push_back({name, name == entry.name ? "" : entry.name, entry.system});
+    if (name != entry.name) continue;
+    if (const std::string synonym = lttng_synonym(entry); !synonym.empty()) {
+      names.back().synonym = synonym;
+      names.push_back({synonym, entry.name, entry.system, "", true});
+    }
   }
   for (const Event& event : kmod::declared_events()) {
     if (taken.insert(event.schema.name).second) names.push_back({event.schema.name, "", ""});
@@ -52,6 +58,7 @@ std::vector<Event> Catalog::describe_tracepoint(const TracepointName& name) cons
       fast_path != nullptr && fast_path->name == name.name) {
     if (auto raw = fast_path->from_parameters(*btf_)) variants.push_back(std::move(*raw));
     recorded = fast_path->from_record(*btf_, *format);
+    if (recorded && !variants.empty()) variants[0].is_preemptible = fast_path->is_preemptible;
   }
   variants.push_back(recorded
                          ? std::move(*recorded)

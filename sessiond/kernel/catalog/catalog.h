@@ -21,6 +21,10 @@ struct TracepointName {
   std::string name;         // in the trace: LTTng's for the events that it shares with us
   std::string alias;        // the kernel's, where it differs
   std::string system = {};  // its folder in tracefs
+  // Most of LTTng's names are synonyms. The event is in the catalog under each name, and keeps the
+  // kernel's unless a rule asks for LTTng's.
+  std::string synonym = {};
+  bool is_synonym = false;
 };
 
 // What the running kernel can record. It holds the kernel's type information, which is megabytes,

@@ -46,6 +46,7 @@ struct FastPath {
   std::string prototype = {};
   std::vector<FastField> fields = {};  // if empty, those of the record
   std::string subject = {};            // the parameter that is the task that the event is about
+  bool is_preemptible = false;         // it fires, about the current task, with preemption on
 
   // Each gives nothing where this kernel lacks something that the fields need.
   [[nodiscard]] std::optional<Event> from_parameters(const Btf& btf) const;

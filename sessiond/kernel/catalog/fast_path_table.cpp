@@ -192,6 +192,10 @@ Table make_table() {
                                add_block, add_memory, add_network, add_kvm}) {
     add_group(table);
   }
+  for (const char* name : {"sched_process_exec", "sched_process_exit", "sched_process_wait",
+                           "mm_filemap_add_to_page_cache", "timer_init", "hrtimer_setup"}) {
+    table.at(name).is_preemptible = true;
+  }
   return table;
 }
 

@@ -54,6 +54,12 @@ bool places_probe(const RuleSpec& rule) {
 bool selects(const RuleSpec& rule, const TracepointName& tracepoint) {
   // These two would repeat every system call, so a wildcard alone does not mean them.
   const bool is_raw_syscall = tracepoint.name == "sys_enter" || tracepoint.name == "sys_exit";
+  const auto names_synonym = [&](const std::string& pattern) {
+    return !tracepoint.synonym.empty() && glob_matches(pattern, tracepoint.synonym);
+  };
+  if ((tracepoint.is_synonym && glob_matches(rule.pattern, tracepoint.alias)) ||
+      std::ranges::any_of(rule.exclusions, names_synonym))
+    return false;
   return rule.kind == RuleKind::tracepoint && matches(rule, tracepoint) &&
          !(is_raw_syscall && rule.pattern.starts_with('*'));
 }

@@ -6,6 +6,7 @@
 
 #include "lib/base/error.h"
 #include "lib/ctf/write/metadata_writer.h"
+#include "lib/ring/ring_file.h"
 #include "sessiond/config/channel_options.h"
 #include "sessiond/kernel/backend/perf_attributes.h"
 #include "sessiond/kernel/backend/syscall_rows.h"
@@ -17,9 +18,8 @@ namespace {
 
 // By enum tracer_task_value.
 constexpr std::array<std::string_view, TRACER_TASK_VALUES> context_fields{
-    "pid",           "vpid", "uid",    "gid",      "cgroup_id",
-    "tid",           "vtid", "pid_ns", "procname", "callstack_kernel",
-    "callstack_user"};
+    "pid", "vpid", "uid",    "gid",      "cgroup_id",        "vuid",          "vgid",
+    "tid", "vtid", "pid_ns", "procname", "callstack_kernel", "callstack_user"};
 
 class Hooks final : public kernel::Attachment {
  public:
@@ -29,6 +29,7 @@ class Hooks final : public kernel::Attachment {
   ~Hooks() override { to_each(TRACER_DETACH); }
 
   void add(const Schema& schema, const kernel::Site& site, uint32_t id) {
+    if (std::holds_alternative<kernel::Uprobe>(site.hook)) user_probe_ = schema;
     const std::vector<tracer_step> steps = compile_recipe(schema, site);
     const ring::RecordShape shape = ctf::shape_of(id, {}, schema);
     tracer_attach request{};
@@ -68,6 +69,14 @@ class Hooks final : public kernel::Attachment {
     }
   }
 
+  // The kernel asks which processes want a breakpoint only when a probe comes to its place, or
+  // leaves. So a twin that is never enabled does both.
+  void settle_targets() override {
+    if (!user_probe_ || std::exchange(is_new_, false)) return;
+    Hooks twin(channel_, texts_);
+    for (const kernel::Site& site : sites_) twin.add(*user_probe_, site, 0);
+  }
+
  private:
   void to_each(unsigned long command) const {
     for (const unsigned long handle : handles_) ioctl(channel_, command, handle);
@@ -77,13 +86,17 @@ class Hooks final : public kernel::Attachment {
   bpf::TextBuffers& texts_;
   std::vector<uint32_t> handles_;
   std::vector<kernel::Site> sites_;  // one for each handle
+  std::optional<Schema> user_probe_;
+  bool is_new_ = true;
 };
 
 class ModuleChannel final : public kernel::BackendChannel {
  public:
   explicit ModuleChannel(Fd channel) : channel_(std::move(channel)) {}
 
-  [[nodiscard]] std::vector<int> descriptors() const override { return {channel_.get()}; }
+  [[nodiscard]] kernel::RingFiles rings() const override {
+    return {{channel_.get()}, 0, ring::possible_cpus()};
+  }
 
   std::unique_ptr<kernel::Attachment> attach(const kernel::Event& event, uint32_t id,
                                              const kernel::EventFilter* filter) override {
@@ -110,8 +123,9 @@ class ModuleChannel final : public kernel::BackendChannel {
   }
 
   // The module has already counted these as lost.
-  uint64_t settle_skipped(bool /*forget*/) override {
-    return std::max(ioctl(channel_.get(), TRACER_TAKE_TOO_DEEP), 0);
+  Totals take_skipped(bool /*is_stopped*/) override {
+    const uint64_t count = std::max(ioctl(channel_.get(), TRACER_TAKE_TOO_DEEP), 0);
+    return {.skipped_events = count};
   }
 
  private:
@@ -157,6 +171,10 @@ class ModuleBackend final : public kernel::Backend {
     request.values = reinterpret_cast<uintptr_t>(values.data());
     if (ioctl(session_.get(), TRACER_SET_TRACKERS, &request) != 0)
       fail_errno("the module cannot track those processes");
+  }
+
+  [[nodiscard]] kernel::ProbePlacement probe_placement() const override {
+    return kernel::ProbePlacement::by_kernel;
   }
 
   [[nodiscard]] bool follows(uint64_t tid) const override {

@@ -19,6 +19,8 @@ struct Expression {
     context,          // `size` bytes at offset `number` of the hook's context, aligned to `size`
     context_address,  // the address of that offset
     current_task,     // the address of its task_struct
+    user_registers,   // the address of the current task's saved pt_regs; only for eBPF
+    inner_id,         // operand 1 through the 5 uid_gid_extents at operand 0; only for eBPF
     load,             // `size` bytes of kernel memory at operand 0 plus `number`; 0 on a fault
     load_user,        // the same from the current process's memory
     narrow,           // the low `size` bytes of operand 0
@@ -107,7 +109,9 @@ struct Uprobe {
   std::string path;
   uint64_t offset = 0;            // in the file
   uint64_t semaphore_offset = 0;  // in the file; 0 for none
+  // Replaces the return address, which must be on top of the stack here, and fires at that return.
   bool on_return = false;
+  uint32_t id = 0;  // of its event in tracefs, if the back end has defined one
 };
 
 struct Timer {
@@ -127,7 +131,9 @@ struct Site {
 
 struct Event {
   Schema schema;
-  std::vector<Site> sites;  // a USDT probe may have several
+  std::vector<Site> sites;  // a user-space probe may have several
+  // It fires where the task can be preempted, and the next variant gives the same from a record.
+  bool is_preemptible = false;
 };
 
 }  // namespace tracer::sessiond::kernel

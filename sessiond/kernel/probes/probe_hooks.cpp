@@ -103,7 +103,7 @@ Kprobe find_kernel_location(std::string_view location) {
   return probe;
 }
 
-std::vector<Uprobe> find_user_function(const ElfFile& file, std::string_view function) {
+std::vector<Symbol> find_user_function(const ElfFile& file, std::string_view function) {
   const size_t mark = function.find('@');
   const std::string_view name = function.substr(0, mark);
   const std::string_view version =
@@ -117,18 +117,16 @@ std::vector<Uprobe> find_user_function(const ElfFile& file, std::string_view fun
   if (!std::ranges::all_of(matches, &Symbol::is_superseded)) {
     std::erase_if(matches, [](const Symbol& symbol) { return symbol.is_superseded; });
   }
-  std::vector<Uprobe> probes;
+  std::vector<Symbol> functions;
   std::set<uint64_t> seen;
   for (const Symbol& symbol : matches) {
     if (symbol.kind == Symbol::Kind::indirect_function) {
       fail("{} in {} is an IFUNC, which only picks an implementation at load time; probe that one",
            in_quotes(function), in_quotes(file.path()));
     }
-    if (seen.insert(symbol.address).second) {
-      probes.push_back({file.path(), file.offset_of(symbol.address)});
-    }
+    if (seen.insert(symbol.address).second) functions.push_back(symbol);
   }
-  return probes;
+  return functions;
 }
 
 }  // namespace tracer::sessiond::kernel

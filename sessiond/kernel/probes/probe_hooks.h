@@ -11,6 +11,6 @@ namespace tracer::sessiond::kernel {
 Kprobe find_kernel_location(std::string_view location);
 
 // `function` is NAME or NAME@VERSION. Static functions may share a name, so there may be several.
-std::vector<Uprobe> find_user_function(const ElfFile& file, std::string_view function);
+std::vector<ElfFile::Symbol> find_user_function(const ElfFile& file, std::string_view function);
 
 }  // namespace tracer::sessiond::kernel

@@ -1,8 +1,7 @@
 #include "sessiond/kernel/probes/probes.h"
 
-#include <unistd.h>
-
 #include <algorithm>
+#include <set>
 
 #include "lib/base/error.h"
 #include "lib/base/file.h"
@@ -10,9 +9,11 @@
 #include "lib/protocol/sampling.h"
 #include "lib/protocol/user_location.h"
 #include "sessiond/kernel/model/arithmetic.h"
+#include "sessiond/kernel/probes/function_exits.h"
 #include "sessiond/kernel/probes/probe_hooks.h"
 #include "sessiond/kernel/probes/registers.h"
 #include "sessiond/kernel/probes/usdt.h"
+#include "sessiond/kernel/system/requirements.h"
 #include "sessiond/kernel/system/task_fields.h"
 
 namespace tracer::sessiond::kernel {
@@ -53,37 +54,78 @@ void read_as_text(const RuleSpec& rule, Source::From from, Event& event) {
   }
 }
 
-template <typename Probe>
-std::vector<Event> describe_calls(const RuleSpec& rule, std::vector<Probe> probes) {
-  constexpr bool in_kernel = std::is_same_v<Probe, Kprobe>;
-  const bool with_return =
-      rule.kind == RuleKind::function || rule.kind == RuleKind::userspace_function;
-  // A kprobe sees the address that follows its one-byte breakpoint.
-  std::vector<FieldAndSource> fields = {in_kernel ? ip_field(instruction_pointer() - 1)
-                                                  : ip_field()};
+std::vector<FieldAndSource> entry_fields(Expression ip, bool is_go = false) {
+  std::vector<FieldAndSource> fields = {ip_field(std::move(ip))};
   for (uint32_t number = 1; number <= register_argument_count; ++number) {
     fields.push_back(
-        {{fmt::format("arg{}", number), TRACER_TYPE_HEX}, {function_argument(number)}});
+        {{fmt::format("arg{}", number), TRACER_TYPE_HEX}, {function_argument(number, is_go)}});
   }
-  Event entry = make_event(rule.pattern + (with_return ? "_entry" : ""), probes, fields);
-  read_as_text(rule, in_kernel ? Source::From::either : Source::From::user, entry);
-  if (!with_return) return {std::move(entry)};
+  return fields;
+}
 
-  for (Probe& probe : probes) probe.on_return = true;
-  return {std::move(entry), make_event(rule.pattern + "_return", probes,
-                                       {ip_field(), {{"ret", TRACER_TYPE_I64}, {return_value()}}})};
+std::vector<FieldAndSource> return_fields(Expression ip = instruction_pointer()) {
+  return {ip_field(std::move(ip)), {{"ret", TRACER_TYPE_I64}, {return_value()}}};
 }
 
 std::vector<Event> describe_kernel_probe(const RuleSpec& rule) {
-  const Kprobe probe = find_kernel_location(rule.location);
+  Kprobe probe = find_kernel_location(rule.location);
   if (rule.kind == RuleKind::function && !probe.symbol.empty() && probe.offset != 0) {
     fail_usage("--function takes the start of a function; use --probe for {}",
                in_quotes(rule.location));
   }
-  return describe_calls(rule, std::vector{probe});
+  const bool with_return = rule.kind == RuleKind::function;
+  // A kprobe sees the address that follows its one-byte breakpoint.
+  Event entry = make_event(rule.pattern + (with_return ? "_entry" : ""), std::vector{probe},
+                           entry_fields(instruction_pointer() - 1));
+  read_as_text(rule, Source::From::either, entry);
+  if (!with_return) return {entry};
+  probe.on_return = true;
+  return {entry, make_event(rule.pattern + "_return", std::vector{probe}, return_fields())};
 }
 
-std::vector<Event> describe_user_probe(const RuleSpec& rule, const Credentials& user) {
+// The kernel's return probe replaces the return address, which ends a program that unwinds or moves
+// its stack meanwhile. So it is used only for what a probe on a return instruction cannot see.
+Event describe_returns(const RuleSpec& rule, const ElfFile& file,
+                       const std::vector<ElfFile::Symbol>& functions,
+                       std::vector<std::string>& warnings) {
+  std::set<uint64_t> returns;
+  std::set<uint64_t> replacing;
+  for (const ElfFile::Symbol& function : functions) {
+    const FunctionExits exits = find_exits(file, function);
+    returns.insert(exits.returns.begin(), exits.returns.end());
+    replacing.insert(exits.tail_calls.begin(), exits.tail_calls.end());
+    if (!exits.obstacle.empty()) replacing.insert(function.address);
+    if (exits.obstacle.empty() && exits.tail_calls.empty()) continue;
+    const std::string reason =
+        fmt::format("{} needs a return probe, since {}", in_quotes(function.name),
+                    exits.obstacle.empty()
+                        ? fmt::format("it may end in the tail call at {:#x}", exits.tail_calls[0])
+                        : exits.obstacle);
+    if (is_go_function(file, function))
+      fail("{}, and that would crash a Go program; use --userspace-probe", reason);
+    warnings.push_back(fmt::format(
+        "{}. The program will die if it throws or switches stacks inside {}; --userspace-probe is "
+        "safe",
+        reason, exits.obstacle.empty() ? "that call" : "this function"));
+  }
+  if (returns.empty() && replacing.empty())
+    warnings.push_back(fmt::format("{} never returns", in_quotes(functions[0].name)));
+  const auto probes_at = [&](const std::set<uint64_t>& addresses, bool on_return) {
+    std::vector<Uprobe> probes;
+    probes.reserve(addresses.size());
+    for (const uint64_t address : addresses)
+      probes.push_back({file.path(), file.offset_of(address), 0, on_return});
+    return probes;
+  };
+  Event event = make_event(rule.pattern + "_return", probes_at(returns, false),
+                           return_fields(return_address()));
+  std::ranges::move(make_event("", probes_at(replacing, true), return_fields()).sites,
+                    std::back_inserter(event.sites));
+  return event;
+}
+
+std::vector<Event> describe_user_probe(const RuleSpec& rule, const Credentials& user,
+                                       std::vector<std::string>& warnings) {
   const UserLocation location = UserLocation::parse(rule.location);
   const bool with_return = rule.kind == RuleKind::userspace_function;
   if (location.is_usdt && with_return) {
@@ -91,20 +133,24 @@ std::vector<Event> describe_user_probe(const RuleSpec& rule, const Credentials& 
                in_quotes(rule.location));
   }
   if (!location.path.starts_with('/')) fail_usage("{} is not absolute", in_quotes(location.path));
-  if (access("/sys/bus/event_source/devices/uprobe", F_OK) != 0) {
-    fail("this kernel has no uprobes; use a kernel with CONFIG_UPROBE_EVENTS");
-  }
+  check_user_probe_requirements();
   const ElfFile file(location.path, user);
   if (location.is_usdt) {
     Event event = describe_usdt(file, location.name, rule.pattern);
     read_as_text(rule, Source::From::user, event);
     return {std::move(event)};
   }
-  if (with_return && file.section_address(".go.buildinfo")) {
-    fail("{} is a Go program, which a return probe would crash; use --userspace-probe",
-         in_quotes(location.path));
-  }
-  return describe_calls(rule, find_user_function(file, location.name));
+  const std::vector<ElfFile::Symbol> functions = find_user_function(file, location.name);
+  std::vector<Uprobe> entries;
+  entries.reserve(functions.size());
+  for (const ElfFile::Symbol& function : functions)
+    entries.push_back({file.path(), file.offset_of(find_entry(file, function))});
+  Event entry = make_event(rule.pattern + (with_return ? "_entry" : ""), entries,
+                           entry_fields(instruction_pointer(), is_go_function(file, functions[0])));
+  read_as_text(rule, Source::From::user, entry);
+  if (!with_return) return {entry};
+  // An empty function has both on one instruction, where the probe that came last runs first.
+  return {describe_returns(rule, file, functions, warnings), entry};
 }
 
 Event describe_sampling(const Btf& btf, const RuleSpec& rule) {
@@ -126,14 +172,15 @@ Event describe_sampling(const Btf& btf, const RuleSpec& rule) {
 
 }  // namespace
 
-std::vector<Event> describe_probe(const Btf& btf, const RuleSpec& rule, const Credentials& user) {
+std::vector<Event> describe_probe(const Btf& btf, const RuleSpec& rule, const Credentials& user,
+                                  std::vector<std::string>& warnings) {
   switch (rule.kind) {
     case RuleKind::probe:
     case RuleKind::function:
       return describe_kernel_probe(rule);
     case RuleKind::userspace_probe:
     case RuleKind::userspace_function:
-      return describe_user_probe(rule, user);
+      return describe_user_probe(rule, user, warnings);
     case RuleKind::sample:
       return {describe_sampling(btf, rule)};
     default:

@@ -35,6 +35,8 @@ constexpr std::array<Register, 16> registers = {{
 constexpr int64_t ax_slot = 10;
 constexpr int64_t ip_slot = 16;
 constexpr std::array<int64_t, register_argument_count> argument_slots = {14, 13, 12, 11, 9, 8};
+constexpr std::array<int64_t, register_argument_count> go_argument_slots = {10, 5, 11, 14, 13, 9};
+constexpr int64_t sp_slot = 19;
 
 Expression saved(int64_t slot) { return Expression::context(slot * 8); }
 
@@ -57,6 +59,10 @@ std::optional<Expression> register_value(std::string_view name) {
 
 Expression instruction_pointer() { return saved(ip_slot); }
 Expression return_value() { return saved(ax_slot); }
-Expression function_argument(uint32_t number) { return saved(argument_slots.at(number - 1)); }
+Expression return_address() { return {Expression::Kind::load_user, 0, 8, false, {saved(sp_slot)}}; }
+
+Expression function_argument(uint32_t number, bool is_go) {
+  return saved((is_go ? go_argument_slots : argument_slots).at(number - 1));
+}
 
 }  // namespace tracer::sessiond::kernel

@@ -16,6 +16,8 @@ std::optional<Expression> register_value(std::string_view name);
 Expression instruction_pointer();
 Expression return_value();
 // At a function's first instruction. They count from 1.
-Expression function_argument(uint32_t number);
+Expression function_argument(uint32_t number, bool is_go = false);
+// At a return instruction.
+Expression return_address();
 
 }  // namespace tracer::sessiond::kernel

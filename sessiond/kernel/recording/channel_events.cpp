@@ -4,6 +4,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "lib/base/time.h"
 #include "sessiond/kernel/catalog/selection.h"
 #include "sessiond/kernel/probes/probes.h"
 #include "sessiond/kernel/rules/syscall_events.h"
@@ -49,11 +50,34 @@ ChannelEvents::ChannelEvents(Backend& backend, const Btf& btf, TraceHandle& trac
     fields.push_back(contexts.emplace_back(describe_context(btf, name)).field);
   }
   backend_ = backend.open_channel(channel.spec, std::move(contexts));
-  std::vector<SharedFd> files;
-  for (const int fd : backend_->descriptors()) files.push_back(std::make_shared<Fd>(duplicate(fd)));
-  rings_ =
-      std::make_shared<RingSet>(channel.spec, stream_class_, channel.spec.name, std::move(files));
+  add_rings(channel.spec, backend_->rings());
   trace_.declare_channel(stream_class_, std::move(fields));
+}
+
+void ChannelEvents::add_rings(const ChannelSpec& spec, const RingFiles& rings) {
+  std::vector<SharedFd> files;
+  files.reserve(rings.descriptors.size());
+  for (const int fd : rings.descriptors) files.push_back(std::make_shared<Fd>(duplicate(fd)));
+  rings_.push_back(std::make_shared<RingSet>(spec, stream_class_, spec.name, std::move(files),
+                                             rings.first_cpu, rings.cpu_count));
+}
+
+void ChannelEvents::add_cpu(uint32_t cpu) {
+  const std::optional<RingFiles> late = backend_->add_cpu(cpu);
+  if (!late) return;
+  ChannelSpec polled = rings_.front()->spec;
+  if (polled.read_timer_ns == 0) polled.read_timer_ns = 10 * millisecond;
+  add_rings(polled, *late);
+  rings_.back()->set_active(active_);
+  trace_.link()->add_rings(rings_.back());
+}
+
+void ChannelEvents::for_each_probe(const std::function<void(Attachment&)>& action) {
+  for (auto& [rule, events] : probes_) {
+    for (Hooked& event : events) {
+      if (event.attachment) action(*event.attachment);
+    }
+  }
 }
 
 bool ChannelEvents::is_up_to_date(std::span<const AppliedRule> rules) const {
@@ -117,7 +141,7 @@ void ChannelEvents::apply(const Catalog& catalog, std::span<AppliedRule> rules,
 void ChannelEvents::commit() {
   if (!std::exchange(has_committed_, true)) {
     trace_.publish_channel(stream_class_);
-    trace_.link()->add_rings(rings_);
+    trace_.link()->add_rings(rings_.front());
     if (thread_ids_) thread_ids_->enable();
   }
   if (!std::exchange(has_changes_, false)) return;
@@ -151,7 +175,8 @@ void ChannelEvents::apply_probes(const Catalog& catalog, std::span<AppliedRule> 
     try {
       std::vector<Hooked>& events = probes_[index];
       if (events.empty()) {
-        for (Event& event : describe_probe(catalog.btf(), probe, user))
+        Notes given_before;
+        for (Event& event : describe_probe(catalog.btf(), probe, user, given_before))
           events.push_back({{std::move(event)}});
       }
       for (Hooked& event : events) update(fmt::format("rule {}", index), event, rules);
@@ -174,6 +199,8 @@ void ChannelEvents::apply_tracepoints(const Catalog& catalog, std::span<AppliedR
     Hooked& hooked = entry->second;
     try {
       if (is_new) hooked.variants = catalog.describe_tracepoint(name);
+      if (is_new && hooked.variants[0].is_preemptible && backend_->avoids_preemption())
+        std::ranges::reverse(hooked.variants);
       update("tracepoint", hooked, rules);
       if (hooked.attachment) problems_.erase(name.name);
     } catch (const Error& error) {
@@ -229,11 +256,15 @@ void ChannelEvents::declare(SyscallSelection& selection) {
 // The kernel counts the runs that it skips also while nothing is being recorded.
 void ChannelEvents::set_active(bool active) {
   if (active == active_) return;
-  if (active) backend_->settle_skipped(true);
-  rings_->set_active(active);
+  if (active) backend_->take_skipped(true);
+  for (const auto& rings : rings_) rings->set_active(active);
   trace_.link()->wake();
-  if (!active) skipped_ += backend_->settle_skipped(false);
   active_ = active;
+  if (!active) trace_.link()->add_totals(stream_class_, backend_->take_skipped(true));
+}
+
+void ChannelEvents::count_skipped() {
+  if (active_) trace_.link()->add_totals(stream_class_, backend_->take_skipped(false));
 }
 
 }  // namespace tracer::sessiond::kernel

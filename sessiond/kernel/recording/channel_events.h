@@ -26,7 +26,10 @@ class ChannelEvents {
   void record_thread_ids(const Btf& btf);
 
   void set_active(bool active);
-  [[nodiscard]] uint64_t skipped() const { return skipped_; }
+  // Adds to the trace's loss the events that the kernel has skipped.
+  void count_skipped();
+  void add_cpu(uint32_t cpu);
+  void for_each_probe(const std::function<void(Attachment&)>& action);
   [[nodiscard]] const std::map<std::string, std::string>& problems() const { return problems_; }
 
  private:
@@ -47,14 +50,15 @@ class ChannelEvents {
   void apply_tracepoints(const Catalog& catalog, std::span<AppliedRule> all);
   void apply_syscalls(const Catalog& catalog, std::span<AppliedRule> all);
   void declare(SyscallSelection& selection);
+  void add_rings(const ChannelSpec& spec, const RingFiles& rings);
   const Schema* intern(const std::string& key, const Schema& schema);
 
   TraceHandle& trace_;
   uint32_t stream_class_;
   RuleFilters filters_;
   std::unique_ptr<BackendChannel> backend_;
-  std::shared_ptr<RingSet> rings_;
-  std::map<std::string, Schema> schemas_;  // an event that is enabled again keeps its id
+  std::vector<std::shared_ptr<RingSet>> rings_;  // the first, and one for each late CPU
+  std::map<std::string, Schema> schemas_;        // an event that is enabled again keeps its id
   std::vector<RuleSpec> applied_;
   std::map<size_t, std::vector<Hooked>> probes_;  // by the number of the first rule that has it
   std::map<std::string, Hooked> tracepoints_;
@@ -65,7 +69,6 @@ class ChannelEvents {
   bool has_committed_ = false;
   bool has_changes_ = false;
   bool active_ = false;
-  uint64_t skipped_ = 0;
 };
 
 }  // namespace tracer::sessiond::kernel

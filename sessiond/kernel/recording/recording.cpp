@@ -12,6 +12,7 @@
 #include "sessiond/kernel/probes/probes.h"
 #include "sessiond/kernel/rules/filter_check.h"
 #include "sessiond/kernel/system/module_device.h"
+#include "sessiond/kernel/system/proc_task.h"
 
 namespace tracer::sessiond::kernel {
 
@@ -34,13 +35,52 @@ std::unique_ptr<Backend> choose_backend(tracer::Backend wanted, const Btf& btf, 
   }
 }
 
+bool has_user_probes(const Config& config) {
+  return std::ranges::any_of(config.channels, [](const Channel& channel) {
+    return std::ranges::any_of(channel.rules, [](const Rule& rule) {
+      return rule.enabled && (rule.spec.kind == RuleKind::userspace_probe ||
+                              rule.spec.kind == RuleKind::userspace_function);
+    });
+  });
+}
+
+ProbeTargets targets_of(const Config& config, const std::vector<int32_t>& pids) {
+  ProbeTargets targets{false, config.tracker(Domain::kernel, "pid").allows_unlisted() &&
+                                  config.tracker(Domain::kernel, "vpid").allows_unlisted()};
+  for (const int32_t pid : pids) {
+    std::ranges::copy(numbered_entries(fmt::format("/proc/{}/task", pid)),
+                      std::back_inserter(targets.threads));
+  }
+  return targets;
+}
+
 }  // namespace
 
-Recording::Recording(ConsumerProcess& consumer, const TraceOrigin& origin, pid_t command)
+Recording::Recording(ConsumerProcess& consumer, const TraceOrigin& origin, pid_t command,
+                     Defer defer)
     : consumer_(consumer),
       origin_(origin),
       command_(command),
-      catalog_(std::make_unique<Catalog>()) {}
+      defer_(std::move(defer)),
+      catalog_(std::make_unique<Catalog>()),
+      hotplug_([this](uint32_t cpu) {
+        this->defer([cpu](Recording& recording, const Config& /*config*/) {
+          if (std::ranges::count(online_cpus(), cpu) == 0) return;
+          for (auto& [stream_class, events] : recording.channels_) events.add_cpu(cpu);
+          recording.code_.add_cpu(cpu);
+        });
+      }) {}
+
+void Recording::defer(std::function<void(Recording&, const Config&)> job) const {
+  defer_([job = std::move(job)](Recording& recording, const Config& config) {
+    try {
+      job(recording, config);
+    } catch (const Error& error) {
+      recording.deferred_problem_ =
+          fmt::format("events of a new CPU or process are missing: {}", error.what());
+    }
+  });
+}
 
 Recording::~Recording() { drop_catalog(); }
 
@@ -79,7 +119,7 @@ void Recording::check_new_rules(Notes& notes) {
       if (rule.is_checked) continue;
       std::vector<Event> probed;
       if (places_probe(rule.spec)) {
-        probed = describe_probe(catalog().btf(), rule.spec, origin_.owner);
+        probed = describe_probe(catalog().btf(), rule.spec, origin_.owner, notes);
       } else if (const auto reason = why_empty(catalog(), rule.spec)) {
         rule.why_empty = *reason;
         notes.push_back(
@@ -115,8 +155,59 @@ void Recording::attach(const Config& config) {
     std::vector<AppliedRule>& rules = rules_.at(channel.stream_class);
     if (!events.is_up_to_date(rules)) events.apply(catalog(), rules, origin_.owner);
   }
+  aim_probes(config);
   backend_->release_detached();
   drop_catalog();
+}
+
+void Recording::for_each_probe(const std::function<void(Attachment&)>& action) {
+  for (auto& [stream_class, events] : channels_) events.for_each_probe(action);
+}
+
+void Recording::aim_probes(const Config& config) {
+  if (!has_user_probes(config)) return;
+  const auto add = [this](const ProbeTargets& targets) {
+    for_each_probe([&](Attachment& probe) { probe.add_targets(targets); });
+  };
+  if (command_ == 0 && !config.tracks_less(Domain::kernel)) {
+    add({.is_everyone = true});
+  } else if (backend_->probe_placement() != ProbePlacement::by_kernel) {
+    // The second look finds those that were born while the first were added.
+    std::set<int32_t> added;
+    for (int look = 0; look < 2; ++look) {
+      std::vector<int32_t> pids = numbered_entries("/proc");
+      if (command_ != 0 && !has_trace_) pids = {command_};  // it has yet to start any
+      std::erase_if(
+          pids, [follows = followed_by(config)](auto pid) { return !is_followed(pid, follows); });
+      ProbeTargets targets = targets_of(config, pids);
+      std::erase_if(targets.threads, [&](int32_t thread) { return !added.insert(thread).second; });
+      add(targets);
+    }
+    room_for_targets_ = added.size() + 256;
+  }
+  for_each_probe(&Attachment::settle_targets);
+}
+
+// For the processes that do not inherit the probes from a tracked parent, or may lose them.
+MappingWatch::OnProcesses Recording::extend_probes(const Config& config) const {
+  const ProbePlacement placement = backend_->probe_placement();
+  const bool tracks_less = config.tracks_less(Domain::kernel);
+  if (placement == ProbePlacement::by_kernel ||
+      (!tracks_less && (command_ == 0 || placement == ProbePlacement::inherited)))
+    return {};
+  return [this](const std::vector<int32_t>& pids) {
+    defer([pids](Recording& recording, const Config& now) {
+      if (!recording.active_ || !has_user_probes(now)) return;
+      std::vector<int32_t> tracked = pids;
+      std::erase_if(tracked, [follows = recording.followed_by(now)](int32_t pid) {
+        return !is_followed(pid, follows);
+      });
+      const ProbeTargets targets = targets_of(now, tracked);
+      if (targets.threads.size() > recording.room_for_targets_) return recording.aim_probes(now);
+      recording.room_for_targets_ -= targets.threads.size();
+      recording.for_each_probe([&](Attachment& probe) { probe.add_targets(targets); });
+    });
+  };
 }
 
 void Recording::prepare(const Config& config, bool active, Notes& notes) {
@@ -157,7 +248,8 @@ void Recording::commit(const Config& config, bool active, Notes& notes) {
   }
   const bool was_active = std::exchange(active_, active);
   if (!active) return code_.stop();
-  const bool lacks_code = code_.watch(config, followed_by(config), *trace_, notes);
+  const bool lacks_code =
+      code_.watch(config, followed_by(config), extend_probes(config), *trace_, notes);
   // After the events have begun, so that no change falls between the two.
   if ((!was_active || lacks_code) && !origin_.tap) dump(config);
 }
@@ -169,9 +261,15 @@ Follows Recording::followed_by(const Config& config) const {
     const auto allows = [&](const char* attribute, uint64_t value) {
       return tracking.tracker(Domain::kernel, attribute).allows(value, value);
     };
+    const auto allows_inner = [&](const char* attribute, const char* map, uint64_t id) {
+      return !tracking.tracker(Domain::kernel, attribute).restricts() ||
+             allows(attribute, read_inner_id(fmt::format("/proc/{}/{}", process.pid, map), id));
+    };
     return backend_->follows(process.pid) && allows("pid", process.pid) &&
            allows("vpid", process.vpid) && allows("uid", process.uid) &&
-           allows("gid", process.gid) && allows("cgroup", process.cgroup_id);
+           allows("gid", process.gid) && allows("cgroup", process.cgroup_id) &&
+           allows_inner("vuid", "uid_map", process.uid) &&
+           allows_inner("vgid", "gid_map", process.gid);
   };
 }
 
@@ -182,9 +280,8 @@ void Recording::dump(const Config& config) {
   trace_->write_state(events);
 }
 
-uint64_t Recording::skipped(uint32_t stream_class) const {
-  const auto events = channels_.find(stream_class);
-  return events == channels_.end() ? 0 : events->second.skipped();
+void Recording::count_skipped() {
+  for (auto& [stream_class, events] : channels_) events.count_skipped();
 }
 
 std::vector<std::string> Recording::problems() const {
@@ -200,6 +297,7 @@ std::vector<std::string> Recording::problems() const {
                     names.size() == 1 ? "" : " and " + counted(names.size() - 1, "other"), reason));
   }
   if (const auto problem = code_.problem()) problems.push_back(*problem);
+  if (!deferred_problem_.empty()) problems.push_back(deferred_problem_);
   return problems;
 }
 

@@ -2,14 +2,18 @@
 
 #include "sessiond/kernel/recording/channel_events.h"
 #include "sessiond/kernel/state/code_recorder.h"
+#include "sessiond/kernel/system/cpu_hotplug.h"
 
 namespace tracer::sessiond::kernel {
 
 // The kernel side of a session. Attaching can take seconds, and only the session's worker waits.
 class Recording {
  public:
+  // From any thread, has the session's worker run the job, unless the recording has ended by then.
+  using Defer = std::function<void(std::function<void(Recording&, const Config&)>)>;
+
   // If `command` is not 0, only that process is followed, from its next exec, and its descendants.
-  Recording(ConsumerProcess& consumer, const TraceOrigin& origin, pid_t command);
+  Recording(ConsumerProcess& consumer, const TraceOrigin& origin, pid_t command, Defer defer);
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
   ~Recording();
@@ -23,11 +27,12 @@ class Recording {
   void roll_back(const Config& config);
   // Writes the state dump. Only once there is a trace.
   void dump(const Config& config);
+  // Adds to the trace's loss the events that the kernel has skipped.
+  void count_skipped();
 
   [[nodiscard]] const std::shared_ptr<TraceHandle>& trace() const { return trace_; }
   [[nodiscard]] const AppliedRules& rules() const { return rules_; }
   [[nodiscard]] std::string backend_name() const { return backend_ ? backend_->name() : ""; }
-  [[nodiscard]] uint64_t skipped(uint32_t stream_class) const;
   [[nodiscard]] std::vector<std::string> problems() const;
 
  private:
@@ -36,11 +41,19 @@ class Recording {
   void choose(const Config& config, Notes& notes);
   void check_new_rules(Notes& notes);
   void attach(const Config& config);
+  void for_each_probe(const std::function<void(Attachment&)>& action);
+  void aim_probes(const Config& config);
+  [[nodiscard]] MappingWatch::OnProcesses extend_probes(const Config& config) const;
+  // For what happens between commands, where a failure can only be noted.
+  void defer(std::function<void(Recording&, const Config&)> job) const;
   [[nodiscard]] Follows followed_by(const Config& config) const;
 
   ConsumerProcess& consumer_;
   const TraceOrigin& origin_;
   pid_t command_;
+  Defer defer_;
+  std::string deferred_problem_;
+  size_t room_for_targets_ = 0;  // until those of ended threads are cleared out
   bool active_ = false;
   std::unique_ptr<Catalog> catalog_;
   std::unique_ptr<Backend> backend_;
@@ -51,7 +64,9 @@ class Recording {
   bool has_backend_ = false;
   bool has_trace_ = false;
   std::map<uint32_t, ChannelEvents> channels_;  // by stream class
-  CodeRecorder code_{origin_, command_};        // last, since its thread uses the others
+  // Last, since their threads use the others.
+  CodeRecorder code_{origin_, command_};
+  CpuHotplug hotplug_;
 };
 
 }  // namespace tracer::sessiond::kernel

@@ -22,15 +22,10 @@ bool records_user_addresses(const Config& config) {
   });
 }
 
-bool tracks_less(const Config& config) {
-  return std::ranges::any_of(config.trackers, [](const auto& entry) {
-    return entry.first.first == Domain::kernel && entry.second.restricts();
-  });
-}
-
 }  // namespace
 
-bool CodeRecorder::watch(const Config& config, const Follows& follows, TraceHandle& trace,
+bool CodeRecorder::watch(const Config& config, const Follows& follows,
+                         const MappingWatch::OnProcesses& on_processes, TraceHandle& trace,
                          Notes& notes) {
   if (origin_.tap || !records_user_addresses(config)) return false;
   // A command's watch stays, since a new one would not reach the children that it already has.
@@ -43,10 +38,12 @@ bool CodeRecorder::watch(const Config& config, const Follows& follows, TraceHand
   }
   // Unless it has to, it does not ask /proc, where a process may no longer be.
   MappingWatch::Wants wants = [](int32_t) { return true; };
-  if (tracks_less(config)) wants = [follows](int32_t pid) { return is_followed(pid, follows); };
+  if (config.tracks_less(Domain::kernel))
+    wants = [follows](int32_t pid) { return is_followed(pid, follows); };
   try {
     // The old watch ends after the new one has begun.
-    watch_ = std::make_unique<MappingWatch>(command_, origin_.owner, missed_, wants, deliver);
+    watch_ = std::make_unique<MappingWatch>(command_, origin_.owner, missed_, wants, deliver,
+                                            on_processes);
   } catch (const Error& error) {
     notes.push_back(fmt::format("{}; some addresses will have no name", error.what()));
   }

@@ -16,7 +16,11 @@ class CodeRecorder {
   CodeRecorder(const TraceOrigin& origin, pid_t command) : origin_(origin), command_(command) {}
 
   // For a running session. Returns whether there are processes whose code the trace may lack.
-  bool watch(const Config& config, const Follows& follows, TraceHandle& trace, Notes& notes);
+  bool watch(const Config& config, const Follows& follows,
+             const MappingWatch::OnProcesses& on_processes, TraceHandle& trace, Notes& notes);
+  void add_cpu(uint32_t cpu) {
+    if (watch_) watch_->add_cpu(cpu);
+  }
   void stop() { watch_.reset(); }
 
   // Its part of a state dump.

@@ -10,6 +10,8 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/ring/ring_file.h"
+#include "sessiond/common/rollback.h"
+#include "sessiond/kernel/system/requirements.h"
 
 namespace tracer::sessiond::kernel {
 namespace {
@@ -63,7 +65,7 @@ Fd open_event(pid_t command, uint32_t cpu) {
   attributes.wakeup_watermark = 1;
   Fd event(static_cast<int>(syscall(SYS_perf_event_open, &attributes, command != 0 ? command : -1,
                                     cpu, -1, PERF_FLAG_FD_CLOEXEC)));
-  if (!event && errno != ENODEV) fail_errno("cannot watch which files processes run");
+  if (!event && errno != ENODEV) fail_perf("cannot watch which files processes run");
   return event;
 }
 
@@ -108,26 +110,44 @@ std::string MappingWatch::Buffer::take() const {
 }
 
 MappingWatch::MappingWatch(pid_t command, const Credentials& user, std::atomic<uint64_t>& missed,
-                           Wants wants, Deliver deliver)
-    : user_(user),
+                           Wants wants, Deliver deliver, OnProcesses on_processes)
+    : command_(command),
+      user_(user),
       missed_(missed),
       wants_(std::move(wants)),
       deliver_(std::move(deliver)),
+      on_processes_(std::move(on_processes)),
       ending_(create_eventfd()) {
   for (uint32_t cpu = 0; cpu < ring::possible_cpus(); ++cpu) {
-    if (Fd event = open_event(command, cpu)) buffers_.emplace_back(std::move(event));
+    if (Fd event = open_event(command, cpu)) buffers_.try_emplace(cpu, std::move(event));
   }
   thread_ = std::thread(&MappingWatch::watch, this);
 }
 
-MappingWatch::~MappingWatch() {
+MappingWatch::~MappingWatch() { stop(); }
+
+void MappingWatch::stop() {
+  if (!thread_.joinable()) return;
   eventfd_write(ending_.get(), 1);
   thread_.join();
+  eventfd_t ignored = 0;
+  eventfd_read(ending_.get(), &ignored);
+}
+
+// A task's event, unlike a CPU's, can be opened while the CPU is offline, and outlasts that.
+void MappingWatch::add_cpu(uint32_t cpu) {
+  Fd event = command_ == 0 ? open_event(0, cpu) : Fd();
+  if (!event) return;
+  stop();
+  Rollback restart;
+  restart.add([this] { thread_ = std::thread(&MappingWatch::watch, this); });
+  buffers_.erase(cpu);
+  buffers_.try_emplace(cpu, std::move(event));
 }
 
 void MappingWatch::watch() {
   std::vector<pollfd> watched{{ending_.get(), POLLIN, 0}};
-  for (const Buffer& buffer : buffers_) watched.push_back({buffer.event.get(), POLLIN, 0});
+  for (const auto& [cpu, buffer] : buffers_) watched.push_back({buffer.event.get(), POLLIN, 0});
   for (bool is_last = false; !is_last;) {
     poll(watched.data(), watched.size(), -1);
     // An event whose processes have all ended stays ready for ever.
@@ -149,6 +169,12 @@ void MappingWatch::drain() {
     return wanted[pid];
   };
   std::vector<StateEvent> events;
+  std::vector<int32_t> processes;
+  const auto add_process = [&](std::string_view record, int32_t pid, int32_t parent) {
+    if (!wants(pid)) return;
+    events.push_back(AddressSpace{pid, time_of(record), parent}.event());
+    if (processes.empty() || processes.back() != pid) processes.push_back(pid);
+  };
   const auto take = [&](std::string_view record) {
     const auto [header, pid, parent] = load_unaligned<ProcessRecord>(record.data());
     if (header.type == PERF_RECORD_LOST) {
@@ -158,13 +184,12 @@ void MappingWatch::drain() {
         events.push_back(decode_mapping(record, files).event());
     } else if (header.type == PERF_RECORD_FORK) {
       const bool is_thread = pid == parent;
-      if (!is_thread && wants(pid))
-        events.push_back(AddressSpace{pid, time_of(record), parent}.event());
+      if (!is_thread) add_process(record, pid, parent);
     } else if (header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0) {
-      if (wants(pid)) events.push_back(AddressSpace{pid, time_of(record), 0}.event());
+      add_process(record, pid, 0);
     }
   };
-  for (const Buffer& buffer : buffers_) {
+  for (const auto& [cpu, buffer] : buffers_) {
     const std::string records = buffer.take();
     for (std::string_view rest = records; !rest.empty();) {
       const size_t size = load_unaligned<perf_event_header>(rest.data()).size;
@@ -172,6 +197,7 @@ void MappingWatch::drain() {
       rest.remove_prefix(size);
     }
   }
+  if (on_processes_ && !processes.empty()) on_processes_(processes);
   if (!events.empty()) deliver_(events);
 }
 

@@ -74,6 +74,7 @@ Symbol make_symbol(std::string_view name, const GElf_Sym& entry) {
   if (GELF_ST_TYPE(entry.st_info) == STT_FUNC) symbol.kind = Symbol::Kind::function;
   if (GELF_ST_TYPE(entry.st_info) == STT_GNU_IFUNC) symbol.kind = Symbol::Kind::indirect_function;
   symbol.address = entry.st_value;
+  symbol.size = entry.st_size;
   return symbol;
 }
 
@@ -169,6 +170,14 @@ uint64_t ElfFile::offset_of(uint64_t address) const {
   }
   fail("{} holds nothing at address {:#x}; name the program itself, and not its debug file",
        in_quotes(path_), address);
+}
+
+std::string ElfFile::read(uint64_t address, uint64_t size) const {
+  const auto offset = static_cast<off_t>(offset_of(address));
+  std::string bytes(size, '\0');
+  if (pread(file_.get(), bytes.data(), size, offset) != static_cast<ssize_t>(size))
+    fail("{} ends before address {:#x}", in_quotes(path_), address + size);
+  return bytes;
 }
 
 std::string read_build_id(const std::string& path, uint64_t inode, const Credentials& user) {

@@ -25,6 +25,7 @@ class ElfFile {
     bool is_superseded = false;  // a version that new programs do not link to
     Kind kind = Kind::data;
     uint64_t address = 0;
+    uint64_t size = 0;
   };
 
   // Throws if `user` cannot read it, or if it is no such file.
@@ -42,6 +43,10 @@ class ElfFile {
 
   // Throws if no part of the file is loaded there.
   [[nodiscard]] uint64_t offset_of(uint64_t address) const;
+
+  // Throws unless the file holds them all.
+  [[nodiscard]] std::string read(uint64_t address, uint64_t size) const;
+  [[nodiscard]] Elf* handle() const { return elf_.get(); }
 
  private:
   std::string path_;

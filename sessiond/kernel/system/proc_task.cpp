@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 
 #include "lib/base/error.h"
 #include "lib/base/file.h"
@@ -109,6 +110,15 @@ std::vector<uint32_t> read_pid_namespaces(const std::string& folder, size_t leve
     if (levels > 0) space.reset(ioctl(space.get(), NS_GET_PARENT));
   }
   return inodes;
+}
+
+uint32_t read_inner_id(const std::string& map, uint32_t id) {
+  constexpr uint32_t overflow_id = 65534;
+  std::ifstream lines(map);
+  for (uint32_t inner = 0, outer = 0, count = 0; lines >> inner >> outer >> count;) {
+    if (id - outer < count) return id - outer + inner;
+  }
+  return overflow_id;
 }
 
 std::optional<std::string> read_cgroup(const std::string& folder) {

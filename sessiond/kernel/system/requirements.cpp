@@ -3,11 +3,13 @@
 #include <linux/capability.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 
 #include <array>
 
 #include "lib/base/error.h"
 #include "lib/base/file.h"
+#include "lib/base/text.h"
 
 namespace tracer::sessiond::kernel {
 namespace {
@@ -48,6 +50,48 @@ void check_requirements() {
   if (lockdown.find("[confidentiality]") != std::string::npos) {
     fail("kernel tracing is forbidden by lockdown=confidentiality; boot with lockdown=integrity");
   }
+}
+
+void check_user_probe_requirements() {
+  if (access("/sys/bus/event_source/devices/uprobe", F_OK) != 0)
+    fail("this kernel has no uprobes; use a kernel with CONFIG_UPROBE_EVENTS");
+  if (!has_capability(CAP_SYS_ADMIN)) {
+    fail(
+        "user-space probes need CAP_SYS_ADMIN, since they change other processes' code; run as "
+        "root, or start root's tracer-sessiond and join the group tracing");
+  }
+}
+
+bool may_open_perf_events() {
+  const std::string level = read_file("/proc/sys/kernel/perf_event_paranoid").value_or("");
+  return has_capability(CAP_SYS_ADMIN) || strtol(level.c_str(), nullptr, 10) <= 2;
+}
+
+void fail_perf(const char* what) {
+  const int error = errno;
+  if ((error != EACCES && error != EPERM) || has_capability(CAP_SYS_ADMIN))
+    throw SystemError(what, error);
+  if (!may_open_perf_events()) {
+    fail(
+        "{}: with kernel.perf_event_paranoid above 2, perf events need CAP_SYS_ADMIN; run as root, "
+        "or 'sysctl kernel.perf_event_paranoid=2'",
+        what);
+  }
+  fail("{}: this kernel asks CAP_SYS_ADMIN for that; run as root", what);
+}
+
+bool preempts_tracepoints() {
+  utsname system{};
+  uname(&system);
+  if (strtol(system.release, nullptr, 10) < 7 || strstr(system.version, "PREEMPT") == nullptr)
+    return false;
+  const bool is_dynamic = strstr(system.version, "PREEMPT_DYNAMIC") != nullptr;
+  bool preempts = true;
+  for (const std::string& word : split(read_file("/proc/cmdline").value_or(""), ' ')) {
+    if (is_dynamic && word.starts_with("preempt="))
+      preempts = !word.starts_with("preempt=none") && !word.starts_with("preempt=voluntary");
+  }
+  return preempts;
 }
 
 }  // namespace tracer::sessiond::kernel

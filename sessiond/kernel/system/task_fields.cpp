@@ -15,6 +15,19 @@ Expression innermost(const Btf& btf, const Expression& task, std::string_view pi
                     fmt::format("numbers[0].{}", upid_path));
 }
 
+// `kind` is "uid" or "gid". A map of over five lines lies elsewhere.
+Expression inner_id(const Btf& btf, const Expression& task, std::string_view kind) {
+  constexpr int64_t max_inline_extents = 5;
+  const auto member = [&](std::string_view path) {
+    return btf.member(task, "task_struct",
+                      fmt::format("real_cred->user_ns->{}_map.{}", kind, path));
+  };
+  const Expression is_long = is_below(max_inline_extents, member("nr_extents"));
+  return Expression::of(
+      Expression::Kind::inner_id,
+      {choose(is_long, member("forward"), member("extent")), task_attribute(btf, task, kind)});
+}
+
 FieldAndSource describe_attribute(const Btf& btf, const Expression& task, std::string_view name) {
   const bool is_unsigned = name == "uid" || name == "gid" || name == "pid_ns";
   const tracer_type narrow_type = is_unsigned ? TRACER_TYPE_U32 : TRACER_TYPE_I32;
@@ -36,6 +49,7 @@ Expression task_attribute(const Btf& btf, const Expression& task, std::string_vi
   if (name == "vpid") return innermost(btf, task, "group_leader->thread_pid", "nr");
   if (name == "uid") return member("real_cred->uid.val");
   if (name == "gid") return member("real_cred->gid.val");
+  if (name == "vuid" || name == "vgid") return inner_id(btf, task, name.substr(1));
   if (name == "cgroup_id") return member("cgroups->dfl_cgrp->kn->id");
   if (name == "pid_ns") return innermost(btf, task, "thread_pid", "ns->ns.inum");
   if (name == "pid_ns_level") return member("thread_pid->level");
@@ -62,13 +76,17 @@ FieldAndSource describe_context(const Btf& btf, std::string_view name) {
   return describe_attribute(btf, task, name);
 }
 
+// Every task is woken once by its creator, also the workers of io_uring and vhost, which are born
+// without sched_process_fork.
 Event describe_thread_ids(const Btf& btf) {
-  const Expression child = btf.parameters("sched_process_fork").at(1).value;
+  constexpr int64_t worker_flags = 0x10 | 0x4000;  // PF_IO_WORKER and PF_USER_WORKER
+  const Expression child = btf.parameters("sched_wakeup_new").at(0).value;
   Schema schema{"tracer_state:thread_ids", {}};
-  Site site{btf.raw_tracepoint("sched_process_fork"),
+  Site site{btf.raw_tracepoint("sched_wakeup_new"),
             {},
             {child},
-            task_attribute(btf, child, "pid_ns_level")};
+            task_attribute(btf, child, "pid_ns_level") |
+                (btf.member(child, "task_struct", "flags") & worker_flags)};
   for (const char* name : {"tid", "pid", "vtid", "vpid", "pid_ns"}) {
     auto [field, source] = describe_attribute(btf, child, name);
     schema.fields.push_back(std::move(field));

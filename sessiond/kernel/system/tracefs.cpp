@@ -26,28 +26,6 @@ Fd open_mounted() {
   return folder;
 }
 
-// The mount is attached to no folder, and goes when its descriptor is closed.
-Fd mount_detached() {
-  const Fd context(syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC));
-  if (!context && errno == ENODEV) {
-    fail(
-        "kernel tracing needs tracefs, which this kernel lacks; boot one that was built with "
-        "CONFIG_FTRACE=y");
-  }
-  Fd root;
-  if (context &&
-      syscall(SYS_fsconfig, context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) == 0) {
-    root.reset(syscall(SYS_fsmount, context.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY));
-  }
-  if (!root) {
-    fail_errno(
-        "kernel tracing needs tracefs; as root, run `mount -t tracefs tracefs {}`, since "
-        "it cannot be mounted privately",
-        mount_point);
-  }
-  return root;
-}
-
 bool is_printed_as_pointer(std::string_view printing, std::string_view name) {
   const std::string cast = fmt::format("(void *)REC->{}", name);
   return printing.find(cast + ',') != std::string_view::npos ||
@@ -73,8 +51,30 @@ FormatField convert(const tep_format_field& field, std::string_view printing) {
 
 }  // namespace
 
+Fd mount_tracefs(bool is_writable) {
+  const Fd context(syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC));
+  if (!context && errno == ENODEV) {
+    fail(
+        "kernel tracing needs tracefs, which this kernel lacks; boot one that was built with "
+        "CONFIG_FTRACE=y");
+  }
+  Fd root;
+  if (context &&
+      syscall(SYS_fsconfig, context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) == 0) {
+    root.reset(
+        syscall(SYS_fsmount, context.get(), FSMOUNT_CLOEXEC, is_writable ? 0 : MOUNT_ATTR_RDONLY));
+  }
+  if (!root) {
+    fail_errno(
+        "kernel tracing needs tracefs; as root, run `mount -t tracefs tracefs {}`, since "
+        "it cannot be mounted privately",
+        mount_point);
+  }
+  return root;
+}
+
 Tracefs::Tracefs() : root_(open_mounted()) {
-  if (!root_) root_ = mount_detached();
+  if (!root_) root_ = mount_tracefs(false);
   if (!Fd(openat(root_.get(), "available_events", O_RDONLY | O_CLOEXEC))) {
     fail_errno("kernel tracing needs to read tracefs; run as root, or let this user read {}",
                mount_point);
@@ -91,6 +91,7 @@ std::vector<Tracefs::Entry> Tracefs::tracepoints() const {
   if (!text) fail_errno("cannot read the list of tracepoints in tracefs");
   std::vector<Entry> entries;
   for (const std::string& line : split(*text, '\n')) {
+    if (line.starts_with(own_system_prefix)) continue;
     const size_t colon = line.find(':');
     entries.push_back({line.substr(0, colon), line.substr(colon + 1)});
   }

@@ -31,6 +31,12 @@ struct Format {
   std::vector<FormatField> fields;
 };
 
+// Tracefs, mounted where no other process sees it. The mount goes when this is closed.
+Fd mount_tracefs(bool is_writable);
+
+// The systems of the user-space probes that daemons have defined begin with this.
+constexpr std::string_view own_system_prefix = "tracer_probes_";
+
 // The kernel's list of its tracepoints.
 class Tracefs {
  public:
