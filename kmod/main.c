@@ -59,6 +59,11 @@ static long session_ioctl(struct file *file, unsigned int code, unsigned long ar
 		return argument < PID_MAX_LIMIT
 			       ? *tracer_thread_byte(scope, argument) & TRACER_FOLLOWED
 			       : -EINVAL;
+	case TRACER_ADD_FOLLOWED:
+		if (argument >= PID_MAX_LIMIT)
+			return -EINVAL;
+		WRITE_ONCE(*tracer_thread_byte(scope, argument), TRACER_FOLLOWED);
+		return 0;
 	case TRACER_SET_TRACKERS:
 		return FETCH(trackers, argument) ? tracer_scope_track(scope, &trackers) : -EFAULT;
 	case TRACER_NEW_CHANNEL:

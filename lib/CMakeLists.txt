@@ -43,7 +43,7 @@ tracer_library(output/format tracer_base)
 tracer_library(output/tables tracer_output_format)
 tracer_library(output/events tracer_output_format tracer_symbols)
 tracer_library(output/exports tracer_output_events tracer_trackers PkgConfig::SQLITE)
-tracer_library(analyses tracer_trackers tracer_output_tables)
+tracer_library(analyses tracer_trackers tracer_output_tables tracer_output_events)
 tracer_library(output/report tracer_analyses)
 
 # A report's page is part of the program, so that it needs no files at run time.

@@ -1,5 +1,6 @@
 #include "libtracer/worker.h"
 
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include "libtracer/helper.h"
@@ -25,6 +26,7 @@ bool only_library_threads_remain() {
 }
 
 void run_worker() {
+  prctl(PR_SET_NAME, "tracer");
   uint64_t delay = millisecond;
   while (runtime.worker.should_run()) {
     if (runtime.state_dumps.is_due()) {

@@ -29,7 +29,7 @@ sessiond_library(kernel/backend sessiond_kernel_catalog sessiond_config)
 sessiond_library(kernel/bpf sessiond_kernel_backend)
 sessiond_library(kernel/kmod sessiond_kernel_bpf sessiond_output)
 sessiond_library(kernel/rules sessiond_kernel_bpf)
-sessiond_library(kernel/state sessiond_kernel_system sessiond_output)
+sessiond_library(kernel/state sessiond_kernel_catalog sessiond_output)
 sessiond_library(kernel/recording sessiond_kernel_kmod sessiond_kernel_probes sessiond_kernel_rules
                  sessiond_kernel_state)
 add_library(tracer_ebpf ALIAS sessiond_kernel_bpf)

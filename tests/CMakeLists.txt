@@ -137,7 +137,7 @@ set(kernel_tests $<TARGET_FILE:kernel_tests>)
 # What only a guest can show, and a sample of the rest for the oldest verifier.
 string(JOIN : quick_kernel_tests
   System*.* GenericGuestEvents.* Nesting.* Tracking.ByCgroup TinyRing.* Probes.AK* Hotplug.*
-  ProbeScope.TheCommand* ProbeScope.OnlyTracked* Tracking.ByUserInside*
+  Attach.Follows* Attach.Latency* ProbeScope.TheCommand* ProbeScope.OnlyTracked* Tracking.ByUserInside*
   FastPaths.EachAttaches* Syscalls.EachCall* Syscalls.Paths* Contexts.* Durations.TheExit*
   Filters.AnEventIsKept* KernelCapture.EachChunk* KernelTriggers.AProbe*)
 script_test(Guest.Quick guest ${guest} 6.1 ${here}/kernel/in-guest ${kernel_tests}
@@ -153,6 +153,16 @@ script_test(Guest.Guides "guest;slow" ${here}/manuals/run ${PROJECT_BINARY_DIR} 
 script_test(Guest.LttngExamples "guest;slow" ${here}/manuals/run ${PROJECT_BINARY_DIR} lttng-examples)
 script_test(Guest.Packages "guest;slow" ${here}/packages/run ${PROJECT_BINARY_DIR})
 script_test(Guest.Harness "guest;slow" ${here}/guest/test-run)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS corpus/cases.sh)
+file(STRINGS corpus/cases.sh cases REGEX "^case_")
+string(REGEX MATCHALL "case_[a-z_]+" cases "${cases}")
+list(TRANSFORM cases REPLACE "^case_" "")
+foreach(case IN LISTS cases)
+  script_test(Corpus.${case} "corpus;slow" ${here}/corpus/run ${PROJECT_BINARY_DIR} ${case})
+  # A neighbour's load would be a cause too.
+  set_tests_properties(Corpus.${case} PROPERTIES RUN_SERIAL ON)
+endforeach()
 
 script_test(Library.KeepsItsAbi library ${here}/library/check-abi)
 script_test(Library.RunsOnAarch64 "library;slow" ${here}/library/cross-build)

@@ -2,6 +2,7 @@
 
 #include "cli/client/client.h"
 #include "cli/options/kernel_options.h"
+#include "cli/options/record_plan.h"
 #include "cli/options/rule_options.h"
 #include "cli/options/shared_options.h"
 #include "cli/output/messages.h"
@@ -50,7 +51,21 @@ std::vector<RuleSpec> read_kernel_rules(const Arguments& arguments) {
   return rules;
 }
 
+int enable_profile(const Arguments& arguments) {
+  arguments.allow_operands(0);
+  for (const char* other : {"all", "filter", "exclude", "loglevel", "loglevel-only"})
+    arguments.forbid_together("profile", other);
+  for (const RuleKind kind : read_kinds(arguments))
+    arguments.forbid_together("profile", kind_name(kind));
+  command::EnableRules request = read_profile_rules(arguments);
+  request.session = arguments.value("session");
+  request.channel = arguments.value("channel");
+  confirm(send(request), "enabled the profile " + join(arguments.list("profile"), ", "));
+  return 0;
+}
+
 int enable(const Arguments& arguments) {
+  if (arguments.has("profile")) return enable_profile(arguments);
   const Domain domain = read_domain(arguments);
   const command::EnableRules request{
       .session = arguments.value("session"),
@@ -77,7 +92,7 @@ Command enable_command() {
                  "-k --syscall (NAME[,NAME]... | --all) [OPTIONS]",
                  "-k (--probe | --function)=PLACE [NAME] [OPTIONS]",
                  "-k (--userspace-probe | --userspace-function)=PLACE [NAME]",
-                 "-k --sample=HZ [NAME] [OPTIONS]"},
+                 "-k --sample=HZ [NAME] [OPTIONS]", "--profile KINDS [-u | -k] [OPTIONS]"},
       .description =
           "An application event is named PROVIDER:NAME, and * in a name matches any text. A rule "
           "takes effect at once, also in a running session, and covers applications that start "
@@ -89,7 +104,7 @@ Command enable_command() {
                               {"all", 'a', "", "Every event; with -k, every system call too"},
                               {"tracepoint", 0, "", "The names are of tracepoints (the default)"},
                               {"syscall", 0, "", "The names are of system calls"}} +
-          rule_options() + kernel_options(Option::Use::once),
+          profile_options() + rule_options() + kernel_options(Option::Use::once),
       .refused = refused_domains(),
       .examples = {{"All events of one provider but one", "tracer enable -u 'shop:*' -x shop:poll"},
                    {"Warnings and worse from every provider",

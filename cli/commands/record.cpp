@@ -1,6 +1,7 @@
 #include <filesystem>
 
 #include "cli/client/client.h"
+#include "cli/options/cgroups.h"
 #include "cli/options/channel_options.h"
 #include "cli/options/kernel_options.h"
 #include "cli/options/paths.h"
@@ -11,6 +12,7 @@
 #include "cli/output/json_output.h"
 #include "cli/output/messages.h"
 #include "cli/parser/catalog.h"
+#include "cli/process/attachment.h"
 #include "cli/process/traced_command.h"
 #include "cli/status/session_report.h"
 #include "lib/base/error.h"
@@ -24,7 +26,9 @@ namespace fs = std::filesystem;
 // The session of one `record`. Abandoning it also removes all that it put on disk.
 class Recording {
  public:
-  Recording(const std::string& output, pid_t command_pid) : client_(Client::starting_daemon()) {
+  // The request says whom to record.
+  Recording(const std::string& output, command::Create request)
+      : client_(Client::starting_daemon()) {
     const std::string& traces_folder = client_.instance().traces_folder;
     // Under the default folder, remove only the session's own: another record may be starting.
     kept_folder_ = output.empty() ? traces_folder : output;
@@ -32,10 +36,10 @@ class Recording {
            kept_folder_.has_relative_path()) {
       kept_folder_ = kept_folder_.parent_path();
     }
-    session_ = client_.call(command::Create{.output = output,
-                                            .traces_folder = traces_folder,
-                                            .for_descendants = true,
-                                            .command_pid = command_pid});
+    request.output = output;
+    request.traces_folder = traces_folder;
+    request.for_descendants = true;
+    session_ = client_.call(request);
   }
 
   void start(const RecordPlan& plan) {
@@ -48,6 +52,12 @@ class Recording {
       if (!contexts.empty())
         apply(command::AddContext{name, channel.name, channel.domain, contexts});
       if (!rules.empty()) apply(command::EnableRules{name, channel.name, rules, backend});
+    }
+    if (!plan.cgroup_ids.empty()) {
+      apply(command::Track{
+          .session = name,
+          .trackers = {
+              {.domain = Domain::kernel, .attribute = "cgroup", .values = plan.cgroup_ids}}});
     }
     apply(command::Start{name});
   }
@@ -92,27 +102,8 @@ int report_exec_error(const std::string& program, int error) {
   return error == ENOENT ? not_found : not_executable;
 }
 
-int record(const Arguments& arguments) {
-  if (arguments.operands().empty()) arguments.fail_missing("a command to run");
-  const RecordPlan plan = read_record_plan(arguments);
-
-  TracedCommand traced(arguments.operands());
-  Recording recording(absolute_path(arguments.value("output")),
-                      arguments.has("system-wide") ? 0 : traced.pid());
-  int exec_error = 0;
-  try {
-    recording.start(plan);
-    exec_error = traced.release();
-  } catch (const Error&) {
-    recording.abandon();
-    throw;
-  }
-  const int status = traced.wait();
-  if (exec_error != 0) {
-    recording.abandon();
-    return report_exec_error(arguments.operands().front(), exec_error);
-  }
-
+// False if someone else has ended the session.
+bool finish_and_report(Recording& recording, const Arguments& arguments, const RecordPlan& plan) {
   try {
     SessionStatus session = recording.finish();
     drop_warnings_of_absence(plan.optional_patterns, session);
@@ -121,19 +112,79 @@ int record(const Arguments& arguments) {
     } else {
       print_summary(session, stderr);
     }
+    return true;
   } catch (const Error& error) {
-    print_error(fmt::format("the recording ended before the command did: {}", error.what()));
-    return status == 0 ? 1 : status;
+    print_error(fmt::format("the recording ended {}: {}",
+                            arguments.operands().empty() ? "early" : "before the command did",
+                            error.what()));
+    return false;
   }
-  return status;
+}
+
+int record_command_line(const Arguments& arguments, const RecordPlan& plan) {
+  TracedCommand traced(arguments.operands());
+  Recording recording(absolute_path(arguments.value("output")),
+                      {.command_pid = arguments.has("system-wide") ? 0 : traced.pid()});
+  int exec_error = 0;
+  try {
+    recording.start(plan);
+    exec_error = traced.release();
+  } catch (const Error&) {
+    recording.abandon();
+    throw;
+  }
+  std::optional<int> status = traced.wait(plan.duration_ns);
+  if (exec_error != 0) {
+    recording.abandon();
+    return report_exec_error(arguments.operands().front(), exec_error);
+  }
+  const bool is_whole = finish_and_report(recording, arguments, plan);
+  if (!status) status = traced.wait();
+  return status == 0 && !is_whole ? 1 : status.value_or(1);
+}
+
+int record_running(const Arguments& arguments, const RecordPlan& plan) {
+  command::Create request{.is_attached = true};
+  for (const int64_t pid : arguments.numbers("pid")) {
+    if (pid <= 0 || pid > INT32_MAX) fail_usage("--pid: {} is not a process id", pid);
+    request.pids.push_back(static_cast<int32_t>(pid));
+  }
+  if (arguments.has("pid") && request.pids.empty()) fail_usage("--pid needs the id of a process");
+  if (arguments.has("cgroup")) request.cgroup = read_cgroup_name(arguments.value("cgroup"));
+  if (arguments.has("pid") && !arguments.has("system-wide")) request.command_pid = -1;
+  const Attachment attachment(request.pids);
+  Recording recording(absolute_path(arguments.value("output")), request);
+  try {
+    recording.start(plan);
+  } catch (const Error&) {
+    recording.abandon();
+    throw;
+  }
+  if (!plan.duration_ns && !arguments.has("json")) tell("recording until Ctrl-C");
+  attachment.wait(plan.duration_ns);
+  return finish_and_report(recording, arguments, plan) ? 0 : 1;
+}
+
+int record(const Arguments& arguments) {
+  arguments.forbid_together("pid", "cgroup");
+  const bool attaches = arguments.has("pid") || arguments.has("cgroup");
+  if (arguments.operands().empty() && !attaches &&
+      !(arguments.has("system-wide") && arguments.has("duration")))
+    arguments.fail_missing("a command to run");
+  if (attaches && !arguments.operands().empty())
+    fail_usage("--pid and --cgroup take no command; --duration says how long to record");
+  const RecordPlan plan = read_record_plan(arguments);
+  return arguments.operands().empty() ? record_running(arguments, plan)
+                                      : record_command_line(arguments, plan);
 }
 
 Command record_command() {
   constexpr auto repeatable = Option::Use::repeatable;
   return {
       .name = "record",
-      .summary = "Run a command and record it and its descendants",
-      .usages = {"[-o DIR] [-u EVENTS] [-k EVENTS] [--syscall NAMES] [OPTIONS] -- COMMAND..."},
+      .summary = "Record a command, or processes that are running, with their descendants",
+      .usages = {"[-o DIR] [-u EVENTS] [-k EVENTS] [--syscall NAMES] [OPTIONS] -- COMMAND...",
+                 "(--pid IDS | --cgroup PATH) [--duration TIME] [-o DIR] [OPTIONS]"},
       .description =
           "If no events are named, records every application event. Kernel events are those of the "
           "command from its exec on, and the switches and wake-ups that touch it. When the command "
@@ -147,15 +198,16 @@ Command record_command() {
                "Application events, with commas between; * matches any text", repeatable},
               {"kernel", 'k', "EVENTS", "Kernel tracepoints; see 'tracer list -k'", repeatable},
               {"syscall", 0, "NAMES", "System calls, entry and exit", repeatable},
-              {"profile", 0, "KINDS", "What these kinds of 'tracer analyze' need, or 'all'",
-               repeatable},
+              {"pid", 'p', "IDS", "Attach to these processes and their descendants", repeatable},
+              {"cgroup", 0, "PATH", "Attach to the processes in and below this cgroup"},
+              {"duration", 0, "TIME", "Stop recording after this long; a bare number is seconds"},
               {"system-wide", 0, "", "Kernel events of every process, not just the command's"},
               {"context", 0, "TYPES",
                "Fields to add to every event; see 'tracer add-context --list'", repeatable},
               {"set", 0, "NAME=VALUE", "A variable's first value, which filters read as $var.NAME",
                repeatable},
               allow_set_option} +
-          rule_options() + kernel_options(repeatable) + buffer_options() +
+          profile_options() + rule_options() + kernel_options(repeatable) + buffer_options() +
           std::vector<Option>{{"json", 0, "", "Print the summary as JSON, on standard error"}},
       .refused = refused_buffer_options(),
       .examples = {{"Record every event of a program", "tracer record -o trace -- ./shop"},
@@ -166,7 +218,9 @@ Command record_command() {
                    {"Only the slow system calls",
                     "tracer record --syscall '*' --filter '$duration > 5ms' -- ./shop"},
                    {"Where the time goes", "tracer record --sample=999 -- ./shop"},
-                   {"For 'tracer report'", "tracer record -o trace --profile all -- ./shop"}},
+                   {"For 'tracer report'", "tracer record -o trace --profile all -- ./shop"},
+                   {"Why a running server is slow",
+                    "tracer record -o trace --profile latency --pid 1234 --duration 10s"}},
       .ends_with_command_line = true,
       .run = record,
   };

@@ -1,22 +1,18 @@
 #include <grp.h>
-#include <sys/stat.h>
 #include <array>
-#include <filesystem>
 
 #include "cli/client/client.h"
+#include "cli/options/cgroups.h"
 #include "cli/options/shared_options.h"
 #include "cli/options/user_names.h"
 #include "cli/output/messages.h"
 #include "cli/parser/catalog.h"
-#include "lib/base/cgroup.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
 namespace tracer::cli {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr auto optional = Option::Use::value_optional;
 constexpr std::array<Option, 7> attributes{{
@@ -39,34 +35,12 @@ uint64_t parse_id(std::string_view attribute, const std::string& text) {
   fail("{}: there is no group {}", option, in_quotes(text));
 }
 
-// The ids of a cgroup, given as an id, or as a path that also stands for the cgroups below it.
-std::vector<uint64_t> read_cgroup_ids(const std::string& text) {
-  if (text.find_first_not_of("0123456789") == std::string::npos) {
-    return {parse_count(text, "--cgroup")};
-  }
-  // Either its folder, or its name as /proc/PID/cgroup gives it.
-  std::string folder = text;
-  if (const auto root = cgroup_root(); root && !is_cgroup_folder(text)) folder = *root + "/" + text;
-  if (!is_cgroup_folder(folder)) fail("--cgroup: there is no version 2 cgroup {}", in_quotes(text));
-  std::vector<uint64_t> ids;
-  const auto add = [&](const fs::path& path) {
-    struct stat status {};
-    if (stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) ids.push_back(status.st_ino);
-  };
-  add(folder);
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    add(entry->path());
-  }
-  if (error) throw SystemError("cannot list the cgroups in " + in_quotes(folder), error.value());
-  return ids;
-}
-
 TrackerSpec read_tracker(const Arguments& arguments, std::string_view attribute) {
   TrackerSpec tracker{.domain = read_domain(arguments),
                       .attribute = std::string(attribute),
                       .all = arguments.has("all")};
+  if (attribute == "cgroup" && tracker.domain != Domain::kernel)
+    fail_usage("--cgroup goes with -k, not -u");
   const std::vector<std::string> values = arguments.list(attribute);
   if (tracker.all && !values.empty())
     fail_usage("--all cannot be used with values for --{}", attribute);

@@ -144,7 +144,7 @@ Backend read_backend(const Arguments& arguments) {
 }
 
 void forbid_kernel_options(const Arguments& arguments, std::string_view missing_option) {
-  std::vector<std::string_view> names = {"syscall", "system-wide", "cgroup"};
+  std::vector<std::string_view> names = {"syscall", "system-wide"};
   for (const Option& option : kernel_options(Option::Use::once)) names.push_back(option.name);
   for (const std::string_view name : names) {
     if (arguments.has(name)) fail_usage("--{} goes with {}", name, missing_option);

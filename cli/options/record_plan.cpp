@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cli/options/cgroups.h"
 #include "cli/options/channel_options.h"
 #include "cli/options/kernel_options.h"
 #include "cli/options/rule_options.h"
@@ -9,6 +10,8 @@
 #include "lib/analyses/kind.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
+#include "lib/base/time.h"
+#include "lib/base/units.h"
 
 namespace tracer::cli {
 namespace {
@@ -31,13 +34,9 @@ void add_context(const std::string& context, std::vector<DomainPlan>& plans) {
 
 analyses::Profile read_profile(const Arguments& arguments) {
   analyses::Profile profile;
-  for (const std::string& name : arguments.list("profile")) {
-    if (name != "all") {
-      profile.add(analyses::find_kind(name, "--profile"));
-      continue;
-    }
-    for (const analyses::Kind& kind : analyses::all_kinds()) profile.add(kind);
-  }
+  for (const std::string& name : arguments.list("profile")) profile.add(name);
+  if (arguments.has("no-arguments")) std::erase(profile.tracepoints, "tracer:arguments");
+  if (arguments.has("system-wide")) std::erase(profile.tracepoints, "tracer:holder");
   return profile;
 }
 
@@ -129,7 +128,32 @@ RecordPlan read_record_plan(const Arguments& arguments) {
   // Most programs have no events of their own, and only one analysis needs them.
   if (!arguments.has("userspace") && std::ranges::count(arguments.list("profile"), "spans") == 0)
     plan.optional_patterns = profile.applications;
+  if (arguments.has("duration"))
+    plan.duration_ns = parse_duration(arguments.value("duration"), "--duration", second);
+  if (plan.duration_ns == 0U) fail_usage("--duration must be more than 0");
+  if (arguments.has("cgroup") && !arguments.has("system-wide") &&
+      plan.domains[0].channel.domain == Domain::kernel)
+    plan.cgroup_ids = read_cgroup_ids(read_cgroup_name(arguments.value("cgroup")));
   return plan;
+}
+
+std::vector<Option> profile_options() {
+  return {{"profile", 0, "KINDS",
+           "What these kinds of 'tracer analyze' need; or 'all', or the lean 'latency'",
+           Option::Use::repeatable},
+          {"no-arguments", 0, "", "Leave processes' command lines out of the profile"}};
+}
+
+command::EnableRules read_profile_rules(const Arguments& arguments) {
+  const analyses::Profile profile = read_profile(arguments);
+  command::EnableRules request{.backend = read_backend(arguments),
+                               .kernel_contexts = profile.kernel_contexts,
+                               .user_contexts = {"vtid"}};
+  if (arguments.has("kernel") || !arguments.has("userspace")) add_profile(profile, request.rules);
+  if (arguments.has("userspace") || !arguments.has("kernel"))
+    add_rules(request.rules, whole_rules(Domain::user, profile.applications));
+  if (request.rules.empty()) fail_usage("that profile has no application events; leave out -u");
+  return request;
 }
 
 }  // namespace tracer::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,8 +22,14 @@ struct RecordPlan {
   std::vector<DomainPlan> domains;
   command::SetVariables variables;                  // without the session's name
   std::vector<std::string> optional_patterns = {};  // no warning if no application has these
+  std::optional<uint64_t> duration_ns = {};
+  std::vector<uint64_t> cgroup_ids = {};  // to track in the kernel
 };
 
 RecordPlan read_record_plan(const Arguments& arguments);
+
+std::vector<Option> profile_options();
+// For `enable --profile`, without the session and the channel.
+command::EnableRules read_profile_rules(const Arguments& arguments);
 
 }  // namespace tracer::cli

@@ -10,6 +10,7 @@
 
 #include "cli/process/process.h"
 #include "lib/base/error.h"
+#include "lib/base/time.h"
 
 namespace tracer::cli {
 namespace {
@@ -99,15 +100,19 @@ int TracedCommand::release() {
   return error.empty() ? 0 : static_cast<unsigned char>(error.front());
 }
 
-int TracedCommand::wait() {
+std::optional<int> TracedCommand::wait(std::optional<uint64_t> duration_ns) {
+  const uint64_t begin = monotonic_ns();
   const sigset_t signals = awaited_signals();
   for (;;) {
     if (const auto status = reap_children(pid_)) {
       pid_ = 0;
-      return *status;
+      return status;
     }
+    const uint64_t elapsed = monotonic_ns() - begin;
+    if (duration_ns && elapsed >= *duration_ns) return std::nullopt;
+    const timespec left = to_timespec(duration_ns.value_or(elapsed) - elapsed);
     siginfo_t received{};
-    const int number = sigwaitinfo(&signals, &received);
+    const int number = sigtimedwait(&signals, &received, duration_ns ? &left : nullptr);
     if (number > 0 && number != SIGCHLD && !is_from_keyboard(received)) kill(pid_, number);
   }
 }

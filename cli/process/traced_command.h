@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,7 +29,8 @@ class TracedCommand {
   [[nodiscard]] int release();
 
   // Passes signals on until the command ends, and returns its status as a shell would.
-  [[nodiscard]] int wait();
+  // Gives nothing if the time is up first.
+  [[nodiscard]] std::optional<int> wait(std::optional<uint64_t> duration_ns = {});
 
  private:
   pid_t pid_ = 0;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The generic route: the daemon says how each field follows from a hook's context. */
+#include <linux/sched/task_stack.h>
+#include <linux/timekeeping.h>
+
 #include "recipe.h"
 #include "record.h"
 
@@ -11,11 +14,13 @@ static const struct {
 	[TRACER_PUSH] = { 0, 1 },
 	[TRACER_PUSH_CONTEXT] = { 0, 1, true },
 	[TRACER_PUSH_CONTEXT_ADDRESS] = { 0, 1 },
-	[TRACER_PUSH_TASK] = { 0, 1 },
+	[TRACER_PUSH_TASK... TRACER_PUSH_COPY] = { 0, 1 },
+	[TRACER_GET_NOTE] = { 1, 1 },
+	[TRACER_SET_NOTE] = { 2, 1 },
 	[TRACER_LOAD... TRACER_NARROW] = { 1, 1, true },
 	[TRACER_ADD... TRACER_BELOW] = { 2, 1 },
 	[TRACER_SELECT] = { 3, 1 },
-	[TRACER_REQUIRE... TRACER_CONSIDER_TASK] = { 1, 0 },
+	[TRACER_REQUIRE... TRACER_EXEMPT] = { 1, 0 },
 	[TRACER_PUT_SCALAR] = { 1, 0, true },
 	[TRACER_PUT_ARRAY... TRACER_PUT_STRING] = { 1, 0 },
 	[TRACER_PUT_SEQUENCE] = { 2, 0, true },
@@ -31,6 +36,8 @@ bool tracer_recipe_is_valid(const struct tracer_step *steps, u32 count)
 		u8 operation = step->operation;
 
 		if (operation >= TRACER_OPERATIONS || depth < operations[operation].takes)
+			return false;
+		if (operation == TRACER_PUSH_COPY && (u64)step->number >= depth)
 			return false;
 		depth += operations[operation].gives - operations[operation].takes;
 		if (depth > TRACER_STACK_DEPTH)
@@ -168,6 +175,22 @@ void tracer_run_recipe(struct tracer_attachment *event, const void *context, siz
 		case TRACER_PUSH_TASK:
 			*values = (u64)current;
 			break;
+		case TRACER_PUSH_USER_REGISTERS:
+			*values = (u64)task_pt_regs(current);
+			break;
+		case TRACER_PUSH_TIME:
+			*values = ktime_get_mono_fast_ns();
+			break;
+		case TRACER_PUSH_COPY:
+			*values = stack[step->number];
+			break;
+		case TRACER_GET_NOTE:
+			*values = READ_ONCE(channel->scope->notes[*values % TRACER_NOTES]);
+			break;
+		case TRACER_SET_NOTE:
+			WRITE_ONCE(channel->scope->notes[*values % TRACER_NOTES], values[1]);
+			*values = values[1];
+			break;
 		case TRACER_LOAD:
 			*values = load(*values + step->number, step);
 			break;
@@ -187,6 +210,13 @@ void tracer_run_recipe(struct tracer_attachment *event, const void *context, siz
 		case TRACER_CONSIDER_TASK:
 			is_admitted =
 				is_admitted || tracer_scope_check(channel->scope, (void *)*values);
+			break;
+		case TRACER_EXEMPT:
+			is_admitted = is_admitted || *values;
+			break;
+		case TRACER_CHECK_SCOPE:
+			if (is_admitted == step->number)
+				goto out;
 			break;
 		case TRACER_BEGIN:
 			if (!is_admitted || !accepts(event, context))

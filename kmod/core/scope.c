@@ -171,7 +171,7 @@ int tracer_scope_track(struct tracer_scope *scope, const struct tracer_trackers 
 
 static bool is_command(struct tracer_scope *scope, const struct task_struct *task)
 {
-	return scope->follows_command &&
+	return scope->command.vpid &&
 	       tracer_task_value(task, TRACER_TASK_VPID) == scope->command.vpid &&
 	       tracer_task_value(task, TRACER_TASK_PID_NS) == scope->command.pid_ns;
 }
@@ -244,12 +244,14 @@ struct tracer_scope *tracer_scope_create(void)
 
 	if (!scope)
 		return NULL;
-	scope->threads = __vmalloc(PID_MAX_LIMIT, GFP_KERNEL_ACCOUNT | __GFP_ZERO |
-							  __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+	scope->threads =
+		__vmalloc(PID_MAX_LIMIT + TRACER_NOTES * sizeof(u64),
+			  GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
 	if (!scope->threads) {
 		kfree(scope);
 		return NULL;
 	}
+	scope->notes = (u64 *)(scope->threads + PID_MAX_LIMIT);
 	mutex_init(&scope->lock);
 	kref_init(&scope->users);
 	return scope;

@@ -18,6 +18,7 @@ struct tracer_scope {
 	bool is_restricted; /* it follows a command, or has trackers */
 	bool follows_command;
 	u8 *threads; /* a byte for each thread id */
+	u64 *notes; /* TRACER_NOTES of them, which follow those bytes */
 	struct tracer_tracked __rcu *tracked;
 	struct tracer_follow command;
 	struct mutex lock;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "lib/base/error.h"
+#include "lib/trackers/programs.h"
 #include "lib/trackers/spans.h"
 
 namespace tracer::analyses {
@@ -33,7 +34,27 @@ Cell Analysis::cpu(CpuId id) const {
   return id < 0 ? Cell() : id_on(model.cpus[id].machine, model.cpus[id].number);
 }
 
-std::string Analysis::label(ThreadId thread) const {
+Cell Analysis::command(ThreadId thread) const {
+  const Cell whole = arguments(thread);
+  return whole.text.find(' ') == std::string::npos ? Cell() : Cell(brief_arguments(whole.text));
+}
+
+std::string introduce(const Model& model, ThreadId thread) {
+  const ThreadId leader = model.leader_of(model.process_of(thread));
+  const std::string& arguments =
+      model.strings[model.identities[model.process_of(thread)].arguments];
+  const std::string command =
+      arguments.find(' ') == std::string::npos ? "" : in_quotes(brief_arguments(arguments));
+  if (model.identities[thread].is_helper)
+    return fmt::format(" {} is libtracer's own thread.", label(model, thread));
+  if (leader != thread && model.pid_of(thread) != model.identities[thread].tid) {
+    return fmt::format(" {} is a thread of process {}{}.", label(model, thread),
+                       label(model, leader), command.empty() ? "" : ", which ran " + command);
+  }
+  return command.empty() ? "" : fmt::format(" {} ran {}.", label(model, thread), command);
+}
+
+std::string label(const Model& model, ThreadId thread) {
   if (thread == no_thread) return "an unknown thread";
   const std::string& name = model.name_of(thread);
   const Identity& identity = model.identities[thread];

@@ -43,6 +43,10 @@ struct Context {
   std::unordered_set<ThreadId> named = {};  // whose last name --comm matches
 };
 
+std::string label(const Model& model, ThreadId thread);
+// A sentence that says what a thread's process is, with a space before it, or nothing.
+std::string introduce(const Model& model, ThreadId thread);
+
 // One kind of result. Its constructor listens to trackers, and throws if an option is wrong.
 class Analysis {
  public:
@@ -64,6 +68,7 @@ class Analysis {
   [[nodiscard]] std::string span_pattern() const;
 
   [[nodiscard]] bool wants(ThreadId thread) const {
+    if (!options.names_threads()) return !model.identities[thread].is_helper;
     return (options.tids.empty() || options.tids.contains(model.identities[thread].tid)) &&
            (options.comms.empty() || context.named.contains(thread));
   }
@@ -86,7 +91,17 @@ class Analysis {
   // Empty for no name.
   [[nodiscard]] Cell text(StringId name) const { return name == 0 ? Cell() : model.strings[name]; }
   // "shop (1234)"
-  [[nodiscard]] std::string label(ThreadId thread) const;
+  [[nodiscard]] std::string label(ThreadId thread) const { return analyses::label(model, thread); }
+  // "Process shop (1234)"
+  [[nodiscard]] std::string process_label(ThreadId process) const {
+    return "Process " + label(model.leader_of(process));
+  }
+  // The command line of a thread's process.
+  [[nodiscard]] Cell arguments(ThreadId thread) const {
+    return text(model.identities[model.process_of(thread)].arguments);
+  }
+  // The same, cut to fit a table.
+  [[nodiscard]] Cell command(ThreadId thread) const;
 
   // The entries of a map with the highest scores, as many as a table of totals takes.
   template <typename Map, typename Score>

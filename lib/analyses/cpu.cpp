@@ -103,8 +103,9 @@ class CpuAnalysis final : public Analysis {
       if (table.rows.empty()) {
         result.findings.push_back(
             {time,
-             fmt::format("{} used the most CPU time: {}, which is {} of one CPU.", label(thread),
-                         format_time(time), format_share(time, duration_for(thread)))});
+             fmt::format("{} used the most CPU time: {}, which is {} of one CPU.{}", label(thread),
+                         format_time(time), format_share(time, duration_for(thread)),
+                         introduce(model, thread))});
       }
       table.add({tid(thread), pid(thread), comm(thread), time, share(time, duration_for(thread)),
                  threads_[thread].interrupted_ns, threads_[thread].slices});
@@ -133,12 +134,24 @@ class CpuAnalysis final : public Analysis {
                  {"comm", "name", Unit::text},
                  {"cpu_ns", "on a CPU", Unit::duration},
                  {"share", "of one CPU", Unit::share},
-                 {"threads", "threads", Unit::count}}};
+                 {"threads", "threads", Unit::count},
+                 {"arguments", "", Unit::text},
+                 {"command", "command", Unit::text}}};
     for (const auto* entry :
          top_entries(processes, table, [](const auto& use) { return use.first; })) {
       const auto [time, count] = entry->second;
       table.add({pid(entry->first), process_comm(entry->first), time,
-                 share(time, duration_for(entry->first)), count});
+                 share(time, duration_for(entry->first)), count, arguments(entry->first),
+                 command(entry->first)});
+      // Its threads together may outweigh the busiest single one by far.
+      if (table.rows.size() == 1 && count > 1 && time > result.findings.front().cost_ns * 3 / 2) {
+        result.findings.insert(
+            result.findings.begin(),
+            {time,
+             fmt::format("{} used {} of CPU time in {}, which is {} of one CPU.",
+                         process_label(entry->first), format_time(time), counted(count, "thread"),
+                         format_share(time, duration_for(entry->first)))});
+      }
     }
     result.tables.insert(result.tables.end() - 1, std::move(table));
   }
@@ -199,6 +212,9 @@ const Requirement switches_or_samples{
     .tracepoints = "sched_switch", .is_met = [](const Coverage& coverage) {
       return coverage.has_all<SchedSwitch>() || coverage.has_all<Sample>();
     }};
+const Requirement interrupts{.tracepoints = needs::interrupts.tracepoints,
+                             .is_met = has_all<IrqEntry, SoftirqEntry>,
+                             .without = needs::interrupts.without};
 // Addresses are looked up by process.
 const Requirement samples{.kernel_contexts = "vpid", .is_sampling = true};
 
@@ -208,7 +224,7 @@ const Registration cpu_kind(
      .summary = "time by thread, process and CPU; interrupts; hottest stacks",
      .make = make<CpuAnalysis>,
      .required = {&switches_or_samples},
-     .optional = {&needs::lives, &needs::switches, &needs::interrupts, &samples},
+     .optional = {&needs::lives, &needs::switches, &interrupts, &samples},
      .partial = "the time of others is unknown"});
 
 }  // namespace

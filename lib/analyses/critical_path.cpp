@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "lib/analyses/kind.h"
+#include "lib/analyses/span_fields.h"
+#include "lib/analyses/workers.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/trackers/wakeups.h"
@@ -24,9 +26,22 @@ void PathAnalysis::on_span(const Span& span, const StateTimes& /*times*/) {
 
 ThreadId PathAnalysis::choose_thread(Result& result) const {
   if (!options.names_threads()) {
-    if (const ThreadId program = model.totals.first_program; program != no_thread) return program;
-    fail_usage(
-        "critical-path needs --tid, --comm or --span; 'tracer analyze cpu' lists the threads");
+    const ThreadId program = model.totals.first_program;
+    const Identity& identity = model.identities[program];
+    const bool is_attached =
+        model.machines[identity.machine].coverage.is_partial && identity.has_birth;
+    if (program != no_thread && !is_attached) return program;
+    const bool knows_workers = std::ranges::any_of(model.machines, [](const Machine& machine) {
+      return machine.coverage.is_partial || machine.coverage.has_all<OwnWakeup>();
+    });
+    const ThreadId worker =
+        find_busiest_worker(model, std::bind_front(&PathAnalysis::life_of, this)).thread;
+    if (!knows_workers || worker == no_thread)
+      fail_usage(
+          "critical-path needs --tid, --comm or --span; 'tracer analyze cpu' lists the threads");
+    result.notes.emplace_back(
+        "this is the path of the busiest thread; --tid or --comm chooses another");
+    return worker;
   }
   TopK<ThreadId> longest_lived(1);
   uint64_t candidates = 0;
@@ -46,11 +61,87 @@ ThreadId PathAnalysis::choose_thread(Result& result) const {
   return longest_lived.take().front().item;
 }
 
+Period PathAnalysis::life_of(ThreadId thread) const {
+  const Identity& identity = model.identities[thread];
+  const uint64_t end = std::min(identity.ended_ns, context.window_end());
+  return {thread, identity.latest,
+          std::min(std::max(identity.first_ns, context.window_begin()), end), end, true};
+}
+
+void PathAnalysis::choose_period(Result& result) {
+  if (asks_for_span() && !span_) fail("no such span ends here; 'tracer analyze spans' lists them");
+  if (options.names_threads() && !asks_for_span()) span_.reset();
+  if (!span_) {
+    period_ = life_of(choose_thread(result));
+    subject_ = label(period_.thread);
+    return;
+  }
+  period_ = {span_->thread,
+             span_->interval,
+             span_->begin_ns,
+             span_->end_ns,
+             false,
+             span_->has_changed_thread ? span_->beginner : no_thread,
+             span_->beginners_interval};
+  subject_ = fmt::format("{} {} in {}", span_id_ ? "one" : "the slowest",
+                         model.strings[span_->name], label(span_->thread));
+  fields_ = read_span_fields(context, {*span_}).front();
+}
+
+// A server's parent, a load generator or a `sleep` that times the recording mostly waits for
+// nothing, and then says little about the workers.
+std::optional<ThreadId> PathAnalysis::find_busier_worker(const PathSummary& path) const {
+  if (span_ || options.names_threads() || path.shares.empty() ||
+      period_.thread != model.totals.first_program)
+    return std::nullopt;
+  const Interval& cause = path.shares.front().example.interval;
+  const bool is_idle = path.idle_ns > path.duration_ns / 2;
+  if (!is_idle && (!cause.is_wait() || cause.state == State::block || cause.tie == Tie::lock ||
+                   cause.tie == Tie::response || model.identities[cause.thread].is_server))
+    return std::nullopt;
+  const auto [worker, busy_ns] =
+      find_busiest_worker(model, std::bind_front(&PathAnalysis::life_of, this));
+  const bool only_waits_to_end =
+      cause.tie == Tie::unended || (cause.state == State::thread && cause.tie != Tie::lock);
+  const bool is_server = model.identities[worker].is_server;
+  const bool is_part_of_client =
+      is_server && model.process_of(worker) == model.process_of(cause.thread) && path.meets_server;
+  if (worker == period_.thread || worker == cause.thread || is_part_of_client ||
+      busy_ns < path.duration_ns / (is_server ? 20 : 4) ||
+      (!is_server && !is_idle && !only_waits_to_end))
+    return std::nullopt;
+  return worker;
+}
+
+Finding PathAnalysis::describe_path(const PathSummary& path, const Period& period,
+                                    const std::string& subject) const {
+  const uint64_t busy_ns = path.duration_ns - path.idle_ns;
+  if (path.shares.empty())
+    return {0, fmt::format("For all of {}, {} was waiting for a request.",
+                           format_time(path.duration_ns), subject)};
+  std::string text =
+      path.idle_ns <= path.duration_ns / 100
+          ? fmt::format("Of the {} of {}, {}.", format_time(path.duration_ns), subject,
+                        main_cause(path, period.thread))
+          : fmt::format(
+                "Of the {} in which {} was busy, {}. For another {} it waited for requests.",
+                format_time(busy_ns), subject, main_cause(path, period.thread),
+                format_time(path.idle_ns));
+  if (path.is_assumed) {
+    text += fmt::format(
+        " No event links {} to {}, which began the span and is taken to have had it until the last "
+        "poll.",
+        label(period.thread), label(period.beginner));
+  }
+  if (!fields_.empty()) text += " The span has " + fields_ + ".";
+  return {busy_ns, text};
+}
+
 Row PathAnalysis::row_of(const Segment& segment) const {
   const Interval& interval = segment.interval;
   const bool has_cpu = interval.state == State::running || interval.state == State::preempted;
   Row row;
-  row.reserve(9);
+  row.reserve(17);
   row.emplace_back(interval.begin_ns);
   row.emplace_back(segment.end_ns);
   row.emplace_back(segment.duration());
@@ -60,6 +151,14 @@ Row PathAnalysis::row_of(const Segment& segment) const {
   row.push_back(has_cpu ? cpu(interval.cpu) : Cell());
   row.push_back(text(has_cpu ? 0 : interval.call));
   row.push_back(text(has_cpu ? 0 : interval.source));
+  row.push_back(tid(interval.waker));
+  row.push_back(interval.waker != no_thread ? comm(interval.waker) : Cell());
+  row.push_back(frames(interval.stack));
+  const Interval wait = interval_at(segment.inner_wait);
+  row.push_back(tid(wait.thread));
+  row.push_back(text(wait.call));
+  row.push_back(text(wait.source));
+  row.push_back(frames(wait.stack));
   return row;
 }
 
@@ -70,33 +169,32 @@ const PagedArray<Segment>& PathAnalysis::segments() const {
 }
 
 void PathAnalysis::finish(Result& result) {
-  if (asks_for_span() && !span_) fail("no such span ends here; 'tracer analyze spans' lists them");
-  if (options.names_threads() && !asks_for_span()) span_.reset();
-  Period& period = period_;
-  if (span_) {
-    period = {span_->thread, span_->interval, span_->begin_ns, span_->end_ns};
-    subject_ = fmt::format("{} {} in {}", span_id_ ? "one" : "the slowest",
-                           model.strings[span_->name], label(span_->thread));
-  } else {
-    const ThreadId thread = choose_thread(result);
-    const Identity& identity = model.identities[thread];
-    const uint64_t end = std::min(identity.ended_ns, context.window_end());
-    period = {thread, identity.latest,
-              std::min(std::max(identity.first_ns, context.window_begin()), end), end};
-    subject_ = label(thread);
-  }
-
+  choose_period(result);
+  const Period& period = period_;
   TopK<Segment> longest(options.max_cases);
   Distribution lengths;
-  const PathSummary path = summarize(period, [&](const Segment& segment) {
+  const auto measure = [&](const Segment& segment) {
     longest.offer(segment.duration(), [&] { return segment; });
     lengths.add(segment.duration());
-  });
-  if (!path.shares.empty()) {
-    result.findings.push_back(
-        {path.duration_ns, fmt::format("Of the {} of {}, {}.", format_time(path.duration_ns),
-                                       subject_, main_cause(path, period.thread))});
+  };
+  PathSummary path = summarize(period, measure);
+  if (const std::optional<ThreadId> worker = find_busier_worker(path)) {
+    const Period life = life_of(*worker);
+    // A client's path is still worth showing.
+    if (path.meets_server && path.idle_ns == 0) {
+      result.findings.push_back(describe_path(summarize(life), life, label(*worker)));
+    } else {
+      result.notes.push_back(fmt::format(
+          "{} was mostly idle, so this is the path of the busiest worker; --tid chooses another",
+          subject_));
+      period_ = life;
+      subject_ = label(*worker);
+      longest = TopK<Segment>(options.max_cases);
+      lengths = {};
+      path = summarize(period, measure);
+    }
   }
+  if (path.segments != 0) result.findings.push_back(describe_path(path, period, subject_));
 
   Table whole{"",
               "The path",
@@ -107,11 +205,13 @@ void PathAnalysis::finish(Result& result) {
                {"duration_ns", "length", Unit::duration},
                {"segment_count", "segments", Unit::count}}};
   add_state_columns(whole);
+  whole.columns.push_back({"idle_ns", "waiting for requests", Unit::duration});
+  whole.columns.push_back({"span_fields", "fields", Unit::text});
   whole.columns.push_back({"histogram", "Lengths of the segments", Unit::duration});
   whole.add({subject_, tid(period.thread), span_ ? Cell(std::to_string(span_->id)) : Cell(),
              period.begin_ns, path.duration_ns, path.segments});
   add_state_cells(whole, path.times);
-  whole.extend({lengths.histogram()});
+  whole.extend({path.idle_ns, fields_, lengths.histogram()});
 
   Table chain{"longest",
               "The longest segments, in order of time",
@@ -123,7 +223,14 @@ void PathAnalysis::finish(Result& result) {
                {"state", "state", Unit::text},
                {"cpu", "CPU", Unit::id},
                {"syscall", "in", Unit::text},
-               {"source", "on", Unit::text}}};
+               {"source", "on", Unit::text},
+               {"waker_tid", "", Unit::id},
+               {"waker_comm", "woken by", Unit::text},
+               {"frames", "", Unit::text},
+               {"waiter_tid", "", Unit::id},
+               {"waiter_syscall", "", Unit::text},
+               {"waiter_source", "", Unit::text},
+               {"waiter_frames", "", Unit::text}}};
   Table all{"segments", "", chain.columns};
   all.stream = [this](const auto& write) {
     for (uint32_t index = segments().size(); index-- > 0;) write(row_of(segments_[index]));
@@ -147,10 +254,11 @@ const Requirement wakers{
     .tracepoints = "sched_waking",
     .is_met =
         [](const Coverage& coverage) {
-          return coverage.has_all<SchedWaking>() || !coverage.has_all<SchedWakeup>();
+          return coverage.has_all<SchedWaking>() || coverage.has_all<OwnWakeup>() ||
+                 !coverage.has_all<SchedWakeup>();
         },
     .without = "a wake-up from another CPU may be put down to what ran on this one"};
-const Requirement any_spans{.applications = "*_begin,*_end"};
+const Requirement anything_else{.syscalls = "*", .applications = "*_begin,*_end"};
 
 const Registration path_kind(
     {.name = "critical-path",
@@ -159,8 +267,8 @@ const Registration path_kind(
      .make = make<PathAnalysis>,
      .required = {&needs::switches, &needs::wakeups},
      .optional = {&needs::lives, &wakers, &needs::interrupts, &needs::timers, &needs::disk_wakeups,
-                  &needs::calls, &any_spans},
-     .partial = "waits that something else ended may be unknown",
+                  &needs::wait_calls, &anything_else},
+     .partial = "the path ends where it meets another",
      .options = {span_option, {"span-id", "ID", "The critical path of this instance of a span"}}});
 
 }  // namespace

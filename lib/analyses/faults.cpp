@@ -269,7 +269,7 @@ class FaultAnalysis final : public Analysis {
   }
 
   [[nodiscard]] Finding describe_worst(uint64_t key, const Counts& counts) const {
-    const std::string who = label(model.leader_of(high_of(key)));
+    const std::string who = process_label(high_of(key));
     const std::string file = name_of_file(low_of(key));
     if (counts.major == 0)
       return {0, fmt::format("No fault is major. {} had {} on {}.", who,

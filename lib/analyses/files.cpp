@@ -13,6 +13,8 @@ class FileAnalysis final : public Analysis {
     listen<&Files::opened, &FileAnalysis::on_open>();
     listen<&Files::closed, &FileAnalysis::on_close>();
     listen<&Files::transferred, &FileAnalysis::on_transfer>();
+    listen<&Files::synced, &FileAnalysis::on_sync>();
+    listen<&Files::unseen, &FileAnalysis::on_unseen>();
   }
 
   void on_open(const Thread& thread, const OpenFile& file) {
@@ -32,9 +34,9 @@ class FileAnalysis final : public Analysis {
 
   void on_transfer(const Thread& thread, const Transfer& transfer) {
     if (!counts(thread.id)) return;
-    const uint64_t duration = model.now_ns - thread.call.begin_ns;
+    const uint64_t duration = transfer.is_async ? 0 : model.now_ns - thread.call.begin_ns;
     (transfer.is_write ? write_sizes_ : read_sizes_).add(transfer.bytes);
-    latencies_.add(duration);
+    if (!transfer.is_async) latencies_.add(duration);
     for (Use* use : uses_of(thread.id, transfer.file)) {
       (transfer.is_write ? use->writes : use->reads).add(transfer.bytes);
       use->busy_ns += duration;
@@ -42,7 +44,30 @@ class FileAnalysis final : public Analysis {
     }
   }
 
+  void on_sync(const Thread& thread, StringId file, uint64_t duration) {
+    if (!counts(thread.id)) return;
+    for (Use* use : uses_of(thread.id, file)) {
+      ++use->syncs;
+      use->sync_ns += duration;
+      use->busy_ns += duration;
+    }
+  }
+
+  void on_unseen(const Thread& thread, uint64_t requests) {
+    if (counts(thread.id)) unseen_requests_ += requests;
+  }
+
   void finish(Result& result) override {
+    add_flushes(result);
+    if (unseen_requests_ != 0) {
+      result.findings.push_back(
+          {0, fmt::format("The trace does not have the files and sizes of {} through libaio or "
+                          "io_uring, so the figures here leave those out.",
+                          counted(unseen_requests_, "request"))});
+      result.notes.emplace_back(
+          "--profile files records asynchronous requests; of a libaio batch it sees up to 16 that "
+          "are like the first, and none with a vector");
+    }
     Table files{
         "files",
         "Files, by bytes moved",
@@ -50,9 +75,13 @@ class FileAnalysis final : public Analysis {
     add_columns(files);
     for (const auto* entry : top_entries(files_, files, std::mem_fn(&Use::weight))) {
       const auto& [key, use] = *entry;
-      if (files.rows.empty()) result.findings.push_back(describe_busiest(key, use));
       add_cells(files.add({text(low_of(key)), pid(high_of(key)), process_comm(high_of(key))}), use);
     }
+    const auto busiest = std::ranges::max_element(files_, {}, [](const auto& entry) {
+      return entry.second.reads.sum() + entry.second.writes.sum();
+    });
+    if (busiest != files_.end())
+      result.findings.push_back(describe_busiest(busiest->first, busiest->second));
     Table processes{
         "processes", "Processes", {{"pid", "pid", Unit::id}, {"comm", "name", Unit::text}}};
     add_columns(processes);
@@ -72,7 +101,9 @@ class FileAnalysis final : public Analysis {
 
  private:
   struct Use {
-    [[nodiscard]] uint64_t weight() const { return reads.sum() + writes.sum() + opens; }
+    [[nodiscard]] uint64_t weight() const {
+      return reads.sum() + writes.sum() + opens + sync_ns / 1000;
+    }
     [[nodiscard]] uint64_t in(Transfer::Order order) const {
       return orders[static_cast<size_t>(order)];
     }
@@ -81,6 +112,8 @@ class FileAnalysis final : public Analysis {
     uint64_t held_ns = 0;
     uint64_t longest_hold_ns = 0;
     uint64_t busy_ns = 0;
+    uint64_t syncs = 0;
+    uint64_t sync_ns = 0;
     std::array<uint64_t, 3> orders{};
     Distribution reads;
     Distribution writes;
@@ -97,7 +130,9 @@ class FileAnalysis final : public Analysis {
                                                {"held_max_ns", "", Unit::duration},
                                                {"busy_ns", "in calls", Unit::duration},
                                                {"sequential", "sequential", Unit::count},
-                                               {"random", "random", Unit::count}});
+                                               {"random", "random", Unit::count},
+                                               {"syncs", "", Unit::count},
+                                               {"sync_ns", "flushing", Unit::duration}});
     for (const auto& [key, count, bytes] :
          {std::array<std::string_view, 3>{"read", "reads", "read"},
           {"write", "writes", "written"}}) {
@@ -112,7 +147,8 @@ class FileAnalysis final : public Analysis {
 
   static void add_cells(Table& table, const Use& use) {
     table.extend({use.opens, use.held_ns, use.longest_hold_ns, use.busy_ns,
-                  use.in(Transfer::Order::sequential), use.in(Transfer::Order::random)});
+                  use.in(Transfer::Order::sequential), use.in(Transfer::Order::random), use.syncs,
+                  use.sync_ns});
     for (const Distribution* sizes : {&use.reads, &use.writes}) {
       table.extend({sizes->count(), sizes->sum()});
       for (const double rank : {0.5, 0.99, 1.0})
@@ -120,10 +156,22 @@ class FileAnalysis final : public Analysis {
     }
   }
 
+  // It is worth a finding if it took longer than all reads and writes together.
+  void add_flushes(Result& result) const {
+    const auto worst = std::ranges::max_element(
+        files_, {}, [](const auto& entry) { return entry.second.sync_ns; });
+    if (worst == files_.end() || worst->second.sync_ns <= latencies_.sum()) return;
+    const auto& [key, use] = *worst;
+    result.findings.push_back(
+        {use.sync_ns, fmt::format("{} spent {} flushing {}, in {} of fsync or the like.",
+                                  process_label(high_of(key)), format_time(use.sync_ns),
+                                  model.strings[low_of(key)], counted(use.syncs, "call"))});
+  }
+
   [[nodiscard]] Finding describe_busiest(uint64_t key, const Use& use) const {
     const uint64_t random = use.in(Transfer::Order::random);
     return {0, fmt::format("{} moved the most bytes through {}: {} in {} and {}{}.",
-                           label(model.leader_of(high_of(key))), model.strings[low_of(key)],
+                           process_label(high_of(key)), model.strings[low_of(key)],
                            format_size(use.reads.sum() + use.writes.sum()),
                            counted(use.reads.count(), "read"), counted(use.writes.count(), "write"),
                            random == 0 ? "" : fmt::format(", {} of them out of sequence", random))};
@@ -154,6 +202,7 @@ class FileAnalysis final : public Analysis {
   Distribution write_sizes_;
   Distribution latencies_;
   Distribution holds_;
+  uint64_t unseen_requests_ = 0;
 };
 
 bool has_call(const Coverage& coverage, Effect effect) {
@@ -177,13 +226,15 @@ const Requirement opens{.syscalls = "open,openat,close",
                             },
                         .without = "files go by their descriptors, or by earlier names of those"};
 
+const Requirement asynchronous{.tracepoints = "tracer:async_io"};
+
 const Registration files_kind(
     {.name = "files",
      .order = 80,
      .summary = "opens, holding time, sizes and order of reads and writes, by file",
      .make = make<FileAnalysis>,
      .required = {&transfers, &needs::threads},
-     .optional = {&needs::lives, &opens}});
+     .optional = {&needs::lives, &opens, &asynchronous}});
 
 }  // namespace
 }  // namespace tracer::analyses

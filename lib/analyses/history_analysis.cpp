@@ -3,15 +3,15 @@
 #include <fmt/core.h>
 
 #include "lib/trackers/disks.h"
-#include "lib/trackers/files.h"
 #include "lib/trackers/interrupts.h"
+#include "lib/trackers/waits.h"
 #include "lib/trackers/wakeups.h"
 
 namespace tracer::analyses {
 
 void HistoryAnalysis::keep_paths() {
   model.keep_history();
-  model.use<Wakeups, Interrupts, Disks, Files>();
+  model.use<Wakeups, Interrupts, Disks, Waits>();
 }
 
 void HistoryAnalysis::add_holders(Holders& holders, const Segment& wait) const {
@@ -22,28 +22,49 @@ void HistoryAnalysis::add_holders(Holders& holders, const Segment& wait) const {
   });
 }
 
+bool HistoryAnalysis::is_flush(StringId call) const {
+  if (call == 0) return false;
+  const bool* known = flushes_.find(call);
+  return known != nullptr ? *known
+                          : flushes_[call] = effect_of(model.strings[call]) == Effect::sync;
+}
+
 HistoryAnalysis::PathSummary HistoryAnalysis::summarize(
     const Period& period, const std::function<void(const Segment&)>& visit) const {
   constexpr size_t max_shares = 1U << 20U;
-  PathSummary path{period.end_ns - period.begin_ns, 0, {}, {}, {}};
+  PathSummary path{.duration_ns = period.end_ns - period.begin_ns, .shares = {}, .preemptors = {}};
   CachedMap<uint64_t, uint32_t> details;  // a number for each pair of call and source
   CachedMap<uint64_t, Share> shares;
   walk_path(model, period, [&](const Segment& segment) {
-    Interval example = segment.interval;
-    ++path.segments;
-    path.times.of(example.state) += segment.duration();
-    if (example.state == State::preempted) add_holders(path.preemptors, segment);
-    // A thread that runs goes in and out of calls.
-    if (example.state == State::running || example.state == State::preempted)
-      example.call = example.source = 0;
-    if (shares.size() >= max_shares) example = {0, 0, 0, no_thread, 0, 0, 0, 0, example.state};
-    uint32_t& detail = details[pair_of(example.call, example.source)];
-    if (detail == 0) detail = details.size();
-    Share& share = shares[pair_of(
-        example.thread, detail * state_names.size() + static_cast<uint32_t>(example.state))];
-    if (share.count++ == 0) share.example = example;
-    share.time_ns += segment.duration();
     if (visit) visit(segment);
+    Segment example = segment;
+    Interval& interval = example.interval;
+    ++path.segments;
+    path.times.of(interval.state) += segment.duration();
+    path.is_assumed |= segment.is_assumed;
+    path.meets_server |= model.identities[interval.thread].is_server;
+    if (period.has_idle_time && interval.tie == Tie::request && segment.outer_wait == 0) {
+      path.idle_ns += segment.duration();
+      return;
+    }
+    if (interval.state == State::preempted) add_holders(path.preemptors, segment);
+    // A thread that runs goes in and out of calls.
+    if (!interval.is_wait() && !is_flush(interval.call)) interval.call = interval.source = 0;
+    if (shares.size() >= max_shares) interval = {0, 0, 0, no_thread, 0, 0, 0, 0, interval.state};
+    // A wait for a thread that is not recorded goes by that thread's name.
+    uint32_t& place = details[pair_of(interval.call, interval.source)];
+    if (place == 0) place = details.size();
+    uint32_t detail = place;
+    if (interval.waker != no_thread) {
+      uint32_t& named = details[pair_of(~place, model.identities[interval.waker].name)];
+      detail = named = named != 0 ? named : details.size();
+    }
+    Share& share = shares[pair_of(
+        interval.thread, detail * state_names.size() + static_cast<uint32_t>(interval.state))];
+    if (share.count++ == 0 || segment.duration() > share.example.duration())
+      share.example = example;
+    share.time_ns += segment.duration();
+    share.resumed += interval.resumes ? 1 : 0;
   });
   for (const auto& [key, share] : shares) path.shares.push_back(share);
   std::ranges::stable_sort(path.shares, std::greater(), &Share::time_ns);
@@ -77,11 +98,18 @@ Table HistoryAnalysis::tabulate(const PathSummary& path, std::string_view key,
                {"share", "share", Unit::share},
                {"count", "times", Unit::count},
                {"syscall", "in", Unit::text},
-               {"source", "on", Unit::text}}};
-  for (const auto& [example, time, count] : path.shares) {
+               {"source", "on", Unit::text},
+               {"waker_comm", "woken by", Unit::text},
+               {"frames", "", Unit::text},
+               {"arguments", "", Unit::text},
+               {"command", "command", Unit::text}}};
+  for (const auto& [longest, time, count, resumed] : path.shares) {
+    const Interval& example = longest.interval;
     if (table.rows.size() == options.max_rows) break;
     table.add({tid(example.thread), comm(example.thread), name_of(example.state), time,
-               share(time, path.duration_ns), count, text(example.call), text(example.source)});
+               share(time, path.duration_ns), count, text(example.call), text(example.source),
+               example.waker != no_thread ? comm(example.waker) : Cell(), frames(example.stack),
+               arguments(example.thread), command(example.thread)});
   }
   table.omitted = path.shares.size() - table.rows.size();
   return table;
@@ -95,22 +123,6 @@ std::string HistoryAnalysis::main_holder(const Holders& holders) const {
   if (longest->first == no_thread) return "ran nothing that was recorded for " + time;
   return longest->first == idle_thread ? "was idle for " + time
                                        : fmt::format("ran {} for {}", label(longest->first), time);
-}
-
-std::string HistoryAnalysis::main_cause(const PathSummary& path, ThreadId own) const {
-  if (path.shares.empty()) return "";
-  const auto& [example, time, count] = path.shares.front();
-  std::string cause =
-      fmt::format("{} ({}) {} {}", format_time(time), format_share(time, path.duration_ns),
-                  example.thread == own
-                      ? "was spent"
-                      : fmt::format("went to waiting for {}, which was", label(example.thread)),
-                  describe(example.state));
-  if (example.call != 0) cause += " in " + model.strings[example.call];
-  if (example.source != 0) cause += " on " + model.strings[example.source];
-  if (example.state == State::preempted)
-    cause += "; over all such waits on the path, the CPU " + main_holder(path.preemptors);
-  return cause;
 }
 
 }  // namespace tracer::analyses

@@ -19,13 +19,17 @@ class HistoryAnalysis : public Analysis {
 
   // The segments of a path that share a thread, a state, a call and a source.
   struct Share {
-    Interval example{};
+    Segment example{};  // the longest
     uint64_t time_ns = 0;
     uint64_t count = 0;
+    uint64_t resumed = 0;  // waits that took up one that had timed out
   };
   struct PathSummary {
     uint64_t duration_ns = 0;
+    uint64_t idle_ns = 0;  // in which its own thread waited for requests; no share has this
     uint64_t segments = 0;
+    bool is_assumed = false;  // in part
+    bool meets_server = false;
     StateTimes times{};
     std::vector<Share> shares;  // the largest first
     Holders preemptors;
@@ -45,7 +49,21 @@ class HistoryAnalysis : public Analysis {
   // What the CPU did longest: "ran hog (12) for 3.1 ms". Empty if there is no holder.
   [[nodiscard]] std::string main_holder(const Holders& holders) const;
   // "301 ms (72%) went to waiting for backend (157), which was running". `own` is whose path it is.
+  // It may go on with further sentences, and lacks the last full stop.
   [[nodiscard]] std::string main_cause(const PathSummary& path, ThreadId own) const;
+  [[nodiscard]] Interval interval_at(IntervalId id) const { return (*model.history)[id]; }
+  [[nodiscard]] Cell frames(StringId stack) const { return Cell::of_lines(model.strings[stack]); }
+
+ private:
+  [[nodiscard]] bool is_flush(StringId call) const;
+  [[nodiscard]] std::string describe_activity(const Interval& interval) const;
+  [[nodiscard]] std::string describe_route(const Segment& segment, ThreadId own) const;
+  [[nodiscard]] std::optional<std::string> describe_flush(const PathSummary& path,
+                                                          ThreadId own) const;
+  [[nodiscard]] std::optional<std::string> describe_crowd(const PathSummary& path,
+                                                          ThreadId own) const;
+
+  mutable CachedMap<StringId, bool> flushes_;
 };
 
 }  // namespace tracer::analyses

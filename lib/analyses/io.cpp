@@ -41,7 +41,7 @@ class IoAnalysis final : public Analysis {
   }
 
   void on_request(const Request& request) {
-    // A partial recording lacks most completions, so there a request counts once it is made.
+    // A partial recording may lack completions, so there a request counts once it is made.
     if ((!request.completed_ns && !is_partial(request)) || !wants(request.origin.thread)) return;
     const uint64_t begin = request.queued_ns.value_or(request.issued_ns.value_or(model.now_ns));
     const uint64_t end = request.completed_ns.value_or(begin);
@@ -207,15 +207,14 @@ class IoAnalysis final : public Analysis {
     const uint64_t time = traffic.queued.sum() + traffic.service.sum();
     const Disk disk = disks_[low_of(key)];
     const StringId name = name_of_disk(disk);
-    return {time,
-            fmt::format("{} asked most of the disks: {} and {} on {}, {} in all{}.",
-                        label(model.leader_of(high_of(key))), counted(traffic.requests[0], "read"),
-                        counted(traffic.requests[1], "write"),
-                        name != 0 ? model.strings[name] : device_number(disk.device),
-                        format_size(traffic.sizes.sum()),
-                        traffic.service.count() < traffic.sizes.count()
-                            ? ""
-                            : ", which took " + format_time(time))};
+    return {time, fmt::format("{} asked most of the disks: {} and {} on {}, {} in all{}.",
+                              process_label(high_of(key)), counted(traffic.requests[0], "read"),
+                              counted(traffic.requests[1], "write"),
+                              name != 0 ? model.strings[name] : device_number(disk.device),
+                              format_size(traffic.sizes.sum()),
+                              traffic.service.count() < traffic.sizes.count()
+                                  ? ""
+                                  : ", which took " + format_time(time))};
   }
 
   void add_slowest(Result& result) {
@@ -267,7 +266,6 @@ const Requirement queues{
         },
     .without = "time in queues is unknown, and a kernel worker may stand for a process"};
 
-// Disks mostly answer while another process runs, or none.
 const Registration io_kind(
     {.name = "io",
      .order = 60,
@@ -275,8 +273,7 @@ const Registration io_kind(
      .make = make<IoAnalysis>,
      .required = {&block_requests},
      .optional = {&needs::lives, &needs::threads, &queues, &needs::calls},
-     .partial = "most completions, and what kernel workers issue, are missing",
-     .needs_whole_system = true});
+     .partial = "the requests of others, and delayed writes, are missing"});
 
 }  // namespace
 }  // namespace tracer::analyses

@@ -284,6 +284,8 @@ class JobAnalysis final : public HistoryAnalysis {
 
 const Requirement any_events{.applications = "*"};
 
+const Requirement any_calls{.syscalls = "*"};
+
 const Registration jobs_kind(
     {.name = "jobs",
      .order = 90,
@@ -291,7 +293,8 @@ const Registration jobs_kind(
      .make = make<JobAnalysis>,
      .required = {},
      .optional = {&needs::lives, &needs::switches, &needs::wakeups, &needs::interrupts,
-                  &needs::timers, &needs::disk_wakeups, &needs::calls, &any_events},
+                  &needs::timers, &needs::disk_wakeups, &needs::wait_calls, &any_calls,
+                  &any_events},
      .partial = "preemptors and wakers among the others are unknown",
      .options = {
          span_option,

@@ -19,7 +19,11 @@ void add_missing(std::vector<std::string>& names, std::string_view list) {
 }
 
 std::string label_of(const Requirement& need) {
-  return need.label.empty() ? join(split(need.tracepoints, ','), ", ") : std::string(need.label);
+  std::vector<std::string> names = split(need.tracepoints, ',');
+  // These only refine the others, if there are others.
+  const auto is_own = [](const std::string& name) { return name.starts_with("tracer:"); };
+  if (!std::ranges::all_of(names, is_own)) std::erase_if(names, is_own);
+  return need.label.empty() ? join(names, ", ") : std::string(need.label);
 }
 
 bool lacks(const Requirement& need, const Machine& machine) {
@@ -35,8 +39,7 @@ std::string list_missing(const Kind& kind, const Machine& machine) {
 }
 
 std::string remedy(const Kind& kind) {
-  return fmt::format("tracer record --profile {}{} -- COMMAND", kind.name,
-                     kind.needs_whole_system ? " --system-wide" : "");
+  return fmt::format("tracer record --profile {} -- COMMAND", kind.name);
 }
 
 }  // namespace
@@ -59,18 +62,31 @@ const Kind& find_kind(std::string_view name, std::string_view what) {
              suggest(name, names, "choose " + join(names, ", ")));
 }
 
+void Profile::add(std::string_view name) {
+  if (name == "latency") {
+    for (const Requirement* need : {&needs::lives, &needs::switches, &needs::lean_waits})
+      add(*need);
+  } else if (name == "all") {
+    for (const Kind& kind : all_kinds()) add(kind);
+  } else {
+    add(find_kind(name, "--profile"));
+  }
+}
+
 void Profile::add(const Kind& kind) {
+  for (const auto* group : {&kind.required, &kind.optional}) {
+    for (const Requirement* need : *group) add(*need);
+  }
+}
+
+void Profile::add(const Requirement& need) {
   // Until its CPU's first switch, only a context says which thread an event is of.
   add_missing(kernel_contexts, "tid");
-  for (const auto* group : {&kind.required, &kind.optional}) {
-    for (const Requirement* need : *group) {
-      add_missing(tracepoints, need->tracepoints);
-      add_missing(syscalls, need->syscalls);
-      add_missing(applications, need->applications);
-      add_missing(kernel_contexts, need->kernel_contexts);
-      samples |= need->is_sampling;
-    }
-  }
+  add_missing(tracepoints, need.tracepoints);
+  add_missing(syscalls, need.syscalls);
+  add_missing(applications, need.applications);
+  add_missing(kernel_contexts, need.kernel_contexts);
+  samples |= need.is_sampling;
   for (std::vector<std::string>* names : {&syscalls, &applications}) {
     if (std::ranges::count(*names, "*") != 0) *names = {"*"};
   }

@@ -24,7 +24,6 @@ struct Kind {
   std::vector<const Requirement*> required;  // it has no answer without these
   std::vector<const Requirement*> optional;  // and a poorer one without these
   std::string_view partial = {};             // what a recording of only some processes costs it
-  bool needs_whole_system = false;
   std::vector<KindOption> options = {};
 };
 
@@ -44,7 +43,10 @@ const Kind& find_kind(std::string_view name, std::string_view what);
 
 // What to enable, without repeats.
 struct Profile {
+  // A kind, "all" or "latency". Throws a UsageError for any other name.
+  void add(std::string_view name);
   void add(const Kind& kind);
+  void add(const Requirement& need);
 
   std::vector<std::string> tracepoints;
   std::vector<std::string> syscalls;

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cstring>
+
 #include "lib/base/error.h"
+#include "lib/trackers/programs.h"
 #include "lib/trackers/scheduler.h"
 
 namespace tracer::analyses {
@@ -24,6 +27,36 @@ bool is_partial(const Model& model) {
                              [](const Machine& machine) { return machine.coverage.is_partial; });
 }
 
+// A crash says more than the failed exits that it leads to.
+std::optional<Finding> describe_failure(const Context& context) {
+  const Model& model = context.model;
+  std::vector<Programs::Failure> failures;
+  for (const Machine& machine : model.machines) {
+    for (const Programs::Failure& failure : machine.find<Programs>()->failures) {
+      if (failure.time_ns >= context.window_begin() && failure.time_ns <= context.window_end())
+        failures.push_back(failure);
+    }
+  }
+  if (failures.empty()) return std::nullopt;
+  const auto [process, status, time_ns] =
+      *std::ranges::min_element(failures, {}, [](const Programs::Failure& one) {
+        return std::pair((one.status & 0x7f) == 0, one.time_ns);
+      });
+  const int signal = status & 0x7f;
+  const ThreadId leader = model.leader_of(process);
+  return Finding{
+      0,
+      fmt::format("Process {} {} after {} of the trace{}.{}", label(model, leader),
+                  signal == 0 ? fmt::format("failed with exit status {}", status >> 8 & 0xff)
+                              : fmt::format("was killed by SIG{}", sigabbrev_np(signal)),
+                  format_time(time_ns - model.totals.first_ns),
+                  failures.size() == 1
+                      ? ""
+                      : ", and " + counted(failures.size() - 1, "other") + " failed too",
+                  introduce(model, leader)),
+      failure_kind};
+}
+
 }  // namespace
 
 Query::Query(const std::string& folder, ctf::ReadOptions reading, Options options)
@@ -37,7 +70,7 @@ Query::Query(const std::string& folder, ctf::ReadOptions reading, Options option
       trace_(folder, reading_) {
   options_.begin_ns = reading.begin_ns;
   options_.end_ns = reading.end_ns;
-  model_.use<Scheduler>();
+  model_.use<Scheduler, Programs>();
 }
 
 void Query::find_named_threads(uint64_t last_ns, const OnProgress& on_progress) {
@@ -139,6 +172,8 @@ Result Query::result_of(const Kind& kind) {
   for (std::string& note : shortcomings(kind, model_)) result.notes.push_back(std::move(note));
   analyses_.at(&kind)->finish(result);
   for (Finding& finding : result.findings) finding.kind = kind.name;
+  if (const auto failure = describe_failure(context_))
+    result.findings.insert(result.findings.begin(), *failure);
   if (model_.machines.size() > 1) {
     for (Table& table : result.tables) add_machine_column(table);
   }

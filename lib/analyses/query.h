@@ -4,6 +4,9 @@
 
 namespace tracer::analyses {
 
+// Of the finding that a process crashed or failed, with which every result then begins.
+constexpr std::string_view failure_kind = "failure";
+
 // Any number of analyses of one trace, on one model and in one pass. With --comm there is a pass
 // before, since a thread's name is the last that it had.
 class Query {

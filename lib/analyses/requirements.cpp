@@ -3,14 +3,26 @@
 #include "lib/trackers/disks.h"
 #include "lib/trackers/interrupts.h"
 #include "lib/trackers/syscalls.h"
+#include "lib/trackers/waits.h"
 #include "lib/trackers/wakeups.h"
 
 namespace tracer::analyses {
 
 using namespace trackers;
 
-const Requirement needs::lives{.tracepoints =
-                                   "sched_process_fork,sched_process_exec,sched_process_exit"};
+namespace {
+
+// tracer:wakeup tells what these would.
+template <bool (*IsMet)(const Coverage&)>
+bool unless_wakers_are_known(const Coverage& coverage) {
+  return coverage.has_all<OwnWakeup>() || IsMet(coverage);
+}
+
+}  // namespace
+
+const Requirement needs::lives{
+    .tracepoints =
+        "sched_process_fork,sched_process_exec,sched_process_exit,tracer:arguments,tracer:exit"};
 
 const Requirement needs::switches{.tracepoints = "sched_switch",
                                   .is_met = has_all<SchedSwitch>,
@@ -26,35 +38,54 @@ const Requirement needs::threads{.kernel_contexts = "procname",
                                      },
                                  .without = "nothing says which thread asked"};
 
-const Requirement needs::wakeups{.tracepoints = "sched_waking,sched_wakeup_new,sched_migrate_task",
-                                 .is_met =
-                                     [](const Coverage& coverage) {
-                                       return coverage.has_all<SchedWaking>() ||
-                                              coverage.has_all<SchedWakeup>();
-                                     },
-                                 .without = "why threads were blocked is unknown"};
+const Requirement needs::wakeups{
+    .tracepoints = "sched_waking,sched_wakeup_new,sched_migrate_task,tracer:wakeup,tracer:holder",
+    .is_met =
+        [](const Coverage& coverage) {
+          return coverage.has_all<SchedWaking>() || coverage.has_all<SchedWakeup>() ||
+                 coverage.has_all<OwnWakeup>();
+        },
+    .without = "why threads were blocked is unknown"};
 
 const Requirement needs::interrupts{
     .tracepoints =
         "irq_handler_entry,irq_handler_exit,irq_softirq_entry,irq_softirq_exit,x86_irq_vectors_*",
-    .is_met = has_all<IrqEntry, SoftirqEntry>,
+    .is_met = unless_wakers_are_known<has_all<IrqEntry, SoftirqEntry>>,
     .without = "interrupts cannot be told from the threads that they interrupt"};
 
 const Requirement needs::timers{
     .tracepoints =
         "timer_hrtimer_init,timer_hrtimer_start,timer_hrtimer_expire_entry,"
         "timer_hrtimer_expire_exit",
-    .is_met = shows_timers,
+    .is_met = unless_wakers_are_known<shows_timers>,
     .without = "timers cannot be told from the threads that they interrupt"};
 
 const Requirement needs::disk_wakeups{
     .tracepoints = "block_bio_queue,block_rq_complete",
-    .is_met = has_all<RequestComplete>,
+    .is_met = unless_wakers_are_known<has_all<RequestComplete>>,
     .without = "a wait for a disk may show as one for an interrupt"};
 
 const Requirement needs::calls{.syscalls = "*",
                                .label = "system calls",
                                .is_met = has_all<CallExit>,
                                .without = "calls and files are not named"};
+
+const Requirement needs::wait_calls{.tracepoints = "tracer:wait,tracer:wait_file,tracer:wait_stack",
+                                    .label = "system calls",
+                                    .is_met =
+                                        [](const Coverage& coverage) {
+                                          return coverage.has_all<CallExit>() ||
+                                                 coverage.has_all<WaitEntry>();
+                                        },
+                                    .without = "calls and files are not named"};
+
+// With `lives` and `switches`, the profile "latency". Nothing here happens for each system call,
+// packet or interrupt.
+const Requirement needs::lean_waits{
+    .tracepoints =
+        "sched_wakeup_new,sched_migrate_task,tracer:wakeup,tracer:holder,tracer:wait,tracer:wait_"
+        "file,"
+        "tracer:wait_stack,tracer:connection,block_bio_queue,block_rq_issue,block_rq_complete",
+    .applications = "*_begin,*_end"};
 
 }  // namespace tracer::analyses

@@ -24,7 +24,8 @@ bool has_all(const trackers::Coverage& coverage) {
 
 // Those that several kinds share.
 namespace needs {
-extern const Requirement lives, switches, threads, wakeups, interrupts, timers, disk_wakeups, calls;
+extern const Requirement lives, switches, threads, wakeups, interrupts, timers, disk_wakeups, calls,
+    wait_calls, lean_waits;
 }  // namespace needs
 
 }  // namespace tracer::analyses

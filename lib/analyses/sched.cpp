@@ -14,6 +14,7 @@ class SchedAnalysis final : public HistoryAnalysis {
     model.use<Wakeups>();
     listen<&Scheduler::interval_ended, &SchedAnalysis::on_interval>();
     listen<&Scheduler::idle_ended, &SchedAnalysis::on_idle>();
+    listen<&Scheduler::held_by_other, &SchedAnalysis::on_other_holder>();
     listen<&Scheduler::dispatched, &SchedAnalysis::on_dispatch>();
     listen<&Threads::ended, &SchedAnalysis::on_thread_end>();
   }
@@ -29,6 +30,9 @@ class SchedAnalysis final : public HistoryAnalysis {
   }
   void on_idle(const Cpu& idle) {
     occupancy_.add(idle.id, {idle.since_ns, model.now_ns, idle_thread, 0});
+  }
+  void on_other_holder(const Cpu& held, ThreadId holder, int8_t priority) {
+    occupancy_.add(held.id, {held.since_ns, model.now_ns, holder, priority});
   }
   void on_thread_end(const Thread& thread) { queued_.erase(thread.id); }
 
@@ -84,6 +88,7 @@ class SchedAnalysis final : public HistoryAnalysis {
     add_cases(result, worst_, {"worst", "The worst wake-ups", {}}, "a wake-up");
     add_cases(result, longest_preemptions_, {"preemptions", "The longest preemptions", {}},
               "a preemption");
+    std::ranges::stable_sort(result.findings, std::greater(), &Finding::cost_ns);
   }
 
  private:
@@ -151,7 +156,7 @@ const Registration sched_kind(
      .make = make<SchedAnalysis>,
      .required = {&needs::switches, &needs::wakeups},
      .optional = {&needs::lives},
-     .partial = "a CPU that went to another has an unknown holder"});
+     .partial = "the waits of others are missing, and a CPU's holder may be unknown"});
 
 }  // namespace
 }  // namespace tracer::analyses

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "lib/analyses/kind.h"
+#include "lib/analyses/span_fields.h"
 #include "lib/base/text.h"
 #include "lib/trackers/disks.h"
 #include "lib/trackers/interrupts.h"
@@ -68,7 +69,7 @@ class SpanAnalysis final : public Analysis {
     table.columns.push_back({"handover_ns", "handover", Unit::duration});
   }
 
-  [[nodiscard]] Finding describe_slowest(const Case& one) {
+  [[nodiscard]] Finding describe_slowest(const Case& one, const std::string& fields) {
     const uint64_t duration = one.span.end_ns - one.span.begin_ns;
     const std::string& name = model.strings[one.span.name];
     std::string text = fmt::format("The slowest span is {}: {}", name, format_time(duration));
@@ -80,7 +81,7 @@ class SpanAnalysis final : public Analysis {
     if (*longest != 0 && state != State::unknown)
       text += fmt::format(". For {} of it its thread was {}", format_share(*longest, duration),
                           describe(state));
-    return {duration, text + "."};
+    return {duration, text + "." + (fields.empty() ? "" : " It has " + fields + ".")};
   }
 
   void add_slowest(Result& result) {
@@ -93,13 +94,19 @@ class SpanAnalysis final : public Analysis {
                  {"tid", "tid", Unit::id},
                  {"comm", "name", Unit::text}}};
     add_split_columns(table);
-    for (const auto& [duration, one] : slowest_.take()) {
+    table.columns.push_back({"fields", "fields", Unit::text});
+    const auto cases = slowest_.take();
+    std::vector<Span> shown;
+    shown.reserve(cases.size());
+    for (const auto& entry : cases) shown.push_back(entry.item.span);
+    const std::vector<std::string> fields = read_span_fields(context, shown);
+    for (const auto& [duration, one] : cases) {
       const Span& span = one.span;
-      if (table.rows.empty()) result.findings.push_back(describe_slowest(one));
+      if (table.rows.empty()) result.findings.push_back(describe_slowest(one, fields[0]));
       table.add({duration, span.begin_ns, text(span.name), std::to_string(span.id),
                  tid(span.thread), comm(span.thread)});
       add_state_cells(table, one.times);
-      table.extend({span.has_changed_thread ? duration : 0});
+      table.extend({span.has_changed_thread ? duration : 0, fields[table.rows.size() - 1]});
     }
     result.tables.push_back(std::move(table));
   }

@@ -55,12 +55,16 @@ struct Create {
   // one, and is destroyed when this connection closes.
   bool for_descendants = false;
   // The kernel side then follows this child of the requester from its next exec on, and all that
-  // it starts. 0: the whole system.
+  // it starts. 0: the whole system. -1: `pids`, which a daemon that lacks those refuses.
   int64_t command_pid = 0;
   bool snapshot = false;      // events stay in the rings until a snapshot is asked for
   std::string shm_path = {};  // absolute
   // From a file: the output gets a number if it holds a trace, and a current session stays that.
   bool is_loaded = false;
+  // For `record` without a command: it sees these with their descendants, or this cgroup, or all.
+  bool is_attached = false;
+  std::vector<int32_t> pids = {};
+  std::string cgroup = {};  // as in /proc/PID/cgroup
 };
 
 struct EnableChannel {
@@ -87,6 +91,9 @@ struct EnableRules {
   std::string channel;
   std::vector<RuleSpec> rules;
   Backend backend = Backend::automatic;
+  // For the rules' channels, unless those have started.
+  std::vector<std::string> kernel_contexts = {};
+  std::vector<std::string> user_contexts = {};
 };
 
 struct DisableRules {

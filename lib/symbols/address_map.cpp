@@ -23,6 +23,11 @@ std::optional<Mapping> AddressMap::at(uint64_t address) const {
   return found->second.clip(address, UINT64_MAX);
 }
 
+std::optional<Mapping> AddressMap::below(uint64_t address) const {
+  const auto above = by_end_.upper_bound(address);
+  return above == by_end_.begin() ? std::nullopt : std::optional(std::prev(above)->second);
+}
+
 std::vector<Mapping> AddressMap::within(uint64_t start, uint64_t end) const {
   std::vector<Mapping> found;
   for (auto next = by_end_.upper_bound(start); next != by_end_.end() && next->second.start < end;

@@ -30,6 +30,8 @@ class AddressMap {
 
   // From that address on.
   [[nodiscard]] std::optional<Mapping> at(uint64_t address) const;
+  // The nearest that ends at or below the address.
+  [[nodiscard]] std::optional<Mapping> below(uint64_t address) const;
   // Clipped to the range.
   [[nodiscard]] std::vector<Mapping> within(uint64_t start, uint64_t end) const;
 

@@ -125,6 +125,16 @@ std::optional<uint64_t> DebugFile::address_at(uint64_t offset) const {
   return std::nullopt;
 }
 
+std::string DebugFile::variable_at(uint64_t address) const {
+  GElf_Off offset = 0;
+  GElf_Sym symbol{};
+  const char* name =
+      dwfl_module_addrinfo(module_, address, &offset, &symbol, nullptr, nullptr, nullptr);
+  if (name == nullptr || GELF_ST_TYPE(symbol.st_info) != STT_OBJECT || offset >= symbol.st_size)
+    return "";
+  return offset == 0 ? plain_name(name) : fmt::format("{}+{}", plain_name(name), offset);
+}
+
 Symbol DebugFile::look_up(uint64_t address, Detail detail) const {
   Symbol symbol;
   if (const char* name = dwfl_module_addrname(module_, address)) symbol.function = plain_name(name);

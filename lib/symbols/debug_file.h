@@ -35,6 +35,8 @@ class DebugFile {
   [[nodiscard]] std::optional<uint64_t> address_at(uint64_t offset) const;
   // `address` is as the file has it.
   [[nodiscard]] Symbol look_up(uint64_t address, Detail detail) const;
+  // "pool" or "pool+40". Empty if no variable has the address.
+  [[nodiscard]] std::string variable_at(uint64_t address) const;
 
  private:
   struct Units;

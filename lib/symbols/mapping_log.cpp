@@ -70,6 +70,11 @@ std::optional<Mapping> MappingLog::find(int64_t pid, uint64_t address, int64_t w
   return process != nullptr ? process->map->at(address) : std::nullopt;
 }
 
+std::optional<Mapping> MappingLog::find_below(int64_t pid, uint64_t address, int64_t wall_ns) {
+  const Process* process = replay(pid, wall_ns);
+  return process != nullptr ? process->map->below(address) : std::nullopt;
+}
+
 std::optional<Mapping> MappingLog::find_common(uint64_t address) const {
   const std::optional<Mapping> found = common_.at(address);
   return found && found->object != disputed ? found : std::nullopt;

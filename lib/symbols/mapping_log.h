@@ -30,6 +30,7 @@ class MappingLog {
   void sort();
 
   std::optional<Mapping> find(int64_t pid, uint64_t address, int64_t wall_ns);
+  std::optional<Mapping> find_below(int64_t pid, uint64_t address, int64_t wall_ns);
   // What is there, if every process that ever has the address agrees.
   [[nodiscard]] std::optional<Mapping> find_common(uint64_t address) const;
   // Equal for two moments between which the process mapped nothing.

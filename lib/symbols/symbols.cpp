@@ -86,6 +86,22 @@ const Symbol* Symbols::in_kernel(uint64_t address, const ctf::Clock& clock) {
   return &kernel_symbol_;
 }
 
+// Only code is recorded, and a file's data lies above its code.
+std::string Symbols::variable_at(uint64_t address, int64_t pid, const ctf::Record& record) {
+  const std::optional<Mapping> code =
+      layout_of(record).mappings.find_below(pid, address, record.wall_ns);
+  if (!code) return "";
+  Object& object = objects_[code->object];
+  if (!object.file) object.file = DebugFile::open(object.path, object.build_id);
+  // The code may begin anywhere in its first page.
+  for (const uint64_t skipped : {0, 4095}) {
+    const auto linked =
+        *object.file ? (*object.file)->address_at(code->offset + skipped) : std::nullopt;
+    if (linked) return (*object.file)->variable_at(*linked + (address - code->start - skipped));
+  }
+  return "";
+}
+
 const Symbol* Symbols::resolve(const ctf::Value& value, const ctf::Record& record,
                                const ctf::Contents& contents) {
   constexpr size_t max_remembered = 1U << 16U;

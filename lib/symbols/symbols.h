@@ -32,6 +32,9 @@ class Symbols {
   const Symbol* resolve(const ctf::Value& value, const ctf::Record& record,
                         const ctf::Contents& contents);
 
+  // The static variable that has this address in a process, or nothing.
+  std::string variable_at(uint64_t address, int64_t pid, const ctf::Record& record);
+
   // Equal for two events of a process in which equal addresses mean the same.
   size_t version(int64_t pid, const ctf::Record& record) {
     return layout_of(record).mappings.version(pid, record.wall_ns);

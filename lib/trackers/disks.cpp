@@ -192,7 +192,9 @@ void Disks::on_complete(const Event& event, const RequestComplete& block) {
   request.has_failed = seen.has_failed;
   request.completed_ns = model_.now_ns;
   finished(request);
-  if (cpu != nullptr && cpu->frames.empty()) cpu->served = request.origin.thread;
+  if (cpu == nullptr || !cpu->frames.empty()) return;
+  cpu->served = request.origin.thread;
+  cpu->served_ns = model_.now_ns;
 }
 
 void Disks::abandon() {

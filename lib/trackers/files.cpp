@@ -3,7 +3,11 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <sys/stat.h>
+
 #include <filesystem>
+
+#include "lib/schema/own_events.h"
 
 namespace tracer::trackers {
 namespace {
@@ -48,6 +52,7 @@ Files::Files(Machine& machine) : Tracker(machine) {
   syscalls.entered.connect<&Files::on_call_entry>(this);
   syscalls.returning.connect<&Files::on_call_exit>(this);
   subscribe<&Files::on_dumped_file>();
+  subscribe<&Files::on_async>();
 }
 
 Files::Process& Files::process(int32_t pid) {
@@ -109,6 +114,50 @@ void Files::on_dumped_file(const Event& /*event*/, const DumpedFile& dumped) {
   descriptor.file->name = model_.strings.intern(dumped.filename);
   descriptor.file->is_stream = !dumped.filename.starts_with('/');
   descriptor.closes_on_exec = (dumped.flags & close_on_exec_flag) != 0;
+}
+
+StringId Files::name_of(const Thread& thread, const NamedFile& file) {
+  constexpr size_t max_remembered = 4096;
+  StringPool& strings = model_.strings;
+  if (S_ISSOCK(file.mode)) return strings.intern("[socket]");
+  if (file.name.empty())
+    return strings.intern(S_ISFIFO(file.mode) ? fmt::format("pipe:[{}]", file.inode) : "[file]");
+  if ((file.mode & S_IFMT) == 0) return strings.intern(file.name);  // as in "[eventfd]"
+  Process& process = table_of(thread);
+  const auto fits = [&](StringId path) {
+    const std::string& text = strings[path];
+    if (text == file.name) return true;  // it was opened in the working folder
+    const std::string end = fmt::format("{}/{}", file.folder == "/" ? "" : file.folder, file.name);
+    return text == end || text == "./" + std::string(file.name) ||
+           text.ends_with(end.starts_with('/') ? end : "/" + end);
+  };
+  if (process.by_inode.size() == max_remembered) process.by_inode.clear();
+  StringId& known = process.by_inode[file.inode];
+  if (known != 0 && strings[known].ends_with(file.name)) return known;
+  for (const auto& [fd, descriptor] : process.descriptors) {
+    if (descriptor.file && fits(descriptor.file->name)) return known = descriptor.file->name;
+  }
+  return known =
+             strings.intern(file.folder == "/" ? fmt::format(".../{}", file.name)
+                                               : fmt::format(".../{}/{}", file.folder, file.name));
+}
+
+void Files::on_async(const Event& /*event*/, const AsyncIo& requests) {
+  constexpr uint32_t max_batch = 1024;
+  const Thread* thread = machine_.use<Threads>().living.get(requests.tid);
+  if (thread == nullptr) return;
+  if (requests.unseen != 0) unseen(*thread, requests.unseen);
+  const auto operation = static_cast<AsyncOperation>(requests.operation);
+  const uint32_t count = std::min(requests.requests, max_batch);
+  const StringId file = name_of(*thread, requests);
+  for (uint32_t index = 0; index < count; ++index) {
+    if (operation == AsyncOperation::sync) {
+      synced(*thread, file, 0);
+    } else {
+      transferred(*thread, {file, operation == AsyncOperation::write,
+                            (requests.bytes + index) / count, Transfer::Order::unknown, true});
+    }
+  }
 }
 
 void Files::release(int32_t pid) {
@@ -298,6 +347,10 @@ void Files::on_call_exit(Thread& thread, int64_t result, ctf::Siblings fields) {
     case Effect::copy:
       transfer(thread, CallClass::fd, false, result);
       return transfer(thread, CallClass::other_fd, true, result);
+    case Effect::sync:
+      return synced(thread, file_of(process, fd)->name, model_.now_ns - thread.call.begin_ns);
+    case Effect::submit:
+      return shows_async_ ? void() : unseen(thread, std::max<int64_t>(result, 0));
     case Effect::map:
       return map(thread, result);
     case Effect::unmap: {

@@ -26,6 +26,23 @@ struct Transfer {
   bool is_write;
   uint64_t bytes;
   Order order;
+  bool is_async = false;  // so it is not in the thread's call
+};
+
+// The kernel's own word on a file, where no call need have been recorded.
+struct NamedFile {
+  uint64_t inode = 0;
+  uint32_t mode = 0;
+  std::string_view name, folder;
+};
+
+struct AsyncIo : NamedFile {
+  static constexpr std::string_view names = "tracer:async_io";
+  int32_t tid = -1;
+  uint8_t operation = 0;
+  uint64_t bytes = 0;
+  uint32_t requests = 0, unseen = 0;
+  TRACKER_FIELDS(tid, operation, bytes, requests, unseen, inode, mode, name, folder)
 };
 
 // Each process's descriptors and mappings, as far as the state dump and its calls show them.
@@ -37,12 +54,18 @@ class Files final : public Tracker {
   [[nodiscard]] std::optional<symbols::Mapping> mapping_at(const Thread& thread, uint64_t address) {
     return process_of(thread).memory.at(address);
   }
+  // Its path, if a descriptor of the process has one that fits, and otherwise as much as is known.
+  StringId name_of(const Thread& thread, const NamedFile& file);
   void finish() override;
 
   Signal<const Thread&, const OpenFile&> opened;
   // The opener's process has closed its last descriptor of it, or the trace is over.
   Signal<const OpenFile&> closed;
   Signal<const Thread&, const Transfer&> transferred;
+  // With the time that it took, which is 0 for an asynchronous one.
+  Signal<const Thread&, StringId, uint64_t> synced;
+  // Asynchronous requests whose files and sizes the trace does not have, or calls that make them.
+  Signal<const Thread&, uint64_t> unseen;
 
  private:
   struct DumpedFile;
@@ -61,6 +84,7 @@ class Files final : public Tracker {
     bool has_first_thread = true;
     StringId folder = 0;  // the working one; without a slash, relative to where it began
     std::map<int32_t, Descriptor> descriptors;
+    std::unordered_map<uint64_t, StringId> by_inode;
     symbols::AddressMap memory;
     uint64_t heap_start = 0;  // the first break that was seen
     uint64_t heap_end = 0;
@@ -88,6 +112,7 @@ class Files final : public Tracker {
   void join(Thread& thread);
 
   void on_dumped_file(const Event& event, const DumpedFile& dumped);
+  void on_async(const Event& event, const AsyncIo& requests);
   void on_listed(Thread& thread, uint64_t table);
   void on_fork(const Thread& parent, Thread& child);
   void on_exec(Thread& thread);
@@ -95,6 +120,7 @@ class Files final : public Tracker {
   void on_call_entry(Thread& thread);
   void on_call_exit(Thread& thread, int64_t result, ctf::Siblings fields);
 
+  const bool shows_async_ = machine_.coverage.has_all<AsyncIo>();
   CachedMap<int32_t, Process> processes_;
   std::unordered_map<uint64_t, int32_t> tables_;  // pids, by the state dump's key
 };

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "lib/trackers/syscalls.h"
+
 namespace tracer::trackers {
 namespace {
 
@@ -91,6 +93,8 @@ void Interrupts::enter(const Event& event, Frame frame) {
   if (frames.size() == max_depth) frames.clear();
   frame.begin_ns = model_.now_ns;
   frames.push_back(frame);
+  if (frame.kind == Frame::Kind::hard && frame.cause != State::timer)
+    event.cpu->device_irq_ns = model_.now_ns;
 }
 
 void Interrupts::leave(const Event& event, Frame::Kind kind) {
@@ -119,8 +123,14 @@ void Interrupts::on_irq(const Event& event, const IrqEntry& entry) {
 
 void Interrupts::on_softirq(const Event& event, const SoftirqEntry& entry) {
   const size_t number = std::min(entry.vec, softirqs.size() - 1);
-  threads_.of(event);
-  enter(event, {Frame::Kind::soft, softirqs[number].second, softirq_names_[number]});
+  const Thread* thread = threads_.outside_interrupt(event);
+  State cause = softirqs[number].second;
+  // A packet for this machine is delivered before its sender's call returns.
+  if (softirqs[number].first == "NET_RX" && thread != nullptr && event.cpu != nullptr &&
+      thread->call.type != nullptr && thread->call.type->may_send &&
+      event.cpu->device_irq_ns < thread->call.begin_ns)
+    cause = State::thread;
+  enter(event, {Frame::Kind::soft, cause, softirq_names_[number]});
 }
 
 void Interrupts::on_timer_init(const Event& event, const TimerInit& timer) {

@@ -25,8 +25,9 @@ Cpu* Machine::add_cpu(int64_t number) {
   return cpus[number] = &model.cpus.back();
 }
 
-Model::Model(const trace::Trace& trace)
-    : identities{{.name = strings.intern("(unknown)")},
+Model::Model(const trace::Trace& read)
+    : trace(read),
+      identities{{.name = strings.intern("(unknown)")},
                  {.tid = 0, .pid = 0, .name = strings.intern("(idle)"), .process = idle_thread}} {
   for (Coverage& coverage : read_coverage(trace)) {
     const uint32_t index = machines.size();

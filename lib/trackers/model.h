@@ -80,7 +80,7 @@ class Model {
   };
   using SetUp = std::function<void(Machine&)>;
 
-  explicit Model(const trace::Trace& trace);
+  explicit Model(const trace::Trace& read);
 
   // These come before the first record, and apply to every machine.
   void set_up(SetUp step);
@@ -134,6 +134,7 @@ class Model {
     return total;
   }
 
+  const trace::Trace& trace;
   uint64_t now_ns = 0;
   Totals totals;
   StringPool strings;

@@ -19,32 +19,209 @@ Segment take_last(const Model& model, Period& rest, IntervalId Interval::*earlie
   return unknown_until(rest.thread, rest.begin_ns, std::exchange(rest.end_ns, rest.begin_ns));
 }
 
+// A wait that takes up others, which timed out, begins where the first of them did.
+void merge_timeouts(const Model& model, Period& rest, Interval& wait) {
+  if (wait.state == State::timer) return;
+  for (bool resumes = wait.resumes; resumes && rest.begin_ns < rest.end_ns;) {
+    const Interval earlier = take_last(model, rest, &Interval::previous).interval;
+    wait.begin_ns = earlier.begin_ns;
+    if (earlier.is_wait()) resumes = earlier.resumes;
+  }
+}
+
+// Shortening the waker's earlier work helps only until the waiter's other work is the later one. So
+// before the wait began, the path stays with the waker only past so much of that, in multiples of
+// the wait. Beyond it the two are as good as tied, and the waker may just have been told to stop.
+constexpr uint64_t work_per_exit_wait = 50;
+constexpr uint64_t work_per_wait = 10;
+
+class PathWalk {
+ public:
+  PathWalk(const Model& model, const Period& period) : model_(model), period_(period) {
+    frames_.push_back({period, 0, period.end_ns, period.begin_ns});
+  }
+
+  void run(const std::function<void(const Segment&)>& visit) {
+    for (uint64_t now = period_.end_ns; now > period_.begin_ns;) {
+      Frame& top = frames_.back();
+      if (now <= top.rest.begin_ns) {
+        frames_.pop_back();
+        continue;
+      }
+      top.rest.end_ns = now;
+      if (std::optional<Segment> segment = step()) {
+        now = segment->interval.begin_ns;
+        visit(*segment);
+      }
+    }
+  }
+
+ private:
+  // A thread on the path, for which the one below it waits.
+  struct Frame {
+    Period rest;  // it matters back to its beginning
+    IntervalId wait;
+    uint64_t wait_begin_ns;
+    uint64_t polling_floor_ns;  // it matters only back to here if it turns out to poll
+    Tie tie = Tie::none;
+  };
+
+  [[nodiscard]] Interval at(IntervalId id) const { return (*model_.history)[id]; }
+
+  // Gives the next segment, or changes the frames.
+  std::optional<Segment> step() {
+    Frame& top = frames_.back();
+    Period& rest = top.rest;
+    while (rest.interval != 0 && at(rest.interval).begin_ns >= rest.end_ns)
+      rest.interval = at(rest.interval).previous;
+    const IntervalId id = rest.interval;
+    if (frames_.size() > 1) {
+      reconsider(top, id != 0 ? at(id) : unknown_until(rest.thread, 0, 0).interval);
+      if (rest.end_ns <= rest.begin_ns) return std::nullopt;
+    }
+    Segment segment = take_last(model_, rest, &Interval::previous);
+    Interval& interval = segment.interval;
+    merge_timeouts(model_, rest, interval);
+    rest.thread = interval.thread;
+    const bool is_idle =
+        interval.tie == Tie::request && frames_.size() == 1 && period_.has_idle_time;
+    if (interval.state == State::thread && interval.link != 0 && !is_idle) {
+      follow(segment, id);
+      return std::nullopt;
+    }
+    if (interval.state == State::thread && interval.waker == no_thread)
+      interval.state = State::unknown;
+    segment.inner_wait = top.wait;
+    segment.outer_wait = frames_.size() > 1 ? frames_[1].wait : 0;
+    segment.is_assumed = has_assumed_;
+    // The thread found the span by polling, so before that it was in the hands of its beginner.
+    if (frames_.size() == 1 && interval.state == State::timer && interval.resumes &&
+        period_.beginner != no_thread && period_.beginner != rest.thread && !has_assumed_) {
+      rest.thread = period_.beginner;
+      rest.interval = period_.beginners_interval;
+      has_assumed_ = true;
+    }
+    return segment;
+  }
+
+  // Moves the time back to which a waker matters, in the light of its next interval.
+  void reconsider(Frame& frame, const Interval& next) {
+    Period& rest = frame.rest;
+    if (!next.is_wait()) return;
+    if (rest.end_ns > frame.wait_begin_ns) {
+      // Nobody takes a lock while asleep, so its holder had it throughout this wait.
+      if (frame.tie == Tie::lock && next.state != State::unknown && next.tie != Tie::lock &&
+          next.tie != Tie::request)
+        rest.begin_ns =
+            std::max(std::min(rest.begin_ns, next.begin_ns), (&frame - 1)->rest.begin_ns);
+      if (next.state == State::unknown)
+        rest.begin_ns = std::max(rest.begin_ns, frame.wait_begin_ns);
+      return;
+    }
+    const bool serves_another = next.tie == Tie::request && find_frame(next.waker) == nullptr;
+    if (serves_another || next.state == State::unknown) rest.begin_ns = rest.end_ns;
+    if (next.state == State::timer && next.resumes)
+      rest.begin_ns = std::max(rest.begin_ns, frame.polling_floor_ns);
+  }
+
+  Frame* find_frame(ThreadId thread) {
+    constexpr size_t max_searched = 16;
+    for (size_t depth = 1; depth <= std::min(frames_.size(), max_searched); ++depth) {
+      if (Frame& frame = frames_[frames_.size() - depth]; frame.rest.thread == thread)
+        return &frame;
+    }
+    return nullptr;
+  }
+
+  // When the waiter last woke the waker, if that was the waker's latest wait for a thread.
+  [[nodiscard]] std::optional<uint64_t> find_handover(const Interval& wait) const {
+    constexpr int max_searched = 64;
+    uint64_t end_ns = 0;
+    IntervalId id = wait.link;
+    for (int count = 0; id != 0 && count < max_searched; ++count) {
+      const Interval interval = at(id);
+      if (interval.state == State::thread)
+        return interval.waker == wait.thread ? std::optional(end_ns) : std::nullopt;
+      end_ns = interval.begin_ns;
+      id = interval.previous;
+    }
+    return std::nullopt;
+  }
+
+  // Goes back from a wait until so much of the thread's time has passed.
+  // What is no wait for a thread counts `weight` times.
+  [[nodiscard]] uint64_t before_other_work(Period own, const Interval& wait, uint64_t work_ns,
+                                           uint64_t weight) const {
+    constexpr int max_intervals = 256;
+    for (int count = 0;
+         own.begin_ns < own.end_ns && (count < max_intervals || wait.tie == Tie::exit); ++count) {
+      Segment segment = take_last(model_, own, &Interval::previous);
+      merge_timeouts(model_, own, segment.interval);
+      // An earlier wait for the same waker is followed on its own terms.
+      if (segment.interval.state == State::unknown || segment.interval.waker == wait.waker)
+        return segment.end_ns;
+      const uint64_t factor = segment.interval.state == State::thread ? 1 : weight;
+      if (segment.duration() >= work_ns / factor) return segment.end_ns - work_ns / factor;
+      work_ns -= segment.duration() * factor;
+    }
+    return own.end_ns;
+  }
+
+  void follow(const Segment& wait, IntervalId id) {
+    const Interval& interval = wait.interval;
+    const ThreadId waker = at(interval.link).thread;
+    Frame* earlier = find_frame(waker);
+    // A thread's birth is no wait: its parent takes its place.
+    if (earlier == nullptr && interval.tie == Tie::none) earlier = &frames_.back();
+    if (earlier != nullptr) {
+      earlier->rest.thread = waker;
+      earlier->rest.interval = interval.link;
+      frames_.resize(earlier - frames_.data() + 1);
+      return;
+    }
+    Period own = frames_.back().rest;
+    uint64_t floor = waker == period_.beginner ? own.begin_ns : interval.begin_ns;
+    uint64_t polling_floor = 0;
+    if (waker != period_.beginner && interval.tie != Tie::lock) {
+      const std::optional<uint64_t> handover = find_handover(interval);
+      own.begin_ns = std::max(own.begin_ns, handover.value_or(model_.identities[waker].first_ns));
+      const uint64_t slack =
+          wait.duration() * (interval.tie == Tie::exit ? work_per_exit_wait : work_per_wait);
+      // A server's earlier work was mostly for others, unless it is seen to begin with the request.
+      floor = interval.tie != Tie::response ? before_other_work(own, interval, slack, 1)
+              : handover                    ? std::min(own.begin_ns, floor)
+                         : before_other_work(own, interval, slack, work_per_wait);
+      // Only a thread that shares its memory can have been polling for a word from the waiter.
+      if (model_.process_of(waker) == model_.process_of(interval.thread))
+        polling_floor = before_other_work(own, interval, wait.duration() / work_per_wait, 1);
+    }
+    frames_.push_back({{waker, interval.link, floor, wait.end_ns},
+                       id,
+                       interval.begin_ns,
+                       polling_floor,
+                       interval.tie});
+  }
+
+  const Model& model_;
+  const Period& period_;
+  std::vector<Frame> frames_;
+  bool has_assumed_ = false;
+};
+
 }  // namespace
 
 void walk_path(const Model& model, const Period& period,
                const std::function<void(const Segment&)>& visit) {
-  std::vector<Period> waiting{period};
-  while (!waiting.empty()) {
-    if (waiting.back().begin_ns >= waiting.back().end_ns) {
-      waiting.pop_back();
-      continue;
-    }
-    Segment segment = take_last(model, waiting.back(), &Interval::previous);
-    Interval& interval = segment.interval;
-    if (interval.state == State::thread && interval.link != 0) {
-      waiting.push_back({(*model.history)[interval.link].thread, interval.link, interval.begin_ns,
-                         segment.end_ns});
-      continue;
-    }
-    if (interval.state == State::thread) interval.state = State::unknown;
-    visit(segment);
-  }
+  PathWalk(model, period).run(visit);
 }
 
 void walk_thread(const Model& model, const Period& period,
                  const std::function<void(const Segment&)>& visit) {
-  for (Period rest = period; rest.begin_ns < rest.end_ns;)
-    visit(take_last(model, rest, &Interval::previous));
+  for (Period rest = period; rest.begin_ns < rest.end_ns;) {
+    Segment segment = take_last(model, rest, &Interval::previous);
+    merge_timeouts(model, rest, segment.interval);
+    visit(segment);
+  }
 }
 
 void walk_holders(const Model& model, const Segment& wait,

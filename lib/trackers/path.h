@@ -12,6 +12,10 @@ namespace tracer::trackers {
 struct Segment {
   Interval interval;  // with the segment's own beginning
   uint64_t end_ns;
+  // On a path, the waits that led to this thread: the nearest, and that of the path's own thread.
+  IntervalId inner_wait = 0;
+  IntervalId outer_wait = 0;
+  bool is_assumed = false;  // no event leads from here to the path's end
 
   [[nodiscard]] uint64_t duration() const { return end_ns - interval.begin_ns; }
 };
@@ -21,14 +25,18 @@ struct Period {
   IntervalId interval;  // the thread's at `end_ns`, or a later one
   uint64_t begin_ns;
   uint64_t end_ns;
+  bool has_idle_time = false;  // a wait for a request is no part of the thread's work
+  // Of a span that another thread began, as `thread` and `interval` are.
+  ThreadId beginner = no_thread;
+  IntervalId beginners_interval = 0;
 };
 
 // The critical path, from its end back to its beginning, without a gap. Wherever the thread waited
-// for another, the path is that one's, so no state is State::thread.
+// for another that was recorded, the path is that one's, for as long as that one mattered.
 void walk_path(const Model& model, const Period& period,
                const std::function<void(const Segment&)>& visit);
 
-// The thread's own intervals in the same way. Here a state may be State::thread.
+// The thread's own intervals in the same way. Waits that resume each other are one.
 void walk_thread(const Model& model, const Period& period,
                  const std::function<void(const Segment&)>& visit);
 

@@ -17,25 +17,25 @@ Scheduler::Scheduler(Machine& machine) : Tracker(machine) {
   threads_.seen_running.connect<&Scheduler::on_running>(this);
   threads_.forked.connect<&Scheduler::on_fork>(this);
   threads_.ended.connect<&Scheduler::on_end>(this);
-}
-
-template <typename Change>
-void Scheduler::revise(IntervalId id, Change change) {
-  if (id == 0) return;
-  Interval interval = (*model_.history)[id];
-  change(interval);
-  model_.history->set(id, interval);
+  if (shows_holders_) subscribe<&Scheduler::on_holder>();
 }
 
 void Scheduler::close_interval(Thread& thread, Cause cause) {
   const bool may_have_run = thread.state != State::running && thread.since_ns < machine_.loss_ns;
   if (may_have_run) cause = {State::unknown};
-  if (cause.state != thread.state || cause.link != 0) {
+  if (thread.queued_on >= 0) --model_.cpus[std::exchange(thread.queued_on, -1)].queued;
+  if (thread.is_blocked) unblocked(thread, cause);
+  if (cause.state != thread.state || cause.link != 0 || thread.is_blocked) {
     revise(model_.identities[thread.id].latest, [&](Interval& interval) {
       interval.state = cause.state;
       interval.cpu = thread.cpu;
       if (cause.link != 0) interval.link = cause.link;
+      if (thread.is_blocked && thread.wait.call != 0) interval.call = thread.wait.call;
+      if (thread.is_blocked && thread.wait.object != 0) interval.source = thread.wait.object;
       if (cause.source != 0) interval.source = cause.source;
+      interval.tie = cause.tie;
+      interval.resumes = cause.resumes;
+      interval.waker = cause.waker;
     });
   }
   thread.state = cause.state;
@@ -47,14 +47,57 @@ void Scheduler::close_interval(Thread& thread, Cause cause) {
 void Scheduler::open_interval(Thread& thread, State state, uint64_t begin_ns, IntervalId link) {
   thread.state = state;
   thread.since_ns = begin_ns;
+  thread.has_intervals = true;
+  if (shows_holders_ && state == State::preempted && thread.cpu >= 0) {
+    Cpu& cpu = model_.cpus[thread.queued_on = thread.cpu];
+    // From here on, its every switch is seen.
+    if (cpu.queued++ == 0 && cpu.running == nullptr) vacate(cpu, false, model_.now_ns);
+  }
   if (!model_.history) return;
   Identity& identity = model_.identities[thread.id];
   if (identity.latest == 0) identity.first_ns = begin_ns;
   const Call& call = thread.call;
   const bool is_in_call = call.type != nullptr;
-  identity.latest = model_.history->add(
-      {begin_ns, identity.latest, link, thread.id, is_in_call ? call.name : 0,
-       is_in_call ? call.file : thread.faulted_file, thread.cpu, thread.priority, state});
+  identity.latest = model_.history->add({begin_ns, identity.latest, link, thread.id,
+                                         is_in_call ? call.name : thread.wait.call,
+                                         thread.wait.object != 0 ? thread.wait.object
+                                         : is_in_call            ? call.file
+                                                                 : thread.faulted_file,
+                                         thread.cpu, thread.priority, state});
+}
+
+void Scheduler::split_interval(const Thread& thread, StringId call, StringId file) {
+  if (!model_.history || thread.state != State::running) return;
+  IntervalId& latest = model_.identities[thread.id].latest;
+  model_.cpus[thread.cpu].latest = latest =
+      model_.history->add({model_.now_ns, latest, model_.cpus[thread.cpu].latest, thread.id, call,
+                           file, thread.cpu, thread.priority, State::running});
+}
+
+void Scheduler::assume_asleep(Thread& thread) {
+  if (thread.has_intervals || !thread.asleep_ns) return;
+  open_interval(thread, State::unknown, *thread.asleep_ns);
+  thread.is_blocked = true;
+}
+
+void Scheduler::name_holder(Cpu& cpu, ThreadId holder, int64_t priority) {
+  if (!shows_holders_ || cpu.queued == 0 || cpu.running != nullptr ||
+      cpu.since_ns < machine_.loss_ns)
+    return;
+  revise(cpu.latest, [&](Interval& interval) {
+    interval.thread = holder;
+    interval.priority = as_priority(priority);
+  });
+  held_by_other(cpu, holder, as_priority(priority));
+  vacate(cpu, false, model_.now_ns);
+}
+
+void Scheduler::on_holder(const Event& event, const OutsideHolder& holder) {
+  // A switch to a recorded thread has this event too, and says the same.
+  if (event.cpu == nullptr || event.cpu->running != nullptr) return;
+  Thread* thread = threads_.living.get(holder.tid);
+  if (thread != nullptr) threads_.rename(*thread, holder.comm);
+  name_holder(*event.cpu, thread != nullptr ? thread->id : idle_thread, holder.prio);
 }
 
 void Scheduler::make_ready(Thread& thread, const Cpu* cpu, bool was_woken) {
@@ -78,6 +121,7 @@ void Scheduler::occupy(Cpu& cpu, Thread& thread, uint64_t since_ns) {
   cpu.is_idle = false;
   cpu.since_ns = since_ns;
   thread.cpu = cpu.id;
+  thread.wait = {};
   open_interval(thread, State::running, since_ns, cpu.latest);
   cpu.latest = model_.identities[thread.id].latest;
 }
@@ -113,6 +157,8 @@ void Scheduler::on_switch_out(Cpu& cpu, Thread* previous, const SchedSwitch& cha
       vacate(cpu, false, model_.now_ns);
     }
   }
+  if (previous == nullptr || !machine_.follows(*previous))
+    name_holder(cpu, previous != nullptr ? previous->id : idle_thread, change.prev_prio);
   if (previous == nullptr) {
     if (!is_known && cpu.may_look_back && !is_partial_) vacate(cpu, true, cpu.since_ns);
     if (cpu.is_idle) idle_ended(cpu);
@@ -195,8 +241,10 @@ void Scheduler::on_loss(Cpu* cpu) {
 
 void Scheduler::finish() {
   for (auto& [key, thread] : threads_.living) {
+    if (thread.wait.call != 0) assume_asleep(thread);
     const bool is_queued = thread.state == State::preempted && thread.cpu >= 0;
-    close_interval(thread, {thread.state, is_queued ? model_.cpus[thread.cpu].latest : 0});
+    close_interval(thread, {thread.state, is_queued ? model_.cpus[thread.cpu].latest : 0, 0,
+                            thread.is_blocked ? Tie::unended : Tie::none});
   }
   for (const Cpu* cpu : machine_.cpus) {
     if (cpu != nullptr && cpu->is_idle) idle_ended(*cpu);

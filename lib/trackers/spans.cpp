@@ -43,7 +43,9 @@ void Spans::on_end(const Event& event, const SpanEnd& end) {
                   model_.now_ns,
                   last.thread,
                   ender.latest,
-                  last.thread != first.thread};
+                  last.thread != first.thread,
+                  first.thread,
+                  model_.identities[first.thread].latest};
   ended(span, span.has_changed_thread
                   ? StateTimes{}
                   : times_between(first.times, last.times, span.end_ns - span.begin_ns));

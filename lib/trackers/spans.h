@@ -31,6 +31,8 @@ struct Span {
   ThreadId thread;      // that ended it
   IntervalId interval;  // of that thread, at the end
   bool has_changed_thread;
+  ThreadId beginner;
+  IntervalId beginners_interval;  // at the end too
 };
 
 // Pairs the beginning of each span with its end.

@@ -13,7 +13,7 @@ bool is_among(std::string_view name, std::string_view list) {
   return std::ranges::count(split(list, ','), name) != 0;
 }
 
-constexpr std::array<std::pair<Effect, std::string_view>, 16> effects{{
+constexpr std::array<std::pair<Effect, std::string_view>, 18> effects{{
     {Effect::open, "open,openat,openat2,creat"},
     {Effect::create,
      "socket,accept,accept4,eventfd,eventfd2,timerfd_create,epoll_create,epoll_create1,"
@@ -27,6 +27,8 @@ constexpr std::array<std::pair<Effect, std::string_view>, 16> effects{{
     {Effect::read, "read,readv,pread64,preadv,preadv2,recv,recvfrom,recvmsg"},
     {Effect::write, "write,writev,pwrite64,pwritev,pwritev2,send,sendto,sendmsg"},
     {Effect::copy, "sendfile,sendfile64,splice,copy_file_range"},
+    {Effect::sync, "fsync,fdatasync,sync_file_range,syncfs"},
+    {Effect::submit, "io_submit,io_uring_enter"},
     {Effect::unshare, "unshare"},
     {Effect::change_folder, "chdir,fchdir"},
     {Effect::map, "mmap,mmap2,mmap_pgoff"},
@@ -108,6 +110,8 @@ const CallClass& Syscalls::class_of(std::string_view call, const ctf::Node& fiel
                  {},
                  {}};
   type.places.fill(-1);
+  type.may_send = type.effect == Effect::write || type.effect == Effect::copy ||
+                  is_among(call, "connect,shutdown,close,sendmmsg,exit_group");
   std::string signature(call);
   bool has_path = false;
   for (uint32_t member = 0; member < fields.children.size(); ++member) {

@@ -20,6 +20,8 @@ enum class Effect : uint8_t {
   read,
   write,
   copy,
+  sync,
+  submit,  // asynchronous requests
   unshare,
   change_folder,
   map,
@@ -54,6 +56,7 @@ struct CallClass {
   bool counts_pages = false;  // in its offset
   std::vector<Argument> arguments;
   std::array<int8_t, uses> places{};
+  bool may_send = false;  // a packet
 };
 
 inline bool is_error(int64_t result) { return result < 0 && result >= -4095; }

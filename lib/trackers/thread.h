@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -54,19 +55,39 @@ using CpuId = int16_t;
 // A place in the history; 0 is none.
 using IntervalId = uint32_t;
 
+// What a wait had to do with the thread that ended it.
+enum class Tie : uint8_t {
+  none,
+  plain,
+  lock,      // that one released it
+  exit,      // that one ended
+  request,   // it brought work, so the wait was idle time
+  response,  // it answered
+  unended    // the trace is over first
+};
+
 // A part of a thread's life in one state, or of a CPU's. It ends where the next begins.
 struct Interval {
   uint64_t begin_ns;
   IntervalId previous;  // of a new thread, its parent's
   // Running: the CPU's previous interval. Preempted: the CPU's interval when the wait ended.
-  // Woken by a thread: the waker's interval then.
+  // Woken by a thread: the waker's interval then, if the waker is recorded.
   IntervalId link;
   ThreadId thread;
   StringId call;    // that the thread was in
-  StringId source;  // the interrupt that woke it, or the file of that call
+  StringId source;  // the interrupt that woke it, or the object of that call
   CpuId cpu;
   int8_t priority;  // lower is more urgent, and below 0 is real time
   State state;
+  // The rest is for waits.
+  ThreadId waker = no_thread;
+  StringId stack : 23 = 0;   // a frame a line, the innermost first; the pool has fewer texts
+  bool resumes : 1 = false;  // the thread's previous wait, which had timed out
+  Tie tie = Tie::none;
+
+  [[nodiscard]] bool is_wait() const {
+    return state != State::running && state != State::preempted;
+  }
 };
 
 // What stays known of a thread after its end.
@@ -79,11 +100,15 @@ struct Identity {
   IntervalId latest = 0;
   uint64_t first_ns = 0;  // when its first interval began
   uint64_t ended_ns = UINT64_MAX;
+  bool has_birth = false;  // in the trace
+  bool is_helper = false;  // one of libtracer's own
+  bool is_server = false;  // it has given a response
 
   // A process is known by its first thread, which has the members below.
   ThreadId process = no_thread;
   ThreadId leader = no_thread;  // whose name the process has, if not the first thread's
-  uint64_t exec_ns = 0;         // no other thread of it lived through this moment
+  StringId arguments = 0;
+  uint64_t exec_ns = 0;  // no other thread of it lived through this moment
 };
 
 struct Cpu;
@@ -97,6 +122,13 @@ struct Call {
   std::string path;  // the first argument that is text
   StringId name = 0;
   StringId file = 0;  // that its descriptor stands for
+};
+
+// What a thread waits in, or last did.
+struct Wait {
+  StringId call = 0;
+  StringId object = 0;
+  std::array<uint64_t, 3> arguments{};
 };
 
 // A living thread.
@@ -125,6 +157,9 @@ struct Thread {
   bool has_early_wake = false;  // which came before it had left its CPU
   int8_t priority = 0;
   CpuId cpu = -1;
+  CpuId queued_on = -1;
+  bool has_intervals = false;
+  std::optional<uint64_t> asleep_ns;  // since when, if only the state dump has shown it so far
   uint64_t since_ns = 0;
   uint64_t ready_ns = 0;  // when its wait for a CPU began
   StateTimes times{};     // before `since_ns`
@@ -135,6 +170,7 @@ struct Thread {
   bool has_submitted_io = false;
 
   Call call;
+  Wait wait;                  // from when it blocks until it runs again
   StringId faulted_file = 0;  // until its next call
 
   [[nodiscard]] StateTimes times_until(uint64_t now_ns) const {
@@ -174,6 +210,9 @@ struct Cpu {
   uint64_t since_ns = 0;
   IntervalId latest = 0;
   ThreadId served = no_thread;  // whose disk request the running thread has just completed
+  uint64_t served_ns = 0;
+  uint64_t device_irq_ns = 0;  // when the latest began that may have brought a packet
+  uint32_t queued = 0;         // recorded threads that wait for it
   std::vector<Frame> frames = {};
 };
 

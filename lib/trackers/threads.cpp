@@ -5,6 +5,9 @@
 
 namespace tracer::trackers {
 
+// What libtracer calls its threads.
+constexpr std::string_view helper_name = "tracer";
+
 struct Threads::Fork {
   static constexpr std::string_view names = "sched_process_fork";
   int32_t parent_tid = -1, child_tid = -1, child_pid = -1;
@@ -33,11 +36,11 @@ struct Threads::InnerIds {
 struct Threads::DumpedThread {
   static constexpr std::string_view names =
       "lttng_statedump_process_state,lttng_statedump_process_pid_ns";
-  int32_t tid = -1, pid = -1, vtid = -1;
+  int32_t tid = -1, pid = -1, vtid = -1, status = 0;
   uint32_t ns_inum = 0;
   uint64_t file_table_address = 0;
   std::string_view name;
-  TRACKER_FIELDS(tid, pid, vtid, ns_inum, file_table_address, name)
+  TRACKER_FIELDS(tid, pid, vtid, status, ns_inum, file_table_address, name)
 };
 
 Threads::Threads(Machine& machine)
@@ -56,6 +59,7 @@ void Threads::set_name(Thread& thread, std::string_view name) {
   // Another thread stood for the process only while its first had no name.
   if (identity.name == 0) identity.leader = no_thread;
   thread.name = model_.strings[identity.name = model_.strings.intern(name)];
+  identity.is_helper = name == helper_name && model_.pid_of(thread.id) != thread.tid;
 }
 
 // `member` is the process's first thread, or one whose process is known.
@@ -63,6 +67,7 @@ void Threads::join(Thread& thread, const Thread& member) {
   Identity& identity = model_.identities[thread.id];
   identity.pid = model_.identities[member.id].pid = model_.pid_of(member.id);
   identity.process = model_.process_of(member.id);
+  identity.is_helper = thread.name == helper_name && identity.pid != thread.tid;
   Identity& first = model_.identities[identity.process];
   if (first.name == 0 && first.leader == no_thread) first.leader = thread.id;
 }
@@ -88,6 +93,7 @@ Thread& Threads::newborn(int32_t tid, bool Thread::*expects) {
     thread->expects_fork = thread->expects_ids = true;
   }
   thread->*expects = false;
+  model_.identities[thread->id].has_birth = true;
   return *thread;
 }
 
@@ -129,6 +135,11 @@ void Threads::on_dumped(const Event& /*event*/, const DumpedThread& dumped) {
   // A dump takes a while, so other events may be newer.
   if (thread->name.empty()) rename(*thread, dumped.name);
   if (model_.identities[thread->id].pid != dumped.pid) join(*thread, *living.get(dumped.pid));
+  constexpr int32_t waits_status = 5;
+  // A recording's first dump comes just after its events begin. A snapshot's comes last.
+  if (dumped.status == waits_status && !thread->has_intervals && !thread->asleep_ns)
+    thread->asleep_ns =
+        model_.now_ns - machine_.first_ns < second ? machine_.first_ns : model_.now_ns;
   listed(*thread, dumped.file_table_address);
 }
 

@@ -1,5 +1,7 @@
 #include "lib/trackers/wakeups.h"
 
+#include "lib/base/time.h"
+#include "lib/schema/own_events.h"
 #include "lib/trackers/interrupts.h"
 
 namespace tracer::trackers {
@@ -19,7 +21,11 @@ Wakeups::Wakeups(Machine& machine)
     : Tracker(machine),
       has_interrupts_(machine.coverage.has_all<IrqEntry, SoftirqEntry>() &&
                       shows_timers(machine.coverage)) {
-  subscribe<&Wakeups::on_waking>();
+  if (machine.coverage.has_all<OwnWakeup>()) {
+    subscribe<&Wakeups::on_own_wakeup>();
+  } else {
+    subscribe<&Wakeups::on_waking>();
+  }
   subscribe<&Wakeups::on_wakeup>();
   subscribe<&Wakeups::on_first_wakeup>();
   subscribe<&Wakeups::on_migration>();
@@ -27,17 +33,46 @@ Wakeups::Wakeups(Machine& machine)
 
 Scheduler::Cause Wakeups::cause_of(const Cpu& cpu, const Thread& woken) const {
   if (!woken.is_blocked) return {State::unknown};
-  if (!cpu.frames.empty()) {
+  const bool is_by_sender = !cpu.frames.empty() && cpu.frames.back().cause == State::thread;
+  if (!cpu.frames.empty() && !is_by_sender) {
     const Frame& frame = cpu.frames.back();
     return {frame.cause, 0, frame.cause == State::interrupt ? frame.name : 0};
   }
   if (cpu.served == woken.id) return {State::block};
-  if (cpu.running != nullptr && has_interrupts_)
-    return {State::thread, model_.identities[cpu.running->id].latest};
+  if (const Thread* waker = cpu.running; waker != nullptr && (has_interrupts_ || is_by_sender)) {
+    const bool exits =
+        waker->exiting_ns != UINT64_MAX ||
+        (waker->call.type != nullptr && model_.strings[waker->call.name].starts_with("exit"));
+    return {State::thread, model_.identities[waker->id].latest, 0, exits ? Tie::exit : Tie::plain,
+            waker->id};
+  }
   // The waker is not recorded, so it is inferred from what the thread had just set in motion.
   if (woken.timer_due_ns != 0 && woken.timer_due_ns <= model_.now_ns) return {State::timer};
   if (woken.has_submitted_io && woken.is_uninterruptible) return {State::block};
   return {cpu.is_idle ? State::interrupt : State::unknown};
+}
+
+Scheduler::Cause Wakeups::cause_of(const Cpu& cpu, const Thread& woken, const OwnWakeup& wake,
+                                   const Thread* waker) const {
+  constexpr std::array ties{Tie::plain, Tie::request, Tie::response, Tie::exit, Tie::plain};
+  const auto by = static_cast<Waker>(wake.by);
+  if (!woken.is_blocked) return {State::unknown};
+  const bool is_for_disk = (wake.in_iowait != 0 && woken.is_uninterruptible) ||
+                           (cpu.served == woken.id && model_.now_ns - cpu.served_ns < millisecond);
+  if (by >= Waker::kernel_thread && is_for_disk) return {State::block};
+  if (by <= Waker::kernel_thread && waker != nullptr) {
+    const IntervalId link = cpu.running == waker ? model_.identities[waker->id].latest : 0;
+    return {State::thread, link, 0, ties[wake.by], waker->id};
+  }
+  if (by == Waker::timer) return {State::timer};
+  if (!cpu.frames.empty() && cpu.frames.back().cause != State::thread) return cause_of(cpu, woken);
+  return {by == Waker::network && !woken.is_uninterruptible ? State::network : State::interrupt};
+}
+
+// The command that `record` holds back until all is ready has not begun before that.
+void Wakeups::assume_asleep(Thread& woken, const Thread* waker) {
+  if (!woken.has_intervals && (waker == nullptr || waker->name != "tracer"))
+    scheduler_.assume_asleep(woken);
 }
 
 // Null if the event ends no wait.
@@ -57,14 +92,33 @@ void Wakeups::end_wait(Thread& thread, const Wake& wake, Scheduler::Cause cause)
 }
 
 void Wakeups::on_waking(const Event& event, const SchedWaking& wake) {
-  if (Thread* woken = find_sleeper(event, wake, true))
-    end_wait(*woken, wake, cause_of(*event.cpu, *woken));
+  Thread* woken = find_sleeper(event, wake, true);
+  if (woken == nullptr) return;
+  assume_asleep(*woken, event.cpu->running);
+  end_wait(*woken, wake, cause_of(*event.cpu, *woken));
+}
+
+void Wakeups::on_own_wakeup(const Event& event, const OwnWakeup& wake) {
+  const Wake plain{wake.tid, wake.target_cpu, {}};
+  Thread* woken = find_sleeper(event, plain, true);
+  const bool is_by_thread = static_cast<Waker>(wake.by) <= Waker::kernel_thread;
+  Thread* waker = is_by_thread ? threads_.living.get(wake.waker_tid) : nullptr;
+  if (waker != nullptr) {
+    threads_.rename(*waker, wake.waker_comm);
+    model_.identities[waker->id].is_server |= static_cast<Waker>(wake.by) == Waker::response;
+  }
+  if (woken == nullptr) return;
+  assume_asleep(*woken, waker);
+  end_wait(*woken, plain, cause_of(*event.cpu, *woken, wake, waker));
 }
 
 void Wakeups::on_wakeup(const Event& event, const SchedWakeup& wake) {
   Thread* woken = find_sleeper(event, wake, false);
   if (woken == nullptr) return;
-  if (!has_waking_) return end_wait(*woken, wake, cause_of(*event.cpu, *woken));
+  if (!has_waking_) {
+    assume_asleep(*woken, event.cpu->running);
+    return end_wait(*woken, wake, cause_of(*event.cpu, *woken));
+  }
   end_wait(*woken, wake, {woken->has_early_wake ? State::preempted : State::unknown});
 }
 
@@ -73,7 +127,8 @@ void Wakeups::on_first_wakeup(const Event& event, const FirstWakeup& wake) {
   if (woken == nullptr) return;
   const Thread* parent = event.cpu->running;
   end_wait(*woken, wake,
-           {State::thread, parent != nullptr ? model_.identities[parent->id].latest : 0});
+           {State::thread, parent != nullptr ? model_.identities[parent->id].latest : 0, 0,
+            Tie::none, parent != nullptr ? parent->id : no_thread});
 }
 
 void Wakeups::on_migration(const Event& /*event*/, const Migration& migration) {

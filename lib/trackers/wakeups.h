@@ -18,6 +18,16 @@ struct SchedWakeup : Wake {
   static constexpr std::string_view names = "sched_wakeup";
 };
 
+// It says itself what the waker was, so no interrupt need be recorded.
+struct OwnWakeup {
+  static constexpr std::string_view names = "tracer:wakeup";
+  int32_t tid = -1, waker_tid = -1;
+  int64_t target_cpu = -1, in_iowait = 0;
+  uint8_t by = 0;
+  std::string_view waker_comm;
+  TRACKER_FIELDS(tid, waker_tid, target_cpu, in_iowait, by, waker_comm)
+};
+
 // When each wait ended and why, and on which CPU the thread then queued.
 class Wakeups final : public Tracker {
  public:
@@ -30,7 +40,11 @@ class Wakeups final : public Tracker {
   Thread* find_sleeper(const Event& event, const Wake& wake, bool is_waking);
   void end_wait(Thread& thread, const Wake& wake, Scheduler::Cause cause);
   [[nodiscard]] Scheduler::Cause cause_of(const Cpu& cpu, const Thread& woken) const;
+  [[nodiscard]] Scheduler::Cause cause_of(const Cpu& cpu, const Thread& woken,
+                                          const OwnWakeup& wake, const Thread* waker) const;
+  void assume_asleep(Thread& woken, const Thread* waker);
 
+  void on_own_wakeup(const Event& event, const OwnWakeup& wake);
   void on_waking(const Event& event, const SchedWaking& wake);
   void on_wakeup(const Event& event, const SchedWakeup& wake);
   void on_first_wakeup(const Event& event, const FirstWakeup& wake);
@@ -38,7 +52,8 @@ class Wakeups final : public Tracker {
 
   Threads& threads_ = machine_.use<Threads>();
   Scheduler& scheduler_ = machine_.use<Scheduler>();
-  const bool has_waking_ = machine_.coverage.has_all<SchedWaking>();
+  const bool has_waking_ =
+      machine_.coverage.has_all<SchedWaking>() || machine_.coverage.has_all<OwnWakeup>();
   const bool has_interrupts_;  // so a waker that is in none is a thread
 };
 

@@ -28,7 +28,7 @@ void bind_variables(const ApplicationServer::Subscriber& session, const Applicat
                     Plan& plan) {
   if (!session.variables || application.variables.empty() ||
       !session.variables->may_write(application.peer.uid) ||
-      (session.ancestor != 0 && !is_descendant(application.peer.pid, session.ancestor)))
+      !session.processes.contains(application.peer.pid))
     return;
   const auto names = session.variables->names();
   for (size_t word = 0; word < names->size(); ++word) {
@@ -199,8 +199,8 @@ void ApplicationServer::tick() {
 
 void ApplicationServer::subscribe(uint64_t session,
                                   const std::shared_ptr<const Variables>& variables,
-                                  pid_t ancestor) {
-  loop_.post([=, this] { subscribers_[session] = {variables, ancestor}; });
+                                  const ProcessScope& processes) {
+  loop_.post([=, this] { subscribers_[session] = {variables, processes}; });
 }
 
 void ApplicationServer::unsubscribe(uint64_t session) {

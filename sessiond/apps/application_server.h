@@ -6,6 +6,7 @@
 #include "lib/protocol/commands.h"
 #include "sessiond/apps/user_recording.h"
 #include "sessiond/common/descriptors.h"
+#include "sessiond/common/host.h"
 
 namespace tracer::sessiond {
 
@@ -16,7 +17,7 @@ class ApplicationServer {
   // What one session asks of applications.
   struct Subscriber {
     std::shared_ptr<const Variables> variables;  // that applications may be allowed to set
-    pid_t ancestor = 0;                          // if not 0, only its descendants count
+    ProcessScope processes = {};
     std::unique_ptr<UserRecording> recording = {};
   };
 
@@ -29,7 +30,7 @@ class ApplicationServer {
 
   // `session` is a number that the caller chooses.
   void subscribe(uint64_t session, const std::shared_ptr<const Variables>& variables,
-                 pid_t ancestor);
+                 const ProcessScope& processes);
   void unsubscribe(uint64_t session);
   // Runs `visit(recording, applications)` on the server's thread, if the session subscribes.
   void visit(

@@ -7,12 +7,12 @@
 
 namespace tracer::sessiond {
 
-UserRecording::UserRecording(std::shared_ptr<TraceHandle> trace, pid_t ancestor)
+UserRecording::UserRecording(std::shared_ptr<TraceHandle> trace, ProcessScope scope)
     : trace_(std::move(trace)),
       processes_(*trace_, trace_->link()->origin().holds_rings),
       variables_(trace_->link()->origin().variables),
       rings_(trace_->link()),
-      ancestor_(ancestor) {}
+      scope_(std::move(scope)) {}
 
 void UserRecording::begin(const Channel& channel, const std::shared_ptr<RingSet>& rings) {
   std::vector<Field> fields;
@@ -46,7 +46,7 @@ void UserRecording::update(std::shared_ptr<const Config> config, bool active,
 UserRecording::Known& UserRecording::know(const Application& application) {
   const auto [known, is_new] = known_.try_emplace(application.number);
   if (is_new) {
-    known->second.in_scope = ancestor_ == 0 || is_descendant(application.peer.pid, ancestor_);
+    known->second.in_scope = scope_.contains(application.peer.pid);
   }
   return known->second;
 }
@@ -171,7 +171,7 @@ void UserRecording::note_refusal(const Refusal& refusal) {
     return config_->tracker(Domain::user, attribute).allows(id, id);
   };
   if (active_ && allows("vpid", pid) && allows("vuid", uid) && allows("vgid", gid) &&
-      (ancestor_ == 0 || is_descendant(pid, ancestor_)))
+      scope_.contains(pid))
     observations_.unrecorded.add(refusal.label, refusal.reason);
 }
 

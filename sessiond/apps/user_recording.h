@@ -5,6 +5,7 @@
 #include "sessiond/apps/unrecorded.h"
 #include "sessiond/apps/user_rings.h"
 #include "sessiond/apps/user_selection.h"
+#include "sessiond/common/host.h"
 #include "sessiond/output/trace_handle.h"
 
 namespace tracer::sessiond {
@@ -25,7 +26,7 @@ class UserRecording {
   // By stream class, for each channel that starts now.
   using NewRings = std::map<uint32_t, std::shared_ptr<RingSet>>;
 
-  UserRecording(std::shared_ptr<TraceHandle> trace, pid_t ancestor);
+  UserRecording(std::shared_ptr<TraceHandle> trace, ProcessScope scope);
 
   // Brings the channels in line with the configuration. Applications follow through extend_plan.
   void update(std::shared_ptr<const Config> config, bool active, const NewRings& new_rings);
@@ -69,7 +70,7 @@ class UserRecording {
   std::shared_ptr<const Variables> variables_;
   ApplicationFilters filters_;
   UserRings rings_;
-  pid_t ancestor_;  // if not 0, only its descendants are recorded
+  ProcessScope scope_;
   bool active_ = false;
   std::map<uint32_t, std::map<const Schema*, Selection>> selections_;  // by stream class
   std::map<uint64_t, Known> known_;                                    // by application number

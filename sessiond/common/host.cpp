@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/base/trace_clock.h"
@@ -51,6 +53,8 @@ ProcessBirth birth_of(pid_t process) {
   return birth;
 }
 
+namespace {
+
 bool is_descendant(pid_t process, pid_t ancestor) {
   // A parent that exits during the walk breaks the chain, and its children get a new one.
   for (int attempt = 0; attempt < 3; ++attempt) {
@@ -64,6 +68,23 @@ bool is_descendant(pid_t process, pid_t ancestor) {
     }
   }
   return false;
+}
+
+}  // namespace
+
+bool ProcessScope::contains(pid_t process) const {
+  if (process == requester) return false;
+  if (!cgroup.empty()) {
+    const auto is_inside = [this](const std::string& line) {
+      return (line + "/").starts_with("0::" + (cgroup == "/" ? "" : cgroup) + "/");
+    };
+    return std::ranges::any_of(
+        split(read_file(fmt::format("/proc/{}/cgroup", process)).value_or(""), '\n'), is_inside);
+  }
+  const auto leads_to_it = [&](pid_t root) {
+    return root == process || is_descendant(process, root);
+  };
+  return roots.empty() || (std::ranges::any_of(roots, leads_to_it) && !leads_to_it(getpid()));
 }
 
 }  // namespace tracer::sessiond

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace tracer::sessiond {
 
@@ -21,6 +22,13 @@ struct ProcessBirth {
 };
 ProcessBirth birth_of(pid_t process);
 
-bool is_descendant(pid_t process, pid_t ancestor);
+// The processes that a `record` is for. By default all.
+struct ProcessScope {
+  [[nodiscard]] bool contains(pid_t process) const;
+
+  pid_t requester = 0;            // it is never among them, and nor are the daemons
+  std::vector<pid_t> roots = {};  // if there are any, only these and their descendants
+  std::string cgroup = {};        // if there is one, only those in or below it
+};
 
 }  // namespace tracer::sessiond

@@ -134,6 +134,10 @@ void Config::apply(const command::EnableRules& request, Notes& notes) {
       notes.push_back(fmt::format("made channel {} with the default options; -c names another",
                                   in_quotes(channel.spec.name)));
     }
+    const auto& contexts =
+        spec.domain == Domain::kernel ? request.kernel_contexts : request.user_contexts;
+    if (!contexts.empty() && !channel.has_started)
+      apply(command::AddContext{request.session, channel.spec.name, spec.domain, contexts}, notes);
     const auto same = std::ranges::find(channel.rules, spec, &Rule::spec);
     if (same != channel.rules.end()) {
       same->enabled = true;

@@ -43,7 +43,7 @@ Recorder::Recorder(ConsumerProcess& consumer, ApplicationServer& applications, u
   config.snapshot_mode = origin().holds_rings;
   if (config.snapshot_mode && output) config.snapshot_output.path = output->path();
   replace_config(std::move(config));
-  applications_.subscribe(number_, origin().tap ? nullptr : origin().variables, options_.ancestor);
+  applications_.subscribe(number_, origin().tap ? nullptr : origin().variables, options_.processes);
 }
 
 bool Recorder::has_trace(Domain domain) const {
@@ -89,7 +89,8 @@ void Recorder::apply(Config config, bool active, Notes& notes) {
           if (kernel_) job(*kernel_, *config_);
         });
       };
-      kernel_ = std::make_unique<kernel::Recording>(consumer_, origin(), options_.command, defer);
+      kernel_ = std::make_unique<kernel::Recording>(consumer_, origin(), options_.command,
+                                                    options_.processes, defer);
       rollback.add([this] { kernel_.reset(); });
     }
     rollback.add([this] { kernel_->roll_back(*config_); });
@@ -120,7 +121,7 @@ void Recorder::apply(Config config, bool active, Notes& notes) {
 void Recorder::commit_user(const std::shared_ptr<TraceHandle>& new_trace,
                            const UserRecording::NewRings& new_rings) {
   applications_.visit(number_, [&](auto& recording, auto& /*applications*/) {
-    if (new_trace) recording = std::make_unique<UserRecording>(new_trace, options_.ancestor);
+    if (new_trace) recording = std::make_unique<UserRecording>(new_trace, options_.processes);
     recording->update(config_, active_, new_rings);
   });
   // Its worker starts and stops the rings that are files.

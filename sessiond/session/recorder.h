@@ -10,10 +10,8 @@ class Recorder {
  public:
   struct Options {
     TraceOrigin origin;
-    // If not 0, the session records only the applications that descend from `ancestor`, and in the
-    // kernel only `command` and what it starts.
-    pid_t ancestor = 0;
-    pid_t command = 0;
+    ProcessScope processes = {};  // whose application events it records
+    pid_t command = 0;            // as for a kernel::Recording
   };
 
   // From any thread, has the worker run the job, unless the session has ended by then.

@@ -27,7 +27,7 @@ Session::Session(Services& services, Recorder::Options options,
       number_(next_session_number++),
       name_(options.origin.session),
       owner_(options.origin.owner.uid),
-      ancestor_(options.ancestor),
+      is_for_command_(options.processes.requester != 0),
       recorder_(std::make_unique<Recorder>(services.consumer, services.applications, number_,
                                            std::move(options), std::move(output),
                                            std::bind_front(&Session::defer, this))),
@@ -76,7 +76,7 @@ void Session::publish() {
   if (recorder_->output) view->output = recorder_->output->path();
   view->active = recorder_->is_active();
   view->has_started = has_started_;
-  view->is_for_command = ancestor_ != 0;
+  view->is_for_command = is_for_command_;
   view->traces = recorder_->traces();
   if (const kernel::Recording* kernel = recorder_->kernel()) {
     view->backend = kernel->backend_name();

@@ -21,7 +21,6 @@ class Session : public std::enable_shared_from_this<Session> {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] uint32_t owner() const { return owner_; }
-  [[nodiscard]] pid_t ancestor() const { return ancestor_; }
 
   // These do not wait for the worker.
   [[nodiscard]] std::shared_ptr<const SessionView> view() const;
@@ -71,7 +70,7 @@ class Session : public std::enable_shared_from_this<Session> {
   const uint64_t number_;
   const std::string name_;
   const uint32_t owner_;
-  const pid_t ancestor_;
+  const bool is_for_command_;
 
   Worker worker_{"tracer-session"};
   std::unique_ptr<Recorder> recorder_;

@@ -38,6 +38,22 @@ std::string SessionRegistry::reserve_name(const command::Create& request, const 
   return name;
 }
 
+namespace {
+
+ProcessScope scope_of(const command::Create& request, pid_t requester) {
+  if (!request.for_descendants) return {};
+  if (!request.is_attached) return {requester, {requester}};
+  std::error_code error;
+  if (!request.pids.empty() &&
+      !std::filesystem::equivalent(fmt::format("/proc/{}/ns/pid", requester), "/proc/self/ns/pid",
+                                   error) &&
+      !error)
+    fail("the daemon knows processes by other ids; attach from its pid namespace, or use --cgroup");
+  return {requester, {request.pids.begin(), request.pids.end()}, request.cgroup};
+}
+
+}  // namespace
+
 std::shared_ptr<Session> SessionRegistry::create(const command::Create& request,
                                                  const Credentials& user, pid_t pid) {
   const std::string date = date_for_name();
@@ -56,11 +72,11 @@ std::shared_ptr<Session> SessionRegistry::create(const command::Create& request,
   origin.holds_rings = request.snapshot;
   if (!request.shm_path.empty())
     origin.ring_folder = std::make_shared<RingFolder>(request.shm_path, name, user);
-  auto session = std::make_shared<Session>(
-      services,
-      Recorder::Options{std::move(origin), request.for_descendants ? pid : 0,
-                        static_cast<pid_t>(request.command_pid)},
-      std::move(output));
+  auto session =
+      std::make_shared<Session>(services,
+                                Recorder::Options{std::move(origin), scope_of(request, pid),
+                                                  static_cast<pid_t>(request.command_pid)},
+                                std::move(output));
   rollback.commit();
 
   const std::lock_guard lock(mutex_);

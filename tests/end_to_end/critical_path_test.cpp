@@ -47,25 +47,23 @@ TEST_F(Waits, AnInterruptIsToldFromTheThreadThatItInterrupts) {
   block_until([&] { in_irq(true); });
   block_until([&] { in_irq(false); });
   block_until([&] { made.add("irq_softirq_entry", {{"vec", 3}}).wake(1).add("irq_softirq_exit"); });
-  block_until([&] { made.wake(1); });
   EXPECT_THAT(path_of("--tid 1"),
               ElementsAre("1 running 10", "1 timer 100", "1 running 10", "1 block 100",
-                          "1 running 10", "1 interrupt 100", "1 running 10", "1 network 100",
-                          "1 running 10", "2 running 100"));
+                          "1 running 10", "1 interrupt 100", "1 running 10", "1 network 100"));
   EXPECT_EQ(
       row_with(analyze("critical-path", "--tid 1")["summary"], "state", "interrupt")["source"],
       "card (IRQ 9)");
 }
 
-TEST_F(Waits, AChainIsFollowedOnlyWhileTheThreadWaits) {
+TEST_F(Waits, AChainIsFollowedAlsoBeforeTheWaitBegan) {
   made.at(0).switch_to(3).at(10).switch_to(2).at(20).switch_to(1).at(30).switch_to(0);
   made.at(100);
   wake_by_timer(3);
   made.at(105).switch_to(3).at(125).wake(2).at(130).switch_to(2).at(140).wake(1, 1);
   made.at(141, 1).switch_to(1).at(150, 1).switch_to(0);
   EXPECT_THAT(path_of("--tid 1"),
-              ElementsAre("1 running 10", "3 timer 70", "3 preempted 5", "3 running 20",
-                          "2 preempted 5", "2 running 10", "1 preempted 1", "1 running 9"));
+              ElementsAre("3 timer 80", "3 preempted 5", "3 running 20", "2 preempted 5",
+                          "2 running 10", "1 preempted 1", "1 running 9"));
   EXPECT_THAT(path_of("--comm t1 --begin 50us --end 110us"),
               ElementsAre("3 timer 50", "3 preempted 5", "3 running 5"));
 }
@@ -111,13 +109,106 @@ TEST_F(Waits, AWakeUpBeforeTheSwitchMeansThatTheThreadNeverSlept) {
   EXPECT_THAT(path_of("--tid 1"), ElementsAre("1 running 10", "1 preempted 4", "1 running 6"));
 }
 
+TEST_F(Waits, AWorkerThatIsToldToStopIsNotBlamedForTheTimeBefore) {
+  made.at(0).switch_to(1).at(0, 1).switch_to(2).at(100'000).switch_to(0);
+  made.at(100'010, 1).wake(1).at(100'011).switch_to(1).at(100'020).switch_to(0);
+  EXPECT_THAT(path_of("--tid 1"),
+              ElementsAre("1 running 99900", "2 running 110", "1 preempted 1", "1 running 9"));
+}
+
+TEST_F(Waits, ALocksHolderMattersOnlySinceItCanBeSeenToHoldIt) {
+  made.at(0).switch_to(1).at(0, 1).switch_to(2).at(60, 1).switch_to(0).at(100);
+  enter("futex", {{"uaddr", 0x1000}, {"op", 128}, {"val", 2}});
+  made.switch_to(0).at(200, 1);
+  wake_by_timer(2);
+  made.switch_to(2).at(210, 1).wake(1).at(211).switch_to(1).at(220).switch_to(0);
+  EXPECT_THAT(path_of("--tid 1"), ElementsAre("1 running 60", "2 timer 140", "2 running 10",
+                                              "1 preempted 1", "1 running 9"));
+  EXPECT_THAT(analyze("waits")["locks"][0]["address"], 0x1000);
+}
+
+class TimedWaits : public Waits {
+ protected:
+  // Thread 1 waits for 100 us on the word, three times, while thread 2 runs on the other CPU.
+  void time_out_thrice(int64_t word) {
+    made.at(0).switch_to(1).at(0, 1).switch_to(2);
+    for (uint64_t begin = 10; begin < 300; begin += 110) {
+      made.at(begin);
+      enter("futex", {{"uaddr", word}, {"op", 137}, {"val", 0}});
+      made.switch_to(0).at(begin + 100);
+      wake_by_timer(1);
+      made.switch_to(1);
+      leave("futex", -110);
+    }
+    made.at(340);
+    enter("futex", {{"uaddr", 0x1000}, {"op", 137}, {"val", 0}});
+    made.switch_to(0).at(341, 1).wake(1).at(342).switch_to(1).at(350).switch_to(0);
+  }
+};
+
+TEST_F(TimedWaits, OnOneObjectAreOneWait) {
+  time_out_thrice(0x1000);
+  EXPECT_THAT(path_of("--tid 1"), ElementsAre("2 running 341", "1 preempted 1", "1 running 8"));
+}
+
+TEST_F(TimedWaits, OnAnotherObjectStayTimers) {
+  time_out_thrice(0x2000);
+  EXPECT_EQ(time_on_path(analyze("critical-path", "--tid 1"), "t1", "timer"), 300'000);
+}
+
+TEST_F(Waits, AThreadThatEndsBetweenTwoAttemptsToJoinItWasWaitedFor) {
+  made.at(0).switch_to(1).add("sched_process_fork",
+                              {{"parent_tid", 1}, {"child_tid", 7}, {"child_pid", 1}});
+  made.at(1).add("sched_wakeup_new", {{"tid", 7}, {"target_cpu", 1}}).at(2, 1).switch_to(7).at(10);
+  enter("futex", {{"uaddr", 0x1000}, {"op", 137}, {"val", 7}});
+  made.switch_to(0).at(110);
+  wake_by_timer(1);
+  made.at(112, 1).switch_to(0, 16).at(115).switch_to(1).at(120).switch_to(0);
+  EXPECT_EQ(time_on_path(analyze("critical-path", "--tid 1"), "t7", "running"), 108'000);
+}
+
+TEST_F(Waits, ASpanThatAPollerEndsBelongsToItsBeginnerUntilTheLastPoll) {
+  made.at(0, 1).switch_to(2).at(0).switch_to(1);
+  span("job_begin", 7);
+  for (uint64_t begin = 10; begin < 400; begin += 110) {
+    made.at(begin, 1).switch_to(0).at(begin + 100, 1);
+    wake_by_timer(2);
+    made.switch_to(2);
+  }
+  made.at(450, 1);
+  span("job_end", 7);
+  EXPECT_THAT(path_of(""), ElementsAre("1 running 340", "2 timer 100", "2 running 10"));
+  EXPECT_THAT(ok("analyze critical-path trace").out, HasSubstr("No event links t2 (2) to t1 (1)"));
+}
+
+TEST_F(Waits, AThreadThatTheDumpShowsAsleepHasWaitedSinceTheStart) {
+  made.at(0).switch_to(2).at(5, 1);
+  made.add("lttng_statedump_process_state", {{"tid", 1}, {"pid", 1}, {"status", 5}});
+  made.at(100).wake(1).at(110).switch_to(1).at(120).switch_to(0);
+  EXPECT_THAT(path_of("--tid 1"), ElementsAre("2 running 100", "1 preempted 10", "1 running 10"));
+}
+
+TEST_F(Waits, ALocalPacketComesFromItsSenderUnlessADeviceHasInterrupted) {
+  made.at(0).switch_to(1);
+  const auto send = [&](bool is_interrupted) {
+    enter("sendto", {{"fd", 3}});
+    if (is_interrupted)
+      made.add("irq_handler_entry", {{"irq", 9}, {"name", "card"}}).add("irq_handler_exit");
+    made.add("irq_softirq_entry", {{"vec", 3}}).wake(1).add("irq_softirq_exit");
+  };
+  block_until([&] { send(false); });
+  block_until([&] { send(true); });
+  EXPECT_THAT(path_of("--tid 1"),
+              ElementsAre("1 running 10", "2 running 100", "1 running 10", "1 network 100"));
+}
+
 TEST_F(Waits, OneThatOverlapsALossIsUnknown) {
   made.at(0).switch_to(1);
   made.at(50, 1).lose(7);
   block_until([&] { made.wake(1); });
   block_until([&] { made.wake(1); });
   EXPECT_THAT(path_of("--tid 1"),
-              ElementsAre("1 running 10", "1 unknown 100", "1 running 10", "2 running 100"));
+              ElementsAre("1 running 10", "1 unknown 100", "2 preempted 10", "2 running 100"));
   EXPECT_EQ(analyze("critical-path", "--tid 1")["trace"]["lost_events"], 7);
   EXPECT_THAT(ok("analyze cpu trace").out, HasSubstr("Note: the recording lost 7 events"));
 }

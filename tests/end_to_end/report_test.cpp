@@ -23,7 +23,7 @@ TEST_F(Report, WorksInABrowserWhateverTheTraceSays) {
   made.switch_to(2).at(950).wake(1).switch_to(1).at(1000).add("app:<b>_end", {{"span_id", 1}});
   made.write(path("<b>trace"));
   const Result made_report = ok("report <b>trace");
-  EXPECT_THAT(made_report.out, HasSubstr("880 us (89%) went to waiting for " + markup));
+  EXPECT_THAT(made_report.out, HasSubstr("890 us (90%) went to waiting for " + markup));
   EXPECT_THAT(made_report.err, HasSubstr(path("report.html")));
 
   const Json seen = use_report(*this, "report.html");

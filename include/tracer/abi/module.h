@@ -37,7 +37,10 @@ enum tracer_task_value {
 };
 #define TRACER_TRACKED_VALUES (TRACER_TASK_VGID + 1)
 
-/* Only this process, by the ids that it has for itself, from its next exec, and what it starts. */
+/*
+ * Only this process, by the ids that it has for itself, from its next exec, and what it starts.
+ * With zeros, only the threads that ADD_FOLLOWED names, and what they start.
+ */
 struct tracer_follow {
   uint32_t vpid;
   uint32_t pid_ns;
@@ -68,7 +71,12 @@ enum tracer_operation {
   TRACER_PUSH_CONTEXT,         /* `size` bytes at offset `number` */
   TRACER_PUSH_CONTEXT_ADDRESS, /* of offset `number` */
   TRACER_PUSH_TASK,
-  TRACER_LOAD, /* `size` bytes at the top plus `number` */
+  TRACER_PUSH_USER_REGISTERS, /* their address */
+  TRACER_PUSH_TIME,
+  TRACER_PUSH_COPY, /* of value `number`, from the bottom of the stack */
+  TRACER_GET_NOTE,  /* index */
+  TRACER_SET_NOTE,  /* index, value; leaves the value */
+  TRACER_LOAD,      /* `size` bytes at the top plus `number` */
   TRACER_NARROW,
   TRACER_ADD,
   TRACER_SUBTRACT,
@@ -82,7 +90,9 @@ enum tracer_operation {
   TRACER_SELECT,        /* condition, if not 0, if 0 */
   TRACER_REQUIRE,       /* records nothing if it is 0 */
   TRACER_CONSIDER_TASK, /* the event is also about the task at this address */
-  TRACER_BEGIN,         /* once: records nothing unless the session follows such a task */
+  TRACER_EXEMPT,        /* if it is not 0, the event counts as being about a followed task */
+  TRACER_CHECK_SCOPE,   /* goes on only if it is about one; with `number` 1, only if it is not */
+  TRACER_BEGIN,         /* once: checks the scope, and runs the filter */
   TRACER_PUT_SCALAR,    /* `size` bytes */
   TRACER_PUT_ARRAY,     /* `number` bytes at an address */
   TRACER_PUT_STRING,
@@ -94,6 +104,7 @@ enum tracer_operation {
 #define TRACER_STACK_DEPTH 48
 #define TRACER_MAX_STRIDED 8
 #define TRACER_BY_ADDRESS 2
+#define TRACER_NOTES 65536 /* words in which a session's events leave values for later ones */
 
 struct tracer_step {
   int64_t number;
@@ -211,6 +222,7 @@ struct tracer_declared {
 #define TRACER_SET_TRACKERS _IOW(TRACER_IOCTL, 3, struct tracer_trackers)
 #define TRACER_NEW_CHANNEL _IOW(TRACER_IOCTL, 4, struct tracer_new_channel)
 #define TRACER_GET_DECLARED _IOWR(TRACER_IOCTL, 5, struct tracer_declared)
+#define TRACER_ADD_FOLLOWED _IO(TRACER_IOCTL, 6)
 
 /* On a channel. An event records from ENABLE until DETACH, which take its handle. */
 #define TRACER_ATTACH _IOWR(TRACER_IOCTL, 16, struct tracer_attach)

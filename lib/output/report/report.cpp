@@ -82,13 +82,15 @@ Report make_report(Query& query, const std::string& title, const Query::OnProgre
     }
     for (Finding& finding : results.back().findings) {
       shorten(finding.text, 1000);
-      report.findings.push_back(finding);
+      if (finding.kind != failure_kind || results.size() == 1) report.findings.push_back(finding);
     }
     if (path == nullptr) path = dynamic_cast<const PathAnalysis*>(analysis);
   }
   // A path explains what the others only measure, and spans are what the user cares about.
   std::ranges::stable_sort(report.findings, std::greater(), [](const Finding& finding) {
-    return std::tuple(finding.kind == "critical-path", finding.kind == "spans", finding.cost_ns);
+    return std::tuple(finding.kind == failure_kind, finding.kind == "critical-path",
+                      finding.kind == "spans",
+                      finding.kind == "critical-path" ? 0 : finding.cost_ns);
   });
 
   // The first attempt fits unless the trace's names are of unusual length.

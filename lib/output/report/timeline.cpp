@@ -54,7 +54,9 @@ class Timeline::Drawing {
       add_span(timeline_.spans_[index]);
     for (uint32_t index = path != nullptr ? path->segments().size() : 0;
          index-- > 0 && room_ >= 0;) {
-      const auto [interval, end] = path->segments()[index];
+      const Segment segment = path->segments()[index];
+      const Interval& interval = segment.interval;
+      const uint64_t end = segment.end_ns;
       add(path_, interval.begin_ns, end, {interval.state, thread_subject(interval.thread)});
       if (const auto own = threads_.find(interval.thread); own != threads_.end())
         add(own->second.on_path, interval.begin_ns, end, {State::running, 0});

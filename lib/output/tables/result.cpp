@@ -8,6 +8,11 @@ namespace tracer::output {
 
 // These are out of line because the kinds make hundreds of cells.
 Cell::Cell(std::string_view value) : kind(Kind::text), text(value) {}
+Cell Cell::of_lines(std::string_view value) {
+  Cell cell(value);
+  cell.kind = Kind::lines;
+  return cell;
+}
 Cell::Cell(Histogram value)
     : kind(Kind::histogram), histogram(std::make_shared<Histogram>(std::move(value))) {}
 Cell::Cell(Table value) : kind(Kind::table), table(std::make_shared<Table>(std::move(value))) {}

@@ -20,13 +20,15 @@ struct Table;
 
 // Empty where the trace does not tell.
 struct Cell {
-  enum class Kind : uint8_t { empty, integer, real, text, histogram, table };
+  enum class Kind : uint8_t { empty, integer, real, text, lines, histogram, table };
 
   Cell() = default;
   Cell(std::integral auto value) : kind(Kind::integer), integer(static_cast<int64_t>(value)) {}
   Cell(double value) : kind(Kind::real), real(value) {}
   Cell(std::string_view value);
   Cell(const std::string& value) : Cell(std::string_view(value)) {}
+  // A list in JSON, and nothing in text.
+  static Cell of_lines(std::string_view value);
   Cell(Histogram value);
   Cell(Table value);
   Cell(const Cell& other);

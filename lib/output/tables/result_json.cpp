@@ -1,5 +1,6 @@
 #include <array>
 
+#include "lib/base/text.h"
 #include "lib/output/tables/result.h"
 
 namespace tracer::output {
@@ -17,6 +18,8 @@ void write_cell(JsonWriter& json, const Cell& cell,
       return;
     case Cell::Kind::text:
       return json.value(cell.text);
+    case Cell::Kind::lines:
+      return json.array(split(cell.text, '\n'));
     case Cell::Kind::histogram:
       return json.array(cell.histogram->bars, [&](const Histogram::Bar& bar) {
         json.object(

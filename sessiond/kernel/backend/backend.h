@@ -122,6 +122,8 @@ class Backend {
 
   // Whether a session of one command's descendants follows this thread.
   [[nodiscard]] virtual bool follows(uint64_t tid) const = 0;
+  // Adds a thread to those, and what it starts from now on.
+  virtual void follow(uint64_t tid) = 0;
 
   // Lets go of what destroyed attachments held, without waiting for the kernel.
   virtual void release_detached() = 0;

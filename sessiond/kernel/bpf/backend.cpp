@@ -21,6 +21,7 @@ class BpfBackend final : public kernel::Backend {
     return session_.placement;
   }
   [[nodiscard]] bool follows(uint64_t tid) const override { return session_.scope.follows(tid); }
+  void follow(uint64_t tid) override { session_.scope.follow(tid); }
   void release_detached() override { session_.detacher.release(); }
 
  private:

@@ -80,6 +80,33 @@ class BpfChannel::EventPrograms final : public kernel::Attachment {
   }
 
  private:
+  // The cheaper tests come first.
+  void write_admission(Generator& code, const kernel::Site& site, Label if_rejected) const {
+    const Scope& scope = channel_.session_.scope;
+    const auto require_condition = [&] {
+      if (!site.condition) return;
+      code.evaluate(*site.condition);
+      code.jump_if(r0, BPF_JEQ, 0, if_rejected);
+    };
+    code.notes = scope.notes();
+    if (site.skips_followed) {
+      const Label is_outsider = code.new_label();
+      scope.check(code, {}, is_outsider);
+      code.jump(if_rejected);
+      code.place(is_outsider);
+    }
+    if (!site.subjects.empty()) require_condition();
+    const Label admitted = code.new_label();
+    if (site.exemption) {
+      code.evaluate(*site.exemption);
+      code.jump_if(r0, BPF_JNE, 0, admitted);
+    }
+    scope.check(code, site.subjects, if_rejected);
+    code.place(admitted);
+    code.evaluate_variables(site.variables);
+    if (site.subjects.empty()) require_condition();
+  }
+
   void write(Generator& code, const kernel::Site& site, const kernel::EventFilter* filter,
              const Successor* successor) const {
     if (successor != nullptr) successor->yield(code);
@@ -88,11 +115,7 @@ class BpfChannel::EventPrograms final : public kernel::Attachment {
     RecordCode record(code, rings, channel_.contexts_);
     channel_.write_preamble(code, rings, switch_index_, done);
     if (channel_.needs_hit_counter(site)) channel_.add_to_balance(code, -1);
-    if (site.condition) {
-      code.evaluate(*site.condition);
-      code.jump_if(r0, BPF_JEQ, 0, done);
-    }
-    channel_.session_.scope.check(code, site.subjects, done);
+    write_admission(code, site, done);
     if (filter != nullptr) {
       const FilterSite where{site.sources, code.new_label(), done, code.new_label()};
       write_filter(code, channel_.texts_, *filter, where);
@@ -152,7 +175,9 @@ std::optional<kernel::RingFiles> BpfChannel::add_cpu(uint32_t cpu) {
 // Before Linux 6.7 a classic tracepoint's program is skipped without a count while any other runs
 // on the CPU. A raw program on the same tracepoint, which is not, then counts the hits.
 bool BpfChannel::needs_hit_counter(const kernel::Site& site) const {
-  return !session_.counts_skips && std::holds_alternative<kernel::Tracepoint>(site.hook);
+  const auto* classic = std::get_if<kernel::Tracepoint>(&site.hook);
+  // One system call's has no raw twin, and never fires inside another program.
+  return !session_.counts_skips && classic != nullptr && !classic->name.starts_with("sys_enter_");
 }
 
 void BpfChannel::add_to_balance(Generator& code, int64_t amount) const {

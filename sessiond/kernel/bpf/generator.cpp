@@ -1,5 +1,7 @@
 #include "sessiond/kernel/bpf/generator.h"
 
+#include <tracer/abi/module.h>
+
 #include <map>
 #include <utility>
 
@@ -78,6 +80,16 @@ void Generator::evaluate(const Expression& expression) {
       move(r1, r0);
       call(BPF_FUNC_task_pt_regs);
       break;
+    case Kind::time:
+      call(BPF_FUNC_ktime_get_ns);
+      break;
+    case Kind::variable:
+      load(8, r0, variables_.at(expression.number));
+      break;
+    case Kind::note:
+    case Kind::set_note:
+      evaluate_note(expression);
+      break;
     case Kind::inner_id:
       evaluate_inner_id(expression);
       break;
@@ -96,6 +108,29 @@ void Generator::evaluate(const Expression& expression) {
       evaluate_binary(expression);
   }
   frame_size_ = frame_before;
+}
+
+void Generator::evaluate_variables(const std::vector<Expression>& variables) {
+  for (const Expression& variable : variables) {
+    evaluate(variable);
+    store(8, variables_.emplace_back(new_slot()), r0);
+  }
+}
+
+void Generator::evaluate_note(const Expression& access) {
+  if (notes < 0) return move(r0, 0);
+  const Address value = new_slot();
+  if (access.kind == Kind::set_note) {
+    evaluate(access.operands[1]);
+    store(8, value, r0);
+  }
+  evaluate(access.operands[0]);
+  apply(BPF_AND, r0, TRACER_NOTES - 1);
+  apply(BPF_LSH, r0, 3);
+  map_value(r1, notes);
+  apply(BPF_ADD, r1, r0);
+  load(8, r0, access.kind == Kind::set_note ? value : Address{r1});
+  if (access.kind == Kind::set_note) store(8, {r1}, r0);
 }
 
 void Generator::evaluate_up_to(const Expression& expression, int64_t most) {

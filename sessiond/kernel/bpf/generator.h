@@ -33,6 +33,8 @@ class Generator : public Assembler {
 
   // Leaves the value in r0, and clobbers r1 to r5.
   void evaluate(const Expression& expression);
+  // A site's, for the rest of the program. Without an array of `notes`, every note is 0.
+  void evaluate_variables(const std::vector<Expression>& variables);
   void evaluate_up_to(const Expression& expression, int64_t most);
 
   // Leaves the element's address in r0.
@@ -47,16 +49,20 @@ class Generator : public Assembler {
   void address_of_callback(Register to, void (*write)(Generator&));
   void append_callback();
 
+  int notes = -1;
+
  private:
   [[nodiscard]] bool is_typed(const Expression& pointer) const;
   void evaluate_load(const Expression& from);
   void evaluate_binary(const Expression& operation);
   void evaluate_select(const Expression& selection);
   void evaluate_inner_id(const Expression& mapping);
+  void evaluate_note(const Expression& access);
   void narrow(unsigned size, bool is_signed);
 
   Typed typed_;
   int64_t frame_size_ = 0;
+  std::vector<Address> variables_;
   Label callback_ = new_label();
   void (*write_callback_)(Generator&) = nullptr;
 };

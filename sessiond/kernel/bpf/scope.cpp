@@ -64,6 +64,7 @@ void Scope::follow_command(const kernel::Btf& btf, Detacher& detacher) {
     if (!kernel::preempts_tracepoints()) break;
   }
 
+  if (command_ < 0) return;
   const tracer_follow command = kernel::identify(command_);
   const auto is = [&](const char* attribute, int64_t value) {
     return Expression::of(Kind::equal,
@@ -88,6 +89,10 @@ void Scope::follow_command(const kernel::Btf& btf, Detacher& detacher) {
 bool Scope::follows(uint64_t tid) const {
   return command_ == 0 || tid == static_cast<uint64_t>(command_) ||
          (tid < thread_id_limit && load_relaxed(threads_.at<uint8_t>(tid)) == followed);
+}
+
+void Scope::follow(uint64_t tid) {
+  store_relaxed(threads_.at<uint8_t>(tid % thread_id_limit), followed);
 }
 
 void Scope::set_listed(const Key& key, bool is_listed) {

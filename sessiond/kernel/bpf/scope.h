@@ -15,10 +15,13 @@ constexpr uint32_t thread_id_limit = 1U << 22U;  // the kernel's PID_MAX_LIMIT
 class Scope {
  public:
   // If `command` is not 0, only that process is followed, from its next exec, and its descendants.
+  // If it is negative, there is none, and threads are added by follow().
   Scope(const kernel::Btf& btf, Detacher& detacher, pid_t command);
 
   void set_trackers(const Config& config);
   [[nodiscard]] bool follows(uint64_t tid) const;
+  void follow(uint64_t tid);
+  [[nodiscard]] int notes() const { return notes_.get(); }
 
   // Goes on if the current task, or one of the others, is to be recorded.
   void check(Generator& code, const std::vector<Expression>& others, Label if_rejected) const;
@@ -45,6 +48,7 @@ class Scope {
   SharedArray modes_;    // a byte for each tracked attribute
   SharedArray threads_;  // a byte for each thread id
   SharedArray pids_;     // two bits for each, which spare the commonest tracker a hash look-up
+  Fd notes_ = create_array("tracer_notes", 8 * TRACER_NOTES, 1);
   Fd listed_;
   std::set<Key> keys_;
   Expression tid_;  // these are of the current task

@@ -68,6 +68,7 @@ Fd load_standalone_filter(TextBuffers& texts, const kernel::EventFilter& filter,
   }
   return load_verdict([&](Generator& code, Label rejected) {
     const Label accepted = code.new_label();
+    code.evaluate_variables(site.variables);
     write_filter(code, texts, filter,
                  {fields, accepted, rejected, rejected, given_call(rejected).duration});
     code.place(accepted);

@@ -1,17 +1,23 @@
 #include "sessiond/kernel/catalog/catalog.h"
 
+#include <algorithm>
 #include <set>
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "sessiond/kernel/catalog/fast_path.h"
 #include "sessiond/kernel/catalog/lttng_synonyms.h"
+#include "sessiond/kernel/catalog/own_events.h"
 #include "sessiond/kernel/catalog/record_fields.h"
 #include "sessiond/kernel/catalog/syscall_table.h"
 #include "sessiond/kernel/system/module_device.h"
 #include "sessiond/kernel/system/requirements.h"
 
 namespace tracer::sessiond::kernel {
+
+TracepointName own_tracepoint(std::string_view name) {
+  return {std::string(name), "", std::string(own_system)};
+}
 
 Catalog::Catalog() {
   check_requirements();
@@ -37,6 +43,9 @@ const std::vector<TracepointName>& Catalog::tracepoint_names() const {
       names.push_back({synonym, entry.name, entry.system, "", true});
     }
   }
+  for (const auto group : {scheduling_events(), process_events()}) {
+    for (const OwnEvent& own : group) names.push_back(own_tracepoint(own.name));
+  }
   for (const Event& event : kmod::declared_events()) {
     if (taken.insert(event.schema.name).second) names.push_back({event.schema.name, "", ""});
   }
@@ -44,6 +53,12 @@ const std::vector<TracepointName>& Catalog::tracepoint_names() const {
 }
 
 std::vector<Event> Catalog::describe_tracepoint(const TracepointName& name) const {
+  for (const auto group : {scheduling_events(), process_events()}) {
+    if (const auto own = std::ranges::find(group, name.name, &OwnEvent::name); own != group.end()) {
+      EventBuilder builder(*btf_, *tracefs_, name.name);
+      return own->describe(builder);
+    }
+  }
   if (name.system.empty()) {
     for (const Event& event : kmod::declared_events()) {
       if (event.schema.name == name.name) return {event};

@@ -27,6 +27,9 @@ struct TracepointName {
   bool is_synonym = false;
 };
 
+// One of the events tracer:*.
+TracepointName own_tracepoint(std::string_view name);
+
 // What the running kernel can record. It holds the kernel's type information, which is megabytes,
 // so it is kept only while a command needs it.
 class Catalog {

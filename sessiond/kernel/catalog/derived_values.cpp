@@ -1,5 +1,8 @@
 #include "sessiond/kernel/catalog/derived_values.h"
 
+#include <tracer/abi/module.h>
+
+#include <algorithm>
 #include <array>
 #include <cerrno>
 
@@ -46,7 +49,38 @@ Expression is_passthrough(const Scope& scope) {
   return is_below(first - 1, scope("request->cmd_flags") & operation_mask);
 }
 
+// A request's place, which is not 0, and the note that holds it while a followed thread's is there.
+// The lower half of the notes is for threads.
+std::pair<Expression, Expression> request_note(const Event& event) {
+  const auto field = [&](const char* name) {
+    const std::vector<Field>& fields = event.schema.fields;
+    return event.sites[0]
+        .sources[std::ranges::find(fields, name, &Field::name) - fields.begin()]
+        .value;
+  };
+  const Expression place =
+      (field("dev") << 34) + choose(field("nr_sector"), field("sector"), 0) + 1;
+  return {place, ((place * 0x61c8864680b583eb) >> 48) | TRACER_NOTES / 2};
+}
+
 }  // namespace
+
+void follow_request(Event& event, const Scope& /*scope*/) {
+  const auto [place, index] = request_note(event);
+  event.sites[0].exemption = is_equal(note(index), place);
+  event.sites[0].add_variable(set_note(index, place));
+}
+
+void follow_request_to_end(Event& event, const Scope& /*scope*/) {
+  const auto [place, index] = request_note(event);
+  Site& site = event.sites[0];
+  site.exemption = is_equal(note(index), place);
+  site.add_variable(set_note(index, choose(*site.exemption, 0, note(index))));
+}
+
+void skip_unserved_faults(Event& event, const Scope& scope) {
+  event.sites[0].condition = is_equal(scope("current->pagefault_disabled"), 0);
+}
 
 Origin priority(std::string path) {
   return [path = std::move(path)](const Scope& scope) {

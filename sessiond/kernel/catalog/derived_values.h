@@ -21,4 +21,10 @@ Source block_error(const Scope& scope);      // status
 
 Source folio_order(const Scope& scope);  // folio
 
+// A request that a followed thread has made is recorded to its end, in whichever thread that comes.
+void follow_request(Event& event, const Scope& scope);
+void follow_request_to_end(Event& event, const Scope& scope);
+// Those that only make a read fail, as when a probe walks a stack.
+void skip_unserved_faults(Event& event, const Scope& scope);
+
 }  // namespace tracer::sessiond::kernel

@@ -45,7 +45,9 @@ Event assemble(const FastPath& path, Site site, const Scope& scope) {
         evaluate(is_raw ? from_parameters : from_record.value_or(field.name), scope));
   }
   if (is_raw && !path.subject.empty()) site.subjects.push_back(scope(path.subject));
-  return {std::move(schema), {std::move(site)}};
+  Event event{std::move(schema), {std::move(site)}};
+  if (path.refine != nullptr) path.refine(event, scope);
+  return event;
 }
 
 }  // namespace

@@ -47,6 +47,7 @@ struct FastPath {
   std::vector<FastField> fields = {};  // if empty, those of the record
   std::string subject = {};            // the parameter that is the task that the event is about
   bool is_preemptible = false;         // it fires, about the current task, with preemption on
+  void (*refine)(Event&, const Scope&) = nullptr;  // for what else decides if it is recorded
 
   // Each gives nothing where this kernel lacks something that the fields need.
   [[nodiscard]] std::optional<Event> from_parameters(const Btf& btf) const;

@@ -152,6 +152,9 @@ void add_block(Table& table) {
       {u32("dev", "bio->bi_bdev->bd_disk->part0->bd_dev"), u64("sector", "bio->bi_iter.bi_sector"),
        u32("nr_sector", sectors("bio->bi_iter.bi_size")),
        u32("rwbs", block_operation("bio->bi_opf"), absent), tid, name});
+  for (const char* step : {"block_bio_queue", "block_rq_insert", "block_rq_issue"})
+    table[step].refine = follow_request;
+  table["block_rq_complete"].refine = follow_request_to_end;
 }
 
 void add_memory(Table& table) {
@@ -159,6 +162,7 @@ void add_memory(Table& table) {
       "address, pt_regs* registers, error_code",
       {pointer("address", "address"), pointer("ip", "registers->ip"),
        byte("error_code", "error_code")});
+  table["page_fault_kernel"].refine = skip_unserved_faults;
   add(table, "", {"mm_filemap_add_to_page_cache", "mm_filemap_delete_from_page_cache"},
       "folio* folio",
       {u64("i_ino", "folio->mapping->host->i_ino"), u64("index", "folio->index"),

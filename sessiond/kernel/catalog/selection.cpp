@@ -52,8 +52,9 @@ bool places_probe(const RuleSpec& rule) {
 }
 
 bool selects(const RuleSpec& rule, const TracepointName& tracepoint) {
-  // These two would repeat every system call, so a wildcard alone does not mean them.
-  const bool is_raw_syscall = tracepoint.name == "sys_enter" || tracepoint.name == "sys_exit";
+  // These would repeat what other events say, so a wildcard alone does not mean them.
+  const bool is_repetition = tracepoint.name == "sys_enter" || tracepoint.name == "sys_exit" ||
+                             tracepoint.name.starts_with("tracer:");
   const auto names_synonym = [&](const std::string& pattern) {
     return !tracepoint.synonym.empty() && glob_matches(pattern, tracepoint.synonym);
   };
@@ -61,7 +62,7 @@ bool selects(const RuleSpec& rule, const TracepointName& tracepoint) {
       std::ranges::any_of(rule.exclusions, names_synonym))
     return false;
   return rule.kind == RuleKind::tracepoint && matches(rule, tracepoint) &&
-         !(is_raw_syscall && rule.pattern.starts_with('*'));
+         !(is_repetition && rule.pattern.starts_with('*'));
 }
 
 bool selects(const RuleSpec& rule, const Syscall& syscall) {

@@ -91,13 +91,17 @@ std::vector<Field> describe_arguments(const Btf& btf, const Tracefs& tracefs,
 
 }  // namespace
 
-std::vector<Syscall> describe_syscalls(const Btf& btf, const Tracefs& tracefs, bool compat) {
+std::map<uint32_t, std::string> syscall_names(bool compat) {
   std::map<uint32_t, std::string> names;
   for (const Names& table : {compat ? compat_names : native_names, recent_names}) {
     for (const auto& [number, name] : table) names.emplace(number, name);
   }
+  return names;
+}
+
+std::vector<Syscall> describe_syscalls(const Btf& btf, const Tracefs& tracefs, bool compat) {
   std::vector<Syscall> calls;
-  for (const auto& [number, name] : names) {
+  for (const auto& [number, name] : syscall_names(compat)) {
     if (compat) {
       calls.push_back({number, name, "", unnamed_arguments(TRACER_TYPE_U32)});
     } else {

@@ -36,7 +36,8 @@ class Hooks final : public kernel::Attachment {
     request.steps = reinterpret_cast<uintptr_t>(steps.data());
     request.step_count = steps.size();
     request.id = id;
-    request.fixed_size = shape.steps.empty() && !site.condition ? shape.trailing : 0;
+    const bool is_plain = shape.steps.empty() && !site.condition && site.variables.empty();
+    request.fixed_size = is_plain ? shape.trailing : 0;
     perf_event_attr attributes{};
     if (const auto* raw = std::get_if<kernel::RawTracepoint>(&site.hook)) {
       request.hook = TRACER_HOOK_ARGUMENTS;
@@ -138,7 +139,7 @@ class ModuleBackend final : public kernel::Backend {
  public:
   ModuleBackend(Fd session, pid_t command) : session_(std::move(session)), command_(command) {
     if (command == 0) return;
-    const tracer_follow request = kernel::identify(command);
+    const tracer_follow request = command > 0 ? kernel::identify(command) : tracer_follow{};
     if (ioctl(session_.get(), TRACER_FOLLOW, &request) != 0)
       fail_errno("the module cannot follow process {}", command);
   }
@@ -181,6 +182,8 @@ class ModuleBackend final : public kernel::Backend {
     return command_ == 0 || tid == static_cast<uint64_t>(command_) ||
            ioctl(session_.get(), TRACER_IS_FOLLOWED, tid) == 1;
   }
+
+  void follow(uint64_t tid) override { ioctl(session_.get(), TRACER_ADD_FOLLOWED, tid); }
 
   // The module does that in the background by itself.
   void release_detached() override {}

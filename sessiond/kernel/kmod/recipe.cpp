@@ -22,6 +22,11 @@ void push(Steps& steps, const Expression& expression) {
       {Kind::context, TRACER_PUSH_CONTEXT},
       {Kind::context_address, TRACER_PUSH_CONTEXT_ADDRESS},
       {Kind::current_task, TRACER_PUSH_TASK},
+      {Kind::user_registers, TRACER_PUSH_USER_REGISTERS},
+      {Kind::time, TRACER_PUSH_TIME},
+      {Kind::variable, TRACER_PUSH_COPY},
+      {Kind::note, TRACER_GET_NOTE},
+      {Kind::set_note, TRACER_SET_NOTE},
       {Kind::load, TRACER_LOAD},
       {Kind::load_user, TRACER_LOAD},
       {Kind::narrow, TRACER_NARROW},
@@ -65,14 +70,19 @@ void put(Steps& steps, const Field& field, const kernel::Source& source) {
 
 Steps compile_recipe(const Schema& schema, const kernel::Site& site) {
   Steps steps;
-  if (site.condition) {
-    push(steps, *site.condition);
-    add(steps, TRACER_REQUIRE);
-  }
-  for (const Expression& task : site.subjects) {
-    push(steps, task);
-    add(steps, TRACER_CONSIDER_TASK);
-  }
+  const auto add_with = [&](tracer_operation operation, const std::optional<Expression>& operand) {
+    if (!operand) return;
+    push(steps, *operand);
+    add(steps, operation);
+  };
+  if (site.skips_followed) add(steps, TRACER_CHECK_SCOPE, 1);
+  if (!site.subjects.empty()) add_with(TRACER_REQUIRE, site.condition);
+  for (const Expression& task : site.subjects) add_with(TRACER_CONSIDER_TASK, task);
+  add_with(TRACER_EXEMPT, site.exemption);
+  if (site.condition || !site.variables.empty()) add(steps, TRACER_CHECK_SCOPE);
+  // They stay at the bottom of the stack.
+  for (const Expression& variable : site.variables) push(steps, variable);
+  if (site.subjects.empty()) add_with(TRACER_REQUIRE, site.condition);
   add(steps, TRACER_BEGIN);
   for (size_t index = 0; index < site.sources.size(); ++index)
     put(steps, schema.fields.at(index), site.sources[index]);

@@ -42,5 +42,11 @@ inline Expression is_below(const Term& left, const Term& right) {
 inline Expression choose(const Term& condition, const Term& if_set, const Term& if_zero) {
   return Expression::of(Expression::Kind::select, {condition, if_set, if_zero});
 }
+inline Expression note(const Term& index) {
+  return Expression::of(Expression::Kind::note, {index});
+}
+inline Expression set_note(const Term& index, const Term& value) {
+  return Expression::of(Expression::Kind::set_note, {index, value});
+}
 
 }  // namespace tracer::sessiond::kernel

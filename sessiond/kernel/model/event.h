@@ -19,7 +19,11 @@ struct Expression {
     context,          // `size` bytes at offset `number` of the hook's context, aligned to `size`
     context_address,  // the address of that offset
     current_task,     // the address of its task_struct
-    user_registers,   // the address of the current task's saved pt_regs; only for eBPF
+    user_registers,   // the address of the current task's saved pt_regs
+    time,             // on the trace's clock
+    variable,         // the site's, by `number`
+    note,             // the session's word number operand 0, of TRACER_NOTES
+    set_note,         // stores operand 1 there, and gives it; never inside a `select`
     inner_id,         // operand 1 through the 5 uid_gid_extents at operand 0; only for eBPF
     load,             // `size` bytes of kernel memory at operand 0 plus `number`; 0 on a fault
     load_user,        // the same from the current process's memory
@@ -52,6 +56,9 @@ struct Expression {
   }
   [[nodiscard]] Expression load(int64_t offset, uint8_t bytes = 8, bool as_signed = false) const {
     return {Kind::load, offset, bytes, as_signed, {*this}};
+  }
+  [[nodiscard]] Expression load_user(int64_t offset, uint8_t bytes = 8) const {
+    return {Kind::load_user, offset, bytes, false, {*this}};
   }
   [[nodiscard]] Expression narrowed(uint8_t bytes, bool as_signed) const {
     const bool is_read = kind == Kind::context || kind == Kind::load || kind == Kind::load_user;
@@ -126,7 +133,17 @@ struct Site {
   // Addresses of tasks other than the current one that the event is about. It is recorded if the
   // session follows any of them, or the current one.
   std::vector<Expression> subjects = {};
-  std::optional<Expression> condition = {};  // nothing is recorded where it is 0
+  // Nothing is recorded where it is 0. It may use the variables unless there are subjects.
+  std::optional<Expression> condition = {};
+  std::optional<Expression> exemption = {};  // where it is not 0, no task need be followed
+  bool skips_followed = false;               // nothing is recorded if the current task is followed
+  // They are computed in order, once the event is known to be in the session's scope.
+  std::vector<Expression> variables = {};
+
+  Expression add_variable(Expression value) {
+    variables.push_back(std::move(value));
+    return {Expression::Kind::variable, static_cast<int64_t>(variables.size() - 1)};
+  }
 };
 
 struct Event {

@@ -57,10 +57,11 @@ ProbeTargets targets_of(const Config& config, const std::vector<int32_t>& pids) 
 }  // namespace
 
 Recording::Recording(ConsumerProcess& consumer, const TraceOrigin& origin, pid_t command,
-                     Defer defer)
+                     ProcessScope attached, Defer defer)
     : consumer_(consumer),
       origin_(origin),
       command_(command),
+      attached_(std::move(attached)),
       defer_(std::move(defer)),
       catalog_(std::make_unique<Catalog>()),
       hotplug_([this](uint32_t cpu) {
@@ -101,11 +102,30 @@ void Recording::choose(const Config& config, Notes& notes) {
         return channel.spec.domain == Domain::kernel && !channel.rules.empty();
       })) {
     backend_ = choose_backend(config.backend, catalog().btf(), command_, notes);
+    if (command_ < 0) follow_attached();
   }
   if (backend_ && config.backend != tracer::Backend::automatic &&
       (config.backend == tracer::Backend::kmod) != (backend_->name() == "kmod")) {
     fail("the session already records the kernel with the back end {}; use a new session",
          backend_->name());
+  }
+}
+
+// A thread that is born meanwhile is either followed from its birth, or found by the next look.
+void Recording::follow_attached() {
+  constexpr uint32_t initial_namespace = 0xeffffffc;
+  if (read_pid_namespaces("/proc/self", 1).front() != initial_namespace)
+    fail(
+        "the kernel knows processes by their ids outside this container; use --cgroup, or attach "
+        "from the host");
+  for (bool has_added = true; std::exchange(has_added, false);) {
+    for (const int32_t pid : numbered_entries("/proc")) {
+      if (!attached_.contains(pid)) continue;
+      for (const int32_t tid : numbered_entries(fmt::format("/proc/{}/task", pid))) {
+        has_added |= !backend_->follows(tid);
+        backend_->follow(tid);
+      }
+    }
   }
 }
 
@@ -176,7 +196,7 @@ void Recording::aim_probes(const Config& config) {
     std::set<int32_t> added;
     for (int look = 0; look < 2; ++look) {
       std::vector<int32_t> pids = numbered_entries("/proc");
-      if (command_ != 0 && !has_trace_) pids = {command_};  // it has yet to start any
+      if (command_ > 0 && !has_trace_) pids = {command_};  // it has yet to start any
       std::erase_if(
           pids, [follows = followed_by(config)](auto pid) { return !is_followed(pid, follows); });
       ProbeTargets targets = targets_of(config, pids);
@@ -247,6 +267,10 @@ void Recording::commit(const Config& config, bool active, Notes& notes) {
     events->second.set_active(active && channel.enabled);
   }
   const bool was_active = std::exchange(active_, active);
+  if (was_active && !active && !origin_.tap) {
+    const std::vector<StateEvent> still_open = dump_final_state(config, followed_by(config));
+    if (!still_open.empty()) trace_->write_state(still_open);
+  }
   if (!active) return code_.stop();
   const bool lacks_code =
       code_.watch(config, followed_by(config), extend_probes(config), *trace_, notes);
@@ -275,7 +299,7 @@ Follows Recording::followed_by(const Config& config) const {
 
 void Recording::dump(const Config& config) {
   const Follows follows = followed_by(config);
-  std::vector<StateEvent> events = dump_state(follows);
+  std::vector<StateEvent> events = dump_state(config, follows);
   std::ranges::move(code_.dump(config, follows), std::back_inserter(events));
   trace_->write_state(events);
 }

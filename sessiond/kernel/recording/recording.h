@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sessiond/common/host.h"
 #include "sessiond/kernel/recording/channel_events.h"
 #include "sessiond/kernel/state/code_recorder.h"
 #include "sessiond/kernel/system/cpu_hotplug.h"
@@ -13,7 +14,9 @@ class Recording {
   using Defer = std::function<void(std::function<void(Recording&, const Config&)>)>;
 
   // If `command` is not 0, only that process is followed, from its next exec, and its descendants.
-  Recording(ConsumerProcess& consumer, const TraceOrigin& origin, pid_t command, Defer defer);
+  // If it is negative, the processes of `attached` are, with theirs.
+  Recording(ConsumerProcess& consumer, const TraceOrigin& origin, pid_t command,
+            ProcessScope attached, Defer defer);
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
   ~Recording();
@@ -39,6 +42,7 @@ class Recording {
   const Catalog& catalog();
   void drop_catalog();
   void choose(const Config& config, Notes& notes);
+  void follow_attached();
   void check_new_rules(Notes& notes);
   void attach(const Config& config);
   void for_each_probe(const std::function<void(Attachment&)>& action);
@@ -51,6 +55,7 @@ class Recording {
   ConsumerProcess& consumer_;
   const TraceOrigin& origin_;
   pid_t command_;
+  ProcessScope attached_;
   Defer defer_;
   std::string deferred_problem_;
   size_t room_for_targets_ = 0;  // until those of ended threads are cleared out

@@ -16,6 +16,7 @@ bool records_user_addresses(const Config& config) {
     return rule.spec.kind == RuleKind::sample || rule.spec.kind == RuleKind::userspace_probe ||
            rule.spec.kind == RuleKind::userspace_function;
   };
+  if (records_own_event(config, "tracer:wait_stack")) return true;
   return std::ranges::any_of(config.channels, [&](const Channel& channel) {
     return std::ranges::any_of(channel.rules, has_them) ||
            std::ranges::count(channel.contexts, "callstack-user") != 0;
@@ -29,7 +30,7 @@ bool CodeRecorder::watch(const Config& config, const Follows& follows,
                          Notes& notes) {
   if (origin_.tap || !records_user_addresses(config)) return false;
   // A command's watch stays, since a new one would not reach the children that it already has.
-  if (watch_ && (command_ != 0 || trackers_ == config.trackers)) return false;
+  if (watch_ && (command_ > 0 || trackers_ == config.trackers)) return false;
   trackers_ = config.trackers;
 
   MappingWatch::Deliver deliver = [this](auto events) { remember(events); };
@@ -38,12 +39,14 @@ bool CodeRecorder::watch(const Config& config, const Follows& follows,
   }
   // Unless it has to, it does not ask /proc, where a process may no longer be.
   MappingWatch::Wants wants = [](int32_t) { return true; };
+  if (command_ < 0)
+    wants = [follows](int32_t pid) { return follows({static_cast<uint64_t>(pid)}); };
   if (config.tracks_less(Domain::kernel))
     wants = [follows](int32_t pid) { return is_followed(pid, follows); };
   try {
     // The old watch ends after the new one has begun.
-    watch_ = std::make_unique<MappingWatch>(command_, origin_.owner, missed_, wants, deliver,
-                                            on_processes);
+    watch_ = std::make_unique<MappingWatch>(std::max(command_, 0), origin_.owner, missed_, wants,
+                                            deliver, on_processes);
   } catch (const Error& error) {
     notes.push_back(fmt::format("{}; some addresses will have no name", error.what()));
   }

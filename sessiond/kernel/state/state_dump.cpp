@@ -11,6 +11,9 @@
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "sessiond/kernel/catalog/own_events.h"
+#include "sessiond/kernel/catalog/selection.h"
+#include "sessiond/kernel/state/connections.h"
 #include "sessiond/kernel/system/proc_task.h"
 #include "sessiond/kernel/system/task_fields.h"
 
@@ -50,6 +53,10 @@ struct Schemas {
                Field::string("filename")}};
   Schema block_device{"lttng_statedump_block_device",
                       {{"dev", TRACER_TYPE_U32}, Field::string("diskname")}};
+  Schema wait{"tracer_state:wait", wait_fields()};
+  Schema arguments{"tracer_state:arguments",
+                   {{"pid", TRACER_TYPE_I32}, Field::string("arguments")}};
+  Schema stop{"tracer_state:stop", {}};
   Schema end{"lttng_statedump_end", {}};
 };
 
@@ -106,6 +113,29 @@ void dump_process(const std::string& folder, const ProcTask& process,
   }
 }
 
+// The file has the call's number and arguments, or "running".
+void dump_waits(const std::string& folder, std::vector<StateEvent>& events) {
+  for (const int32_t tid : numbered_entries(folder + "/task")) {
+    const auto words =
+        split(read_file(fmt::format("{}/task/{}/syscall", folder, tid)).value_or(""), ' ');
+    if (words.size() < 4) continue;
+    const auto number = [&](size_t index) {
+      return uint64_t{strtoull(words[index].c_str(), nullptr, 0)};
+    };
+    events.push_back(make_state_event(schemas().wait, tid, static_cast<int16_t>(number(0)),
+                                      number(1), static_cast<uint32_t>(number(2)),
+                                      static_cast<uint32_t>(number(3))));
+  }
+}
+
+void dump_arguments(int32_t pid, std::vector<StateEvent>& events) {
+  constexpr size_t max_length = 4095;
+  std::string text =
+      read_file(fmt::format("/proc/{}/cmdline", pid)).value_or("").substr(0, max_length);
+  std::ranges::replace(text, '\0', ' ');
+  if (!text.empty()) events.push_back(make_state_event(schemas().arguments, pid, text));
+}
+
 void dump_block_devices(std::vector<StateEvent>& events) {
   constexpr uint32_t minor_bits = 20;  // of a device number inside the kernel
   std::error_code error;
@@ -140,15 +170,39 @@ bool is_followed(int32_t pid, const Follows& follows) {
   return read_followed(pid, follows, cgroup_root()).has_value();
 }
 
-std::vector<StateEvent> dump_state(const Follows& follows) {
+bool records_own_event(const Config& config, std::string_view name) {
+  const auto wants_it = [own = own_tracepoint(name)](const Rule& rule) {
+    return rule.enabled && rule.spec.domain == Domain::kernel && selects(rule.spec, own);
+  };
+  return std::ranges::any_of(config.channels, [&](const Channel& channel) {
+    return std::ranges::any_of(channel.rules, wants_it);
+  });
+}
+
+std::vector<StateEvent> dump_state(const Config& config, const Follows& follows) {
   const std::optional<std::string> cgroups = cgroup_root();
+  const bool has_waits = records_own_event(config, "tracer:wait");
+  const bool has_arguments = records_own_event(config, "tracer:arguments");
   std::vector<StateEvent> events = {make_state_event(schemas().start)};
   for (const int32_t pid : numbered_entries("/proc")) {
     const std::optional<ProcTask> process = read_followed(pid, follows, cgroups);
-    if (process) dump_process(fmt::format("/proc/{}", pid), *process, events);
+    if (!process) continue;
+    dump_process(fmt::format("/proc/{}", pid), *process, events);
+    if (has_waits && !process->is_kernel_thread) dump_waits(fmt::format("/proc/{}", pid), events);
+    if (has_arguments) dump_arguments(pid, events);
   }
+  if (records_own_event(config, "tracer:connection"))
+    std::ranges::move(dump_connections(follows), std::back_inserter(events));
   dump_block_devices(events);
   events.push_back(make_state_event(schemas().end));
+  return events;
+}
+
+std::vector<StateEvent> dump_final_state(const Config& config, const Follows& follows) {
+  std::vector<StateEvent> events;
+  if (records_own_event(config, "tracer:connection")) events = dump_connections(follows);
+  // Threads that are still blocked have been so until now, although no event has come.
+  if (records_own_event(config, "tracer:wait")) events.push_back(make_state_event(schemas().stop));
   return events;
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "sessiond/config/config.h"
 #include "sessiond/output/state_event.h"
 
 namespace tracer::sessiond::kernel {
@@ -20,8 +21,13 @@ using Follows = std::function<bool(const ProcessIdentity&)>;
 // False too if the process is gone.
 bool is_followed(int32_t pid, const Follows& follows);
 
+// Whether a rule asks for one of the events tracer:*.
+bool records_own_event(const Config& config, std::string_view name);
+
 // LTTng's state dump: the processes that `follows` accepts, with their threads and open files,
-// and the block devices.
-std::vector<StateEvent> dump_state(const Follows& follows);
+// and the block devices. It also has the present state of what the events tracer:* record.
+std::vector<StateEvent> dump_state(const Config& config, const Follows& follows);
+// What the events tracer:* leave open when recording stops.
+std::vector<StateEvent> dump_final_state(const Config& config, const Follows& follows);
 
 }  // namespace tracer::sessiond::kernel

@@ -123,6 +123,9 @@ Btf::Btf() : kernel_(nullptr, btf__free), kvm_(nullptr, btf__free) {
 
   for (uint32_t id = 1, count = btf__type_cnt(types()); id < count; ++id) {
     const btf_type* type = btf__type_by_id(types(), id);
+    if (btf_is_datasec(type) && per_cpu_section_ == 0 &&
+        std::string_view(btf__name_by_offset(types(), type->name_off)) == ".data..percpu")
+      per_cpu_section_ = id;
     const bool is_tag = btf_is_composite(type) || btf_is_any_enum(type);
     if (type->name_off == 0 || (!is_tag && !btf_is_typedef(type))) continue;
     (is_tag ? tags_ : typedefs_).try_emplace(btf__name_by_offset(types(), type->name_off), id);
@@ -156,6 +159,33 @@ Expression Btf::member(const Expression& address, std::string_view type,
 
 bool Btf::has_member(std::string_view type, std::string_view path) const {
   return find({}, type, path).has_value();
+}
+
+Expression Btf::run_queue() const {
+  return member(Expression::current_task(), "task_struct", "se.cfs_rq->rq");
+}
+
+// A CPU's variables lie at fixed distances from its run queue, so this needs no kernel symbol.
+std::optional<Expression> Btf::find_per_cpu(std::string_view paths) const {
+  const btf_type* section = btf__type_by_id(types(), per_cpu_section_);
+  const auto find_variable = [&](std::string_view name) -> const btf_var_secinfo* {
+    for (uint32_t at = 0; at < btf_vlen(section); ++at) {
+      const btf_var_secinfo* entry = btf_var_secinfos(section) + at;
+      if (btf__name_by_offset(types(), btf__type_by_id(types(), entry->type)->name_off) == name)
+        return entry;
+    }
+    return nullptr;
+  };
+  const btf_var_secinfo* queue = find_variable("runqueues");
+  for (const std::string& path : split(paths, '|')) {
+    const std::string name = path.substr(0, path.find_first_of(".["));
+    const btf_var_secinfo* variable = find_variable(name);
+    if (queue == nullptr || variable == nullptr) continue;
+    Place place(types(), run_queue() + (int64_t{variable->offset} - queue->offset),
+                resolve(types(), btf__type_by_id(types(), variable->type)->type));
+    if (place.follow(std::string_view(path).substr(name.size()))) return place.value();
+  }
+  return std::nullopt;
 }
 
 uint32_t Btf::size_of(std::string_view type) const {
@@ -194,6 +224,10 @@ std::optional<Scalar> Btf::scalar(std::string_view spelling) const {
     }
   }
   return result;
+}
+
+bool Btf::has_tracepoint(std::string_view name) const {
+  return typedefs_.contains(fmt::format("btf_trace_{}", name));
 }
 
 RawTracepoint Btf::raw_tracepoint(std::string_view name) const {

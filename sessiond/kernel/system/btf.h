@@ -41,6 +41,11 @@ class Btf {
 
   [[nodiscard]] bool has_member(std::string_view type, std::string_view path) const;
 
+  // The same for this CPU's copy of a variable, as in "softnet_data.backlog.state".
+  [[nodiscard]] std::optional<Expression> find_per_cpu(std::string_view paths) const;
+  // The address of this CPU's struct rq.
+  [[nodiscard]] Expression run_queue() const;
+
   // These throw if the kernel has no such struct, or no such constant in that enum.
   [[nodiscard]] uint32_t size_of(std::string_view type) const;
   [[nodiscard]] int64_t enumerator(std::string_view type, std::string_view name) const;
@@ -48,6 +53,7 @@ class Btf {
   // What a type as C spells it, such as "const pid_t" or "unsigned long", comes to.
   [[nodiscard]] std::optional<Scalar> scalar(std::string_view spelling) const;
 
+  [[nodiscard]] bool has_tracepoint(std::string_view name) const;
   // These throw if neither the kernel nor KVM has such a tracepoint.
   [[nodiscard]] RawTracepoint raw_tracepoint(std::string_view name) const;
   [[nodiscard]] std::vector<Parameter> parameters(std::string_view tracepoint) const;
@@ -66,6 +72,7 @@ class Btf {
   // Type ids by name, because libbpf's own search is linear.
   Index tags_;
   Index typedefs_;
+  uint32_t per_cpu_section_ = 0;
 };
 
 }  // namespace tracer::sessiond::kernel
