@@ -1,5 +1,5 @@
 // Random commands, kills, stalls, full disks and limits against many writers. Afterwards every
-// event is in the trace or counted there. TRACER_TEST_SEED chooses other faults.
+// event is in the trace or counted. TRACER_TEST_SEED chooses other faults.
 
 #include <fmt/core.h>
 #include <sys/resource.h>
@@ -143,10 +143,15 @@ TEST_P(RandomFaults, LeaveEveryEventRecordedOrCounted) {
 
   uint64_t recorded = 0;
   std::map<int64_t, std::set<int64_t>> numbers;
-  const Loss loss = for_each_event(path("trace"), [&](const Event& event) {
+  Loss loss = for_each_event(path("trace"), [&](const Event& event) {
     ++recorded;
     ASSERT_TRUE(numbers[event.fields.number("pid")].insert(event.fields.number("number")).second);
   });
+  // A chunk that never had room for a single packet cannot count, and then the session says so.
+  const std::string warnings = session["warnings"].dump();
+  constexpr std::string_view unshown = "the trace does not show ";
+  if (const size_t at = warnings.find(unshown); at != std::string::npos)
+    loss.discarded_events += std::stoull(warnings.substr(at + unshown.size()));
   EXPECT_GT(recorded, 0);
   EXPECT_THAT(recorded + loss.discarded_events, AllOf(testing::Ge(finished), testing::Le(begun)));
   EXPECT_EQ(loss.discarded_packets, 0);

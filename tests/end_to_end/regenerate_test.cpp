@@ -1,3 +1,6 @@
+#include <fstream>
+
+#include "lib/base/file.h"
 #include "tests/end_to_end/capture_fixture.h"
 
 namespace tracer::test {
@@ -23,6 +26,29 @@ TEST_F(Regenerate, MetadataDoesNotMakeSnapshotsRepeatEvents) {
   emit("info 10");
   ok_each({"snapshot record", "regenerate metadata", "snapshot record"});
   EXPECT_EQ(ok("view trace --count --event emitter:*").out, "10\n");
+}
+
+TEST_F(Regenerate, SnapshotsRepeatNoEventWhicheverWayTheWallClockWasSet) {
+  start_with("--snapshot");
+  emit("info 10");
+  ok("snapshot record both/1");
+  emit("info 5");
+  ok("snapshot record both/2");
+  std::string file;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(path("both/2"))) {
+    if (entry.path().filename() == "metadata") file = entry.path();
+  }
+  const std::string metadata = read_file(file).value();
+  const size_t at = metadata.find("\toffset = ") + strlen("\toffset = ");
+  const std::string offset = metadata.substr(at, metadata.find(';', at) - at);
+  for (const int64_t step : {-3'600'000'000'000, 3'600'000'000'000}) {
+    std::string changed = metadata;
+    changed.replace(at, offset.size(), std::to_string(std::stoll(offset) + step));
+    changed.insert(changed.find("\tproducer = "),
+                   "\tclock_correction_ns = " + std::to_string(step) + ";\n");
+    std::ofstream(file) << changed;
+    EXPECT_EQ(ok("view both --count --event emitter:*").out, "15\n") << step;
+  }
 }
 
 TEST_F(Regenerate, TheStateDumpListsTheProcessesAgain) {

@@ -8,7 +8,7 @@ namespace tracer::ctf {
 
 Reader::Reader(TraceFiles files, ReadOptions options)
     : options_(std::move(options)), files_(std::move(files)), streams_(files_.streams.size()) {
-  std::map<std::string_view, Stream*> first_of_ring;
+  std::map<std::string_view, size_t> first_of_ring;
   for (size_t number = 0; number < streams_.size(); ++number) {
     const StreamFile& file = files_.streams[number].front();
     Stream& stream = streams_[number];
@@ -17,10 +17,16 @@ Reader::Reader(TraceFiles files, ReadOptions options)
                             : file.folder->origin.transform(file.first_wall_ns),
                         &stream});
     if (file.ring.empty()) continue;
-    const auto [first, is_new] = first_of_ring.try_emplace(file.ring, &stream);
-    if (!is_new) first->second->ring = stream.ring = &rings_[file.ring];
+    const auto [first, is_new] = first_of_ring.try_emplace(file.ring, number);
+    if (is_new) continue;
+    Ring& ring = rings_[file.ring];
+    streams_[first->second].ring = stream.ring = &ring;
+    if (ring.streams.empty()) ring.streams.push_back(&streams_[first->second]);
+    ring.streams.push_back(&stream);
+    ring.has_several_offsets |= file.folder->clock().offset_ns !=
+                                files_.streams[first->second].front().folder->clock().offset_ns;
   }
-  // In order of time, a repeated record comes right beside the original.
+  // In order of time, a repeated record comes right beside the original, unless offsets differ.
   options_.is_ordered |= !rings_.empty();
   std::sort(waiting_.rbegin(), waiting_.rend());
 }
@@ -89,8 +95,17 @@ bool Reader::is_repeat(Stream& stream) {
   const Record& record = stream.cursor->record();
   const size_t kind = record.type == nullptr ? 1 : 0;
   Mark& own = stream.marks[kind];
-  Mark& shared = (*stream.ring)[kind];
+  Mark& shared = stream.ring->marks[kind];
   own = {record.time_ns, own.time_ns == record.time_ns ? own.count + 1 : 1};
+  if (stream.ring->has_several_offsets) {
+    // A snapshot has no gap, so it has given all between its first record and its latest.
+    stream.first_ns[kind] = std::min(stream.first_ns[kind], own.time_ns);
+    return std::ranges::any_of(stream.ring->streams, [&](const Stream* other) {
+      const Mark& latest = other->marks[kind];
+      return other != &stream && other->first_ns[kind] <= own.time_ns &&
+             std::pair(own.time_ns, own.count) <= std::pair(latest.time_ns, latest.count);
+    });
+  }
   if (shared.time_ns == own.time_ns && shared.count >= own.count) return true;
   shared = own;
   return false;

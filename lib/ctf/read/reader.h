@@ -37,9 +37,16 @@ class Reader {
     uint64_t count = 0;
   };
   using Marks = std::array<Mark, 2>;  // of events, and of losses
-  struct Stream {
-    Marks* ring = nullptr;  // if another stream has the same ring
+  struct Stream;
+  struct Ring {
     Marks marks;
+    std::vector<const Stream*> streams;
+    bool has_several_offsets = false;  // `regenerate metadata` came between its snapshots
+  };
+  struct Stream {
+    Ring* ring = nullptr;  // if another stream has the same ring
+    Marks marks;
+    std::array<uint64_t, 2> first_ns{UINT64_MAX, UINT64_MAX};
     size_t next_file = 0;
     uint64_t bytes_done = 0;
     std::shared_ptr<const TraceClass> trace;
@@ -70,7 +77,7 @@ class Reader {
   ReadOptions options_;
   TraceFiles files_;
   std::vector<Stream> streams_;
-  std::map<std::string, Marks> rings_;
+  std::map<std::string, Ring> rings_;
   std::vector<Entry> waiting_;  // the next to begin is last
   std::vector<Entry> heap_;     // its top has the current record
   uint32_t records_ = 0;
