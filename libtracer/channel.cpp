@@ -1,6 +1,9 @@
 #include "libtracer/channel.h"
 
+#include <fcntl.h>
+
 #include "lib/schema/contexts.h"
+#include "libtracer/helper.h"
 #include "libtracer/vector.h"
 
 namespace tracer::library {
@@ -8,12 +11,14 @@ namespace {
 
 void plan_contexts(Channel& channel, uint32_t contexts) {
   channel.records_ip = (contexts & ip_context) != 0;
+  channel.context_bytes = channel.records_ip ? sizeof(uint64_t) : 0;
   size_t offset = 0;
   for (uint32_t index = 0; offset < sizeof(ContextValues); offset += user_contexts[index++].size) {
     if ((contexts >> index & 1U) == 0) continue;
     const bool continues_run = index > 0 && (contexts >> (index - 1) & 1U) != 0;
     if (!continues_run) channel.runs[channel.run_count++] = {static_cast<uint8_t>(offset), 0};
     channel.runs[channel.run_count - 1].size += user_contexts[index].size;
+    channel.context_bytes += user_contexts[index].size;
   }
 }
 
@@ -29,9 +34,15 @@ Channel* Channel::attach(const application::Attach& message, int fd) {
   plan_contexts(*channel, message.contexts);
   channel->writer.set_blocking_timeout(message.blocking_timeout_ns);
   if (message.prefault != 0) channel->writer.prefault_on_opening();
+  // Waking the helper is a system call. Only a file in memory has seals; a disk may stall.
+  channel->maps_ahead = message.wakes_consumer != 0 && fcntl(fd, F_GET_SEALS) >= 0;
   Clock::configure(message.tsc_scale);
   invalidate_contexts((message.contexts & namespace_contexts) != 0);
   return channel;
+}
+
+void Channel::look_ahead() const {
+  if (maps_ahead && writer.ask_for_pages()) wake_helper_from_probe();
 }
 
 // With a polling consumer, events are promised to make no system call.

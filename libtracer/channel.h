@@ -24,12 +24,16 @@ struct Channel : Grant {
   void prepare(const application::Attach& message) const;
 
   [[nodiscard]] std::span<const Run> context_runs() const { return {runs.data(), run_count}; }
-  [[nodiscard]] bool has_contexts() const { return run_count != 0 || records_ip; }
+
+  // Now and then, for a writer: has the helper map the pages that lie ahead of it.
+  void look_ahead() const;
 
   ring::Writer<Clock> writer;
   std::array<Run, 5> runs{};
   uint8_t run_count = 0;
+  uint8_t context_bytes = 0;
   bool records_ip = false;
+  bool maps_ahead = false;
 };
 
 }  // namespace tracer::library

@@ -23,31 +23,27 @@ void Clock::configure(uint64_t tsc_scale) {
   if (offset != namespace_offset && !has_unshared_time()) store_relaxed(namespace_offset, offset);
   // A scale below 1 makes the product's upper half the time, and shifting across halves is slow.
   if (scale != 0 || tsc_scale == 0 || tsc_scale >> 32U != 0) return;
-  scale = tsc_scale << 32U;
-  store_release(anchor_lifetime, (100 * microsecond << 32U) / tsc_scale);
+  store_relaxed(scale, tsc_scale << 32U);
 }
 
 uint64_t Clock::renew() {
-  if (const uint64_t life = load_acquire(anchor_lifetime); life != 0) {
-    constexpr uint64_t tolerance_ns = 40;  // of which reading the clock takes about half
-    const uint64_t before = arch::read_tsc();
-    const uint64_t ns = monotonic_ns();
-    const uint64_t time = ns - load_relaxed(namespace_offset);
-    // Usually the offset still holds, and checking that needs no fence or second counter read.
-    if (time - scaled(before) - load_relaxed(thread_state.clock_offset) < tolerance_ns) {
-      store_relaxed(thread_state.anchor_ticks, before);
-      return time;
-    }
+  if (tsc_scale() == 0) return monotonic_ns() - load_relaxed(namespace_offset);
+  constexpr uint64_t tolerance_ns = 40;  // of which reading the clock takes about half
+  constexpr uint64_t max_spread_ns = 200;
+  arch::rseq::Anchor& anchor = thread_state.anchor;
+  const uint64_t before = arch::read_tsc();
+  const uint64_t ns = monotonic_ns();
+  const uint64_t time = ns - load_relaxed(namespace_offset);
+  // Usually the offset still holds, and checking that needs no fence or second counter read.
+  if (time - scaled(before) - load_relaxed(anchor.offset) >= tolerance_ns) {
     const arch::TscSample sample = arch::complete_sample(before, ns);
-    // A sample that took over 200 ns was interrupted, or ran cold, and is too imprecise to use.
-    if (sample.spread < life / 500) {
-      store_relaxed(thread_state.clock_offset, time - scaled(sample.ticks));
-      signal_fence();
-      store_relaxed(thread_state.anchor_ticks, sample.ticks);
-    }
-    return time;
+    // A sample that was interrupted, or ran cold, is too imprecise to use.
+    if (scaled(sample.spread) >= max_spread_ns) return time;
+    store_relaxed(anchor.offset, time - scaled(sample.ticks));
+    signal_fence();
   }
-  return monotonic_ns() - load_relaxed(namespace_offset);
+  store_relaxed(anchor.expiry, time - tolerance_ns + anchor.lifetime_ns);
+  return time;
 }
 
 }  // namespace tracer::library

@@ -18,12 +18,11 @@ class Clock {
   [[gnu::always_inline]] static bool try_now(uint64_t& time) {
     if (!arch::has_tsc) return false;
     const uint64_t ticks = arch::read_tsc();
-    if (ticks - load_relaxed(thread_state.anchor_ticks) >= load_acquire(anchor_lifetime))
-      return false;
+    const uint64_t expiry = load_relaxed(thread_state.anchor.expiry);
     // If a signal handler renews the anchor here, its newer offset is as good.
     signal_fence();
-    time = scaled(ticks) + load_relaxed(thread_state.clock_offset);
-    return true;
+    time = scaled(ticks) + load_relaxed(thread_state.anchor.offset);
+    return time < expiry && expiry - time <= arch::rseq::Anchor::lifetime_ns;
   }
 
   static uint64_t now() {
@@ -34,11 +33,12 @@ class Clock {
   // For a caller who knows that try_now fails.
   static uint64_t renew();
 
- private:
-  static uint64_t scaled(uint64_t ticks) { return arch::scale_ticks(ticks, scale); }
+  // Nanoseconds a tick, in units of 2^-64. It is 0 while the counter is not in use.
+  static uint64_t tsc_scale() { return load_relaxed(scale); }
+  static uint64_t scaled(uint64_t ticks) { return arch::scale_ticks(ticks, tsc_scale()); }
 
-  static inline uint64_t scale = 0;            // nanoseconds a tick, in units of 2^-64
-  static inline uint64_t anchor_lifetime = 0;  // in ticks; 0 while the counter is not in use
+ private:
+  static inline uint64_t scale = 0;
   static inline uint64_t namespace_offset = 0;
 };
 

@@ -165,6 +165,8 @@ bool DaemonLink::handle(Kind kind, application::Decoder& body) {
     const auto message = body.value<application::Variables>();
     const Fd file = take_file();
     accept<VariablePage>(message.handle, [&] { return VariablePage::map(message, file.get()); });
+  } else if (kind == Kind::table) {
+    map_table(body);
   } else if (kind == Kind::bind) {
     bind(body);
   } else if (kind == Kind::synced) {
@@ -189,6 +191,15 @@ void DaemonLink::attach(const application::Attach& message) {
   if (channel == nullptr) return;
   channel->inherited = message.inherited != 0;
   channel->prepare(message);
+}
+
+void DaemonLink::map_table(application::Decoder& body) {
+  const auto handle = body.value<uint64_t>();
+  const auto shape = body.value<aggregate::Geometry>();
+  const Fd file = take_file();
+  auto* table =
+      accept<AggregateTable>(handle, [&] { return AggregateTable::map(shape, file.get()); });
+  if (table != nullptr) table->inherited = body.value<uint8_t>() != 0;
 }
 
 void DaemonLink::load_filter(application::Decoder& body) {

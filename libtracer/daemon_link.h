@@ -15,6 +15,7 @@ class DaemonLink {
   void init(uint32_t number, EventTable& events, std::string_view parent, std::string_view child);
 
   [[nodiscard]] const char* folder() const { return folder_.data(); }
+  [[nodiscard]] const Grants& grants() const { return grants_; }
   [[nodiscard]] bool is_connected() const { return socket_ >= 0; }
   [[nodiscard]] bool daemon_may_exist() const;
 
@@ -42,6 +43,7 @@ class DaemonLink {
   template <typename Granted, typename Make>
   Granted* accept(uint64_t handle, Make make);
   void attach(const application::Attach& message);
+  void map_table(application::Decoder& body);
   void load_filter(application::Decoder& body);
   void bind(application::Decoder& body);
   void reset_connection();

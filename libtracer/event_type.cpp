@@ -1,5 +1,7 @@
 #include "libtracer/event_type.h"
 
+#include <utility>
+
 #include "lib/schema/field_types.h"
 #include "libtracer/emit.h"
 #include "libtracer/rcu.h"
@@ -50,17 +52,21 @@ EventType* EventType::create_for(const tracer_event& event, const Bytes& schema)
   if (type == nullptr) return nullptr;
   type->schema = schema;
   type->role = event.role;
-  for_each_field(event, [type](const tracer_field& field) {
+  uint16_t scalar_bytes = 0;
+  for_each_field(event, [&](const tracer_field& field) {
     const uint8_t size = field_types[field.type].size;
     if (field.shape == TRACER_SHAPE_SCALAR) {
-      type->trailing_bytes += size;
+      scalar_bytes += size;
     } else {
-      type->steps.push_back({static_cast<uint16_t>(type->trailing_bytes),
-                             static_cast<uint8_t>(field.shape), size, field.length});
-      type->trailing_bytes = 0;
+      type->steps.push_back(
+          {std::exchange(scalar_bytes, 0), static_cast<uint8_t>(field.shape), size, field.length});
     }
   });
-  if (!type->steps.failed()) return type;
+  type->steps.push_back({scalar_bytes, TRACER_SHAPE_SCALAR, 0, 0});
+  if (!type->steps.failed()) {
+    type->text_at = type->steps[0].scalar_bytes;
+    return type;
+  }
   type->steps.release();
   destroy<EventType>(type);
   return nullptr;
@@ -68,27 +74,27 @@ EventType* EventType::create_for(const tracer_event& event, const Bytes& schema)
 
 void EventType::retarget(uint32_t link, std::span<const Target> wanted) {
   const auto is_links = [link](const Target& target) { return target.link == link; };
-  if (wanted.empty() && std::ranges::none_of(targets->all, is_links)) return;
+  const Targets& old = targets();
+  if (wanted.empty() && std::ranges::none_of(old.all, is_links)) return;
 
   // If memory runs out the event is disabled, which is safe: no old target stays.
   auto* next = create<Targets>();
   if (next != nullptr) {
-    next->all.append(targets->all.data(), targets->all.size());
+    next->all.append(old.all.data(), old.all.size());
     next->all.erase_if(is_links);
     next->all.append(wanted.data(), wanted.size());
     next->type = this;
-    if (!next->all.empty()) next->first = next->all[0];
-    choose_routes(*next);
+    store_relaxed(shortcut, choose_route(*next));
   }
-  if (targets != &no_targets) retire(const_cast<Targets*>(targets), destroy_targets);
-  store_release(targets, next != nullptr ? next : &no_targets);
+  if (&old != &no_targets) retire(const_cast<Targets*>(&old), destroy_targets);
+  store_release(plan, next != nullptr ? next : &no_targets);
   for (tracer_event* event : descriptors) {
-    store_release(event->enabled, targets->all.empty() ? nullptr : this);
+    store_release(event->enabled, targets().all.empty() ? nullptr : this);
   }
 }
 
 void EventType::add_descriptor(tracer_event& event) {
-  if (descriptors.push_back(&event) && !targets->all.empty()) store_release(event.enabled, this);
+  if (descriptors.push_back(&event) && !targets().all.empty()) store_release(event.enabled, this);
 }
 
 }  // namespace tracer::library

@@ -2,13 +2,14 @@
 
 #include <tracer/abi/event.h>
 
+#include "libtracer/aggregate.h"
 #include "libtracer/channel.h"
 #include "libtracer/filter.h"
 #include "libtracer/vector.h"
 
 namespace tracer::library {
 
-// One ring that records an event, and under which id; or the word that a variable is.
+// One ring or table that takes an event, and under which id; or the word that a variable is.
 struct Target {
   [[nodiscard]] int64_t* words() const { return variables == nullptr ? nullptr : variables->words; }
 
@@ -17,6 +18,9 @@ struct Target {
   uint32_t link;  // the daemon that asked for it
   const Filter* filter;
   const VariablePage* variables;
+  const AggregateTable* table;
+  Tally tally = {};
+  arch::rseq::Plan plan = {};
 };
 
 struct EventType;
@@ -25,22 +29,16 @@ struct Targets;
 // Writes an event, and leaves the read section.
 using Route = void (*)(const Targets& targets, const char* arguments, uint64_t ip);
 
-// Never changed once it is published.
-struct Targets {
+// Never changed once it is published. It begins with the plan for a shortcut, which is empty
+// unless the event has one.
+struct Targets : arch::rseq::Plan {
   Route route = nullptr;
-  Route if_accepted = nullptr;  // where `route` continues, if it only runs the one target's filter
   const EventType* type = nullptr;
-  Target first{};  // a copy, which saves the fast routes a load
   Vector<Target> all{};
 };
 
-// A run of scalars in the arguments, and the slice that follows it.
-struct Step {
-  uint16_t scalar_bytes;
-  uint8_t shape;
-  uint8_t element_size;
-  uint32_t length;
-};
+// A way to record an event in one restartable sequence, with no read section around it.
+enum class Shortcut : uint8_t { none, small, count, short_text, steps };
 
 // What a handle points to. All descriptors with the same name and fields share one. It is never
 // freed, so a handle stays valid in a module that is being unloaded.
@@ -54,10 +52,15 @@ struct EventType {
 
   void add_descriptor(tracer_event& event);
 
-  const Targets* targets = &no_targets;  // read under RCU
-  uint32_t trailing_bytes = 0;           // of scalars after the last step
+  [[nodiscard]] const Targets& targets() const {
+    return static_cast<const Targets&>(*load_acquire(plan));
+  }
+
+  const arch::rseq::Plan* plan = &no_targets;  // read under RCU
+  Shortcut shortcut = Shortcut::none;          // only a hint, since `plan` changes apart from it
   uint16_t role = TRACER_ROLE_EVENT;
-  Vector<Step> steps;
+  uint64_t text_at = 0;  // where the arguments have their first slice
+  Vector<arch::rseq::Step> steps;
 
   // Probes do not look at these.
   Bytes schema;

@@ -9,16 +9,9 @@
 #include "lib/arch/cpu.h"
 #include "lib/filter/interpreter.h"
 #include "libtracer/runtime.h"
-#include "libtracer/thread_state.h"
 
 namespace tracer::library {
 namespace {
-
-struct Contexts {
-  ContextValues values;
-  uint64_t ip;
-  int64_t cpu;
-};
 
 // The texts of a message are not aligned.
 template <typename Item>
@@ -57,6 +50,7 @@ Filter* Filter::load(const application::FilterHead& head, application::Decoder& 
     filter->native_size = head.native_size;
   }
   for (const filter::Input& input : filter->inputs) {
+    filter->reads_cpu |= input.origin == filter::Origin::cpu;
     filter->reads_contexts |=
         input.origin == filter::Origin::context || input.origin == filter::Origin::cpu;
     if (input.origin == filter::Origin::context &&
@@ -74,16 +68,24 @@ Filter::~Filter() {
   patterns.release();
 }
 
-bool Filter::accepts(const char* arguments, const int64_t* variables, uint64_t ip) const {
-  Contexts contexts;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-  if (reads_contexts) {
+FilterContexts Filter::contexts(uint64_t ip) const {
+  FilterContexts found;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  if (reads_contexts) found = {current_contexts(), ip, 0};
+  if (reads_cpu) {
     const KeepErrno keep;
-    contexts = {current_contexts(), ip, sched_getcpu()};
+    found.cpu = sched_getcpu();
   }
-  const auto* bytes = reinterpret_cast<const char*>(&contexts);
-  if (native != nullptr) return native(arguments, bytes, variables);
-  return filter::interpret(code.data(), patterns.data(),
-                           filter::ApplicationEvent{inputs.data(), arguments, bytes, variables});
+  return found;
+}
+
+bool Filter::accepts(const filter::ApplicationEvent& event) const {
+  if (native != nullptr) return native(event.arguments, event.contexts, event.variables);
+  return filter::interpret(code.data(), patterns.data(), event);
+}
+
+bool Filter::accepts(const char* arguments, const int64_t* variables, uint64_t ip) const {
+  const FilterContexts found = contexts(ip);
+  return accepts({inputs.data(), arguments, reinterpret_cast<const char*>(&found), variables});
 }
 
 VariablePage* VariablePage::map(const application::Variables& message, int file) {

@@ -3,9 +3,17 @@
 #include "lib/filter/arguments.h"
 #include "lib/protocol/application.h"
 #include "libtracer/grant.h"
+#include "libtracer/thread_state.h"
 #include "libtracer/vector.h"
 
 namespace tracer::library {
+
+// As lib/filter/arguments.h lays them out.
+struct FilterContexts {
+  ContextValues values;
+  uint64_t ip;
+  int64_t cpu;
+};
 
 struct Filter : Grant {
   static constexpr Kind grant_kind = Kind::filter;
@@ -16,9 +24,13 @@ struct Filter : Grant {
   ~Filter();
 
   [[nodiscard]] bool accepts(const char* arguments, const int64_t* variables, uint64_t ip) const;
+  [[nodiscard]] bool accepts(const filter::ApplicationEvent& event) const;
+  // Left unset if no input is among them.
+  [[nodiscard]] FilterContexts contexts(uint64_t ip) const;
 
   filter::NativeFilter native = nullptr;  // null if the program is to be interpreted
   bool reads_contexts = false;
+  bool reads_cpu = false;
   size_t native_size = 0;
   Vector<filter::Instruction> code;
   Vector<filter::Input> inputs;

@@ -1,6 +1,7 @@
 #include "libtracer/fork.h"
 
 #include "libtracer/heap.h"
+#include "libtracer/helper.h"
 #include "libtracer/pause.h"
 #include "libtracer/process_info.h"
 #include "libtracer/rcu.h"
@@ -70,7 +71,8 @@ void after_fork_in_child() {
   }
   forget_other_readers_after_fork();
   thread_state.next_span_id = 0;
-  thread_state.anchor_ticks = 0;
+  thread_state.anchor.expiry = 0;
+  forget_helper();
   invalidate_contexts();
   for (DaemonLink& link : runtime.active_links()) link.forget_connection_after_fork();
   runtime.state_dumps.forget_after_fork();

@@ -6,7 +6,7 @@ namespace tracer::library {
 
 // Something that a daemon gave this process, and names by a handle. Probes do not look at this.
 struct Grant {
-  enum class Kind : uint8_t { channel, filter, variables };
+  enum class Kind : uint8_t { channel, filter, variables, table };
 
   uint64_t handle = 0;
   Kind kind = Kind::channel;

@@ -10,8 +10,10 @@ bool is_complete(const Target& target, const application::Binding& binding, cons
     return target.variables != nullptr && target.variables->is_writable &&
            binding.id < target.variables->size / sizeof(int64_t);
   }
-  return target.channel != nullptr && binding.id < TRACER_ID_LIMIT &&
-         (binding.filter == 0 || target.filter != nullptr) &&
+  const bool has_place = target.table != nullptr
+                             ? target.filter != nullptr
+                             : target.channel != nullptr && binding.id < TRACER_ID_LIMIT;
+  return has_place && (binding.filter == 0 || target.filter != nullptr) &&
          (binding.variables == 0 || target.variables != nullptr);
 }
 
@@ -21,6 +23,8 @@ void retire_grant(Grant* grant) {
   if (grant->kind == Grant::Kind::variables) {
     return retire(static_cast<VariablePage*>(grant), destroy<VariablePage>);
   }
+  if (grant->kind == Grant::Kind::table)
+    return retire(static_cast<AggregateTable*>(grant), destroy<AggregateTable>);
   auto* channel = static_cast<Channel*>(grant);
   channel->writer.abandon();
   retire(channel, destroy<Channel>);
@@ -31,12 +35,25 @@ void retire_grant(Grant* grant) {
 void Grants::bind(EventType& type, std::span<const application::Binding> bindings) const {
   Vector<Target> targets;
   for (const application::Binding& binding : bindings) {
-    const Target target{find<Channel>(binding.ring), static_cast<uint32_t>(binding.id), link_,
-                        find<Filter>(binding.filter), find<VariablePage>(binding.variables)};
+    const Target target{find<Channel>(binding.ring),
+                        static_cast<uint32_t>(binding.id),
+                        link_,
+                        find<Filter>(binding.filter),
+                        find<VariablePage>(binding.variables),
+                        find<AggregateTable>(binding.ring)};
     if (is_complete(target, binding, type)) targets.push_back(target);
   }
   type.retarget(link_, {targets.data(), targets.size()});
   targets.release();
+}
+
+bool Grants::map_some_pages() const {
+  bool has_mapped = false;
+  for (const Grant* grant : all_) {
+    if (grant->kind == Grant::Kind::channel)
+      has_mapped |= static_cast<const Channel*>(grant)->writer.mapping().map_some_pages();
+  }
+  return has_mapped;
 }
 
 template <typename Predicate>
@@ -45,12 +62,12 @@ void Grants::revoke_if(Predicate predicate) {
   if (std::ranges::none_of(all_, is_revoked)) return;
   const auto uses_revoked = [&](const Target& target) {
     return target.link == link_ && (is_revoked(target.channel) || is_revoked(target.filter) ||
-                                    is_revoked(target.variables));
+                                    is_revoked(target.variables) || is_revoked(target.table));
   };
   for (EventType* type : events_->types()) {
-    if (std::ranges::none_of(type->targets->all, uses_revoked)) continue;
+    if (std::ranges::none_of(type->targets().all, uses_revoked)) continue;
     Vector<Target> kept;
-    for (const Target& target : type->targets->all) {
+    for (const Target& target : type->targets().all) {
       if (target.link == link_ && !uses_revoked(target)) kept.push_back(target);
     }
     type->retarget(link_, {kept.data(), kept.size()});
@@ -82,6 +99,10 @@ void Grants::mark_unconfirmed() {
 void Grants::after_fork() {
   mark_unconfirmed();
   revoke_if([](const Grant& grant) { return !grant.inherited; });
+  for (const Grant* grant : all_) {
+    if (grant->kind == Grant::Kind::channel)
+      static_cast<const Channel*>(grant)->writer.mapping().forget_pages();
+  }
 }
 
 }  // namespace tracer::library

@@ -36,6 +36,9 @@ class Grants {
   // A binding that lacks one of its parts records nothing.
   void bind(EventType& type, std::span<const application::Binding> bindings) const;
 
+  // See ring::Mapping.
+  [[nodiscard]] bool map_some_pages() const;
+
   void revoke(uint64_t handle);
   void revoke_all();
   void revoke_unconfirmed();

@@ -21,6 +21,8 @@ namespace {
 // it alone, stays blocked, and that Linux itself never raises.
 constexpr int wake_signal = SIGSTKFLT;
 
+pid_t helper_id = 0;  // while it runs
+
 // The application can then neither see nor close the helper's descriptors, nor pass them on.
 void take_private_descriptor_table() {
   constexpr unsigned unshare_first = 2;  // CLOSE_RANGE_UNSHARE
@@ -90,8 +92,10 @@ class Helper {
         connect_at_ = 0;
         continue;
       }
+      const bool has_mapped = map_some_pages();
       reclaim_delay_ = reclaim() ? std::clamp(2 * reclaim_delay_, millisecond, 60 * second) : 0;
-      sleep();
+      mapped_at_ = has_mapped ? monotonic_ns() : mapped_at_;
+      if (!has_mapped) sleep();
     }
     for (DaemonLink& link : runtime.active_links()) link.close_connection();
   }
@@ -138,6 +142,15 @@ class Helper {
     }
   }
 
+  // Only this thread changes the grants, so it reads them without the lock.
+  static bool map_some_pages() {
+    const Unlocked unlocked;
+    bool has_mapped = false;
+    for (const DaemonLink& link : runtime.active_links())
+      has_mapped |= link.grants().map_some_pages();
+    return has_mapped;
+  }
+
   void sleep() {
     std::array<pollfd, 4> watched{{{wake_.get(), POLLIN, 0}, {doorbell_.get(), POLLIN, 0}}};
     size_t count = 2;
@@ -145,6 +158,9 @@ class Helper {
     const uint64_t now = monotonic_ns();
     uint64_t duration = connect_at_ == never ? never : connect_at_ - std::min(now, connect_at_);
     if (reclaim_delay_ != 0) duration = std::min(duration, reclaim_delay_);
+    // A ring that has just grown will probably grow further.
+    if (mapped_at_ != 0 && now - mapped_at_ < 4 * second)
+      duration = std::min(duration, now - mapped_at_ + millisecond);
     if (!wake_) duration = std::min(duration, 50 * millisecond);
 
     const Unlocked unlocked;
@@ -169,6 +185,7 @@ class Helper {
   uint64_t started_ = monotonic_ns();
   uint64_t connect_at_;
   uint64_t reclaim_delay_ = 0;
+  uint64_t mapped_at_ = 0;
   Fd wake_ = open_wake_signal();
   Fd doorbell_;
   bool tried_doorbell_ = false;
@@ -180,7 +197,9 @@ void run_helper() {
   take_private_descriptor_table();
   if (under_thread_sanitizer()) occupy_low_descriptors();
   prctl(PR_SET_NAME, "tracer");
+  store_relaxed(helper_id, gettid());
   Helper(AfterFork).run();
+  forget_helper();
 }
 
 }  // namespace
@@ -192,6 +211,13 @@ int start_helper(bool after_fork) {
 }
 
 void wake_helper() { runtime.helper.signal(wake_signal); }
+
+void wake_helper_from_probe() {
+  const KeepErrno keep;
+  if (const pid_t id = load_relaxed(helper_id)) syscall(SYS_tgkill, getpid(), id, wake_signal);
+}
+
+void forget_helper() { store_relaxed(helper_id, 0); }
 
 void stop_helper() { runtime.helper.stop(wake_helper); }
 

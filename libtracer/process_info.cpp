@@ -9,6 +9,7 @@
 #include <climits>
 #include <span>
 
+#include "lib/aggregate/table.h"
 #include "lib/protocol/application.h"
 #include "libtracer/runtime.h"
 
@@ -98,7 +99,11 @@ void describe_process(Bytes& out, bool holds_rules) {
   const application::Hello hello{
       application::protocol_version, TRACER_RING_VERSION, getpid(), getuid(), getgid(),
       holds_rules ? 1U : 0U};
-  Message(out, Kind::hello).value(hello).text(program_invocation_short_name).text(executable);
+  Message(out, Kind::hello)
+      .value(hello)
+      .text(program_invocation_short_name)
+      .text(executable)
+      .value(aggregate::table_version);
 }
 
 }  // namespace tracer::library

@@ -124,6 +124,10 @@ bool holds_nothing(const Reader* reader) {
 
 bool begin_grace_period() {
   if (!fence_all_threads()) return false;
+  if (restartable_area != 0 &&
+      syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED_RSEQ, 0, 0) != 0) {
+    return false;
+  }
   holdouts.release();
   holdouts.push_back(&shared_reader);
   find_reader(
@@ -134,6 +138,8 @@ bool begin_grace_period() {
 }
 
 }  // namespace
+
+constinit ptrdiff_t restartable_area = 0;
 
 ReaderRegistration::ReaderRegistration() {
   if (thread_state.sections != nullptr) return;
@@ -159,6 +165,8 @@ ReaderRegistration::~ReaderRegistration() {
 
 void initialize_rcu() {
   has_membarrier = syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
+  if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_RSEQ, 0, 0) == 0)
+    restartable_area = arch::rseq::find_area();
 }
 
 void forget_other_readers_after_fork() {

@@ -3,6 +3,8 @@
 // Probes read their rules in read sections. The one writer, the helper thread, never waits for
 // them: a thread that left a section by siglongjmp would hold it up for ever. It polls the
 // readers, and leaks what they may hold.
+//
+// A restartable sequence is a read section too, at no cost: a grace period aborts those under way.
 
 #include "libtracer/thread_state.h"
 
@@ -36,6 +38,9 @@ class ReaderRegistration {
  private:
   bool is_shared_ = false;
 };
+
+// Each thread's rseq area, or 0 if a grace period cannot abort sequences.
+extern constinit ptrdiff_t restartable_area [[gnu::visibility("hidden")]];
 
 // Callers of these hold the library's lock.
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 
+#include "lib/arch/rseq.h"
 #include "lib/base/memory.h"
 
 namespace tracer::library {
@@ -21,8 +22,7 @@ struct ContextValues {
 // Small, because a library that is loaded by dlopen gets little static thread-local storage.
 struct ThreadState {
   ContextValues contexts;  // copied in units of 16 bytes, so other members must follow
-  uint64_t clock_offset;
-  uint64_t anchor_ticks;
+  arch::rseq::Anchor anchor;
   uint32_t* sections;  // how deep the thread is in read sections, where the helper can see it
   uint64_t next_span_id;
   uint32_t generation;

@@ -16,12 +16,12 @@ function(sessiond_library folder)
 endfunction()
 
 sessiond_library(common tracer_base)
-sessiond_library(config sessiond_common tracer_protocol tracer_filter tracer_ring
-                 PkgConfig::KERNEL_LIBRARIES)
+sessiond_library(config sessiond_common tracer_protocol tracer_aggregate tracer_ring
+                 tracer_output_format PkgConfig::KERNEL_LIBRARIES)
 sessiond_library(output sessiond_config tracer_ctf_write)
 sessiond_library(apps sessiond_output tracer_jit)
 
-sessiond_library(kernel/model tracer_filter)
+sessiond_library(kernel/model tracer_aggregate)
 sessiond_library(kernel/system sessiond_kernel_model tracer_protocol PkgConfig::KERNEL_LIBRARIES)
 sessiond_library(kernel/probes sessiond_kernel_system Zydis::Zydis)
 sessiond_library(kernel/catalog sessiond_kernel_system)

@@ -139,7 +139,8 @@ string(JOIN : quick_kernel_tests
   System*.* GenericGuestEvents.* Nesting.* Tracking.ByCgroup TinyRing.* Probes.AK* Hotplug.*
   Attach.Follows* Attach.Latency* ProbeScope.TheCommand* ProbeScope.OnlyTracked* Tracking.ByUserInside*
   FastPaths.EachAttaches* Syscalls.EachCall* Syscalls.Paths* Contexts.* Durations.TheExit*
-  Filters.AnEventIsKept* KernelCapture.EachChunk* KernelTriggers.AProbe*)
+  Filters.AnEventIsKept* KernelCapture.EachChunk* KernelTriggers.AProbe*
+  KernelAggregates.EachRule* KernelAggregates.ATracepoint*)
 script_test(Guest.Quick guest ${guest} 6.1 ${here}/kernel/in-guest ${kernel_tests}
   ${quick_kernel_tests})
 set_tests_properties(Guest.Quick PROPERTIES COST 2000)

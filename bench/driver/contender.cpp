@@ -75,10 +75,15 @@ std::string Contender::control(const Arguments& arguments) const {
   return test::run_ok(environment_.command(std::move(all))).out;
 }
 
-Contenders start_contenders(const Environment& environment) {
+std::unique_ptr<Contender> start_tracer(const Environment& environment) {
   const AwayFromWriter away;
+  return std::make_unique<Tracer>(environment);
+}
+
+Contenders start_contenders(const Environment& environment) {
   Contenders contenders;
-  contenders[ours] = std::make_unique<Tracer>(environment);
+  contenders[ours] = start_tracer(environment);
+  const AwayFromWriter away;
   contenders[lttng] = std::make_unique<Lttng>(environment);
   return contenders;
 }

@@ -44,5 +44,6 @@ constexpr Both<size_t> sides{ours, lttng};
 
 using Contenders = Both<std::unique_ptr<Contender>>;
 Contenders start_contenders(const Environment& environment);
+std::unique_ptr<Contender> start_tracer(const Environment& environment);
 
 }  // namespace tracer::bench

@@ -22,7 +22,7 @@ Workload::Workload(Command command) : process_(std::move(command)) { process_.re
 Burst Workload::run(std::string_view command, uint64_t amount, uint64_t parameter) {
   std::istringstream answer(process_.ask(fmt::format("{} {} {}", command, amount, parameter)));
   Burst burst;
-  if (!(answer >> burst.events >> burst.elapsed_ns >> burst.cpu_ns)) {
+  if (!(answer >> burst.events >> burst.elapsed_ns >> burst.cpu_ns >> burst.page_faults)) {
     fail("the workload answered: {}", answer.str());
   }
   emitted_ += burst.events;

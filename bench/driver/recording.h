@@ -22,6 +22,7 @@ struct Burst {
   uint64_t events = 0;
   double elapsed_ns = 0;
   double cpu_ns = 0;
+  uint64_t page_faults = 0;
 };
 
 // A running bench/workload/workload.c.

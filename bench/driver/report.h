@@ -12,7 +12,7 @@ double median(Samples samples);
 
 struct Figures {
   double ours = 0;
-  std::optional<double> lttng{};
+  std::optional<double> peer{};
 };
 
 // Prints a table, a row as soon as it is measured.
@@ -20,7 +20,8 @@ class Report {
  public:
   Report();
 
-  // LTTng's figure must be `factor` times ours, or ours `factor` times LTTng's.
+  // The peer's figure must be `factor` times ours, or ours `factor` times the peer's. The peer is
+  // LTTng unless the row names another.
   void lower_by(double factor, std::string_view what, std::string_view unit, Figures figures);
   void higher_by(double factor, std::string_view what, std::string_view unit, Figures figures);
   void at_least(double limit, std::string_view what, std::string_view unit, Figures figures);

@@ -25,7 +25,7 @@ Figures event_cost(const Contenders& contenders, std::string_view command,
 
 void measure_event(const Environment& environment, Report& report) {
   const Contenders contenders = start_contenders(environment);
-  report.lower_by(5, "event: two integers", "ns", event_cost(contenders, "integers"));
+  report.lower_by(8, "event: two integers", "ns", event_cost(contenders, "integers"));
   report.lower_by(5, "event: with a 32-byte string", "ns", event_cost(contenders, "string"));
   report.lower_by(5, "event: with vpid, vtid and procname", "ns",
                   event_cost(contenders, "integers", {"vpid", "vtid", "procname"}));

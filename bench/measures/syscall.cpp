@@ -1,11 +1,15 @@
 // Any tracer's hook on system calls slows every process, so each sample attaches and detaches.
 
+#include <bpf/bpf.h>
+
+#include <csignal>
 #include <nlohmann/json.hpp>
 
 #include "bench/driver/ftrace.h"
 #include "bench/driver/kernel_tracer.h"
 #include "bench/driver/measure.h"
 #include "bench/driver/recording.h"
+#include "lib/base/text.h"
 
 namespace tracer::bench {
 namespace {
@@ -39,6 +43,51 @@ std::string_view peer_events() {
 double untraced(const Environment& environment) {
   Workload workload(environment, "unlinked");
   return ns_per_call(workload);
+}
+
+// What any eBPF program on these two tracepoints costs before it does anything else.
+double under_empty_hook(const Environment& environment, bool reads_clock) {
+  std::vector<bpf_insn> code{{BPF_ALU64 | BPF_MOV, 0, 0, 0, 0}, {BPF_JMP | BPF_EXIT, 0, 0, 0, 0}};
+  if (reads_clock) code.insert(code.begin(), {BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_ktime_get_ns});
+  const Fd program(bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "empty", "Dual MIT/GPL", code.data(),
+                                 code.size(), nullptr));
+  const Fd entry(bpf_raw_tracepoint_open("sys_enter", program.get()));
+  const Fd exit(bpf_raw_tracepoint_open("sys_exit", program.get()));
+  if (!entry || !exit) fail_errno("cannot attach an empty program");
+  return untraced(environment);
+}
+
+double under_histogram(const Environment& environment, const KernelTracer& tracer) {
+  Workload workload(environment, "unlinked");
+  tracer.start_session(workload.pid(), "--syscall getppid --aggregate histogram:$duration");
+  const test::BpfPrograms programs = tracer.programs();
+  const double cost = ns_per_call(workload);
+  const auto stats = nlohmann::json::parse(tracer.control("stats --json"));
+  tracer.control("destroy");
+  tracer.clean_up(programs);
+  check_recorded("tracer",
+                 events_in_a_call * stats.at("aggregates").at(0).at("count").get<uint64_t>(),
+                 workload);
+  return cost;
+}
+
+double under_bpftrace(const Environment& environment, const KernelTracer& tracer) {
+  Workload workload(environment, "unlinked");
+  const std::vector<std::string> events = split(peer_events(), ',');
+  Process bpftrace(tracer.command(
+      {"bpftrace", "-q", "-B", "none", "-e",
+       fmt::format(
+           "tracepoint:{} /pid == {}/ {{ @start[tid] = nsecs }} "
+           "tracepoint:{} /@start[tid]/ {{ @ns = hist(nsecs - @start[tid]); delete(@start[tid]) }} "
+           "interval:ms:100 /!@ready/ {{ @ready = 1; print(\"ready\") }}",
+           events[0], workload.pid(), events[1])}));
+  bpftrace.read_line();
+  const double cost = ns_per_call(workload);
+  kill(bpftrace.pid(), SIGINT);
+  const test::Result result = bpftrace.wait();
+  if (result.out.find("@ns") == std::string::npos)
+    fail("bpftrace made no histogram\n{}", result.err);
+  return cost;
 }
 
 double under_tracer(const Environment& environment, const KernelTracer& tracer) {
@@ -87,7 +136,11 @@ void measure_syscall(const Environment& environment, Report& report) {
   mount_tracefs_privately();
   const KernelTracer tracer(environment);
   Samples plain;
+  Samples with_hook;
+  Samples with_clock;
   Samples with_tracer;
+  Samples with_histogram;
+  Samples with_bpftrace;
   Samples with_ftrace;
   Samples with_perf;
   // The machine's speed drifts, so each tracer is compared with the untraced runs on either side.
@@ -99,11 +152,21 @@ void measure_syscall(const Environment& environment, Report& report) {
   };
   for (int round = 0; round < rounds; ++round) {
     add(with_tracer, under_tracer(environment, tracer));
+    add(with_hook, under_empty_hook(environment, false));
+    add(with_clock, under_empty_hook(environment, true));
+    add(with_histogram, under_histogram(environment, tracer));
+    add(with_bpftrace, under_bpftrace(environment, tracer));
     add(with_ftrace, under_ftrace(environment));
     add(with_perf, under_perf(environment, tracer));
   }
   Report::without_target("syscall: getppid, untraced", "ns", {median(plain)});
-  Report::without_target("syscall: added to an event by tracer", "ns", {median(with_tracer)});
+  Report::without_target("syscall: added to an event by an empty hook", "ns", {median(with_hook)});
+  Report::without_target("syscall: by one that reads the clock", "ns", {median(with_clock)});
+  report.at_most(median(with_hook) + 40, "syscall: added to an event by tracer", "ns",
+                 {median(with_tracer)});
+  report.lower_by(
+      1, "syscall: added to a call by a histogram, beside bpftrace", "ns",
+      {events_in_a_call * median(with_histogram), events_in_a_call * median(with_bpftrace)});
   Report::without_target("syscall: added to an event by ftrace", "ns", {median(with_ftrace)});
   Report::without_target("syscall: added to an event by perf record", "ns", {median(with_perf)});
   report.at_most(0.7, "syscall: tracer's cost over ftrace's", "ratio",
@@ -112,7 +175,8 @@ void measure_syscall(const Environment& environment, Report& report) {
                  {median(with_tracer) / median(with_perf)});
 }
 
-const Measure syscall_cost("syscall", "the cost of a kernel event, beside ftrace and perf (root)",
+const Measure syscall_cost("syscall",
+                           "the cost of a kernel event, beside ftrace, perf and bpftrace (root)",
                            measure_syscall);
 
 }  // namespace

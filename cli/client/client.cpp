@@ -55,6 +55,8 @@ template command::Done Client::call(const command::Clear&);
 template command::Done Client::call(const command::Regenerate&);
 template command::Done Client::call(const command::SetSession&);
 template SessionStatus Client::call(const command::Status&);
+template command::Aggregates Client::call(const command::Stats&);
+template command::Done Client::call(const command::EnableAggregates&);
 template command::Sessions Client::call(const command::ListSessions&);
 template command::Applications Client::call(const command::ListApplications&);
 template command::KernelEvents Client::call(const command::ListKernelEvents&);

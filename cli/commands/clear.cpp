@@ -37,7 +37,8 @@ Command clear_command() {
       .summary = "Delete what a session has recorded",
       .usages = {"[SESSION | --all]"},
       .description =
-          "Empties the buffers and the trace on disk, and sets the totals to 0. Archived chunks "
+          "Empties the buffers and the trace on disk, and sets the totals and aggregates to 0. "
+          "Archived chunks "
           "and snapshots stay. A running session goes on.",
       .options = {{"all", 'a', "", "Clear all of your sessions"}},
       .examples = {{"Forget the warm-up", "tracer clear"}},

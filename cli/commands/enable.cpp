@@ -8,6 +8,7 @@
 #include "cli/output/messages.h"
 #include "cli/parser/catalog.h"
 #include "cli/status/session_report.h"
+#include "lib/aggregate/definition.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 
@@ -53,7 +54,8 @@ std::vector<RuleSpec> read_kernel_rules(const Arguments& arguments) {
 
 int enable_profile(const Arguments& arguments) {
   arguments.allow_operands(0);
-  for (const char* other : {"all", "filter", "exclude", "loglevel", "loglevel-only"})
+  for (const char* other :
+       {"all", "filter", "aggregate", "by", "exclude", "loglevel", "loglevel-only"})
     arguments.forbid_together("profile", other);
   for (const RuleKind kind : read_kinds(arguments))
     arguments.forbid_together("profile", kind_name(kind));
@@ -67,19 +69,28 @@ int enable_profile(const Arguments& arguments) {
 int enable(const Arguments& arguments) {
   if (arguments.has("profile")) return enable_profile(arguments);
   const Domain domain = read_domain(arguments);
-  const command::EnableRules request{
+  command::EnableRules request{
       .session = arguments.value("session"),
       .channel = arguments.value("channel"),
       .rules = domain == Domain::kernel ? read_kernel_rules(arguments)
                                         : read_rules(arguments, domain, read_patterns(arguments)),
       .backend = read_backend(arguments)};
+  if (arguments.has("by") && !arguments.has("aggregate")) fail_usage("--by goes with --aggregate");
+  if (arguments.has("aggregate")) {
+    const aggregate::Definition checked(arguments.value("aggregate"), arguments.list("by"));
+    for (RuleSpec& rule : request.rules) {
+      rule.aggregate = arguments.value("aggregate");
+      rule.by = checked.by;
+    }
+  }
   std::vector<std::string> labels;
   std::ranges::transform(request.rules, std::back_inserter(labels), rule_label);
   for (const RuleSpec& rule : request.rules) {
     const auto reason = why_no_event_has(rule.pattern, domain);
     if (reason && rule.location.empty()) warn(*reason);
   }
-  confirm(send(request), "enabled " + join(labels, ", "));
+  confirm(arguments.has("aggregate") ? send(command::EnableAggregates{request}) : send(request),
+          "enabled " + join(labels, ", "));
   return 0;
 }
 
@@ -100,21 +111,27 @@ Command enable_command() {
           "-k' names the kernel's events. A probe's event is called NAME, or else after its place.",
       .options =
           target_options() +
-          std::vector<Option>{channel_option,
-                              {"all", 'a', "", "Every event; with -k, every system call too"},
-                              {"tracepoint", 0, "", "The names are of tracepoints (the default)"},
-                              {"syscall", 0, "", "The names are of system calls"}} +
+          std::vector<Option>{
+              channel_option,
+              {"all", 'a', "", "Every event; with -k, every system call too"},
+              {"tracepoint", 0, "", "The names are of tracepoints (the default)"},
+              {"syscall", 0, "", "The names are of system calls"},
+              {"aggregate", 0, "WHAT",
+               "Keep count, sum:FIELD or histogram:FIELD for 'tracer stats', and record nothing"},
+              {"by", 0, "FIELDS", "Keep it for each value of up to four fields or contexts",
+               Option::Use::repeatable}} +
           profile_options() + rule_options() + kernel_options(Option::Use::once),
       .refused = refused_domains(),
-      .examples = {{"All events of one provider but one", "tracer enable -u 'shop:*' -x shop:poll"},
-                   {"Warnings and worse from every provider",
-                    "tracer enable -u --all --loglevel=WARNING"},
-                   {"Only the large orders",
-                    "tracer enable -u shop:checkout --filter 'cents > 10000'"},
-                   {"The scheduler", "tracer enable -k sched_switch,sched_waking"},
-                   {"Two system calls", "tracer enable -k --syscall read,write"},
-                   {"A function of a program that has no events",
-                    "tracer enable -k --userspace-function=./shop:checkout"}},
+      .examples =
+          {{"All events of one provider but one", "tracer enable -u 'shop:*' -x shop:poll"},
+           {"Warnings and worse from every provider", "tracer enable -u --all --loglevel=WARNING"},
+           {"Only the large orders", "tracer enable -u shop:checkout --filter 'cents > 10000'"},
+           {"The scheduler", "tracer enable -k sched_switch,sched_waking"},
+           {"Two system calls", "tracer enable -k --syscall read,write"},
+           {"How long each program's reads take",
+            "tracer enable -k --syscall read --aggregate 'histogram:$duration' --by procname"},
+           {"A function of a program that has no events",
+            "tracer enable -k --userspace-function=./shop:checkout"}},
       .run = enable,
   };
 }

@@ -80,6 +80,8 @@ void write_rule(std::string& text, const RuleSpec& rule, const std::string& chan
       .option("string-args", fmt::format("{}", fmt::join(rule.string_arguments, ",")))
       .option("exclude", join(rule.exclusions, ","))
       .option("filter", rule.filter)
+      .option("aggregate", rule.aggregate)
+      .option("by", join(rule.by, ","))
       .operand(rule.pattern);
   if (rule.level_match != LevelMatch::any) {
     line.option(rule.level_match == LevelMatch::exactly ? "loglevel-only" : "loglevel",

@@ -31,6 +31,7 @@ std::string describe(const RuleStatus& rule) {
   }
   if (!spec.filter.empty()) text += ", if " + spec.filter;
   if (!rule.filter_engine.empty()) text += fmt::format(" ({})", rule.filter_engine);
+  if (!spec.aggregate.empty()) text += ", " + aggregate_label(spec);
   if (!rule.enabled) return text + " [disabled]";
   return text + (rule.matched ? " [enabled]" : " [enabled, no match yet]");
 }
@@ -102,6 +103,10 @@ std::string rule_label(const RuleSpec& rule) {
   if (!rule.location.empty()) detail += " " + rule.location;
   if (rule.period_ns != 0) detail += fmt::format(" at {} Hz", second / rule.period_ns);
   return fmt::format("{} ({})", rule.pattern, detail);
+}
+
+std::string aggregate_label(const RuleSpec& rule) {
+  return rule.aggregate + (rule.by.empty() ? "" : " by " + join(rule.by, ","));
 }
 
 void print_session(const SessionStatus& session) {

@@ -11,6 +11,7 @@ std::string_view domain_name(Domain domain);
 
 // Its pattern or name, and its kind unless that is the usual one.
 std::string rule_label(const RuleSpec& rule);
+std::string aggregate_label(const RuleSpec& rule);
 
 // Channels, rules, trackers and totals, on standard output.
 void print_session(const SessionStatus& session);

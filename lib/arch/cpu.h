@@ -23,17 +23,16 @@ inline uint64_t read_tsc_ordered() { return 0; }
 // ticks * scale / 2^64.
 inline uint64_t scale_ticks(uint64_t /*ticks*/, uint64_t /*scale*/) { return 0; }
 
-// A hint, which never faults.
-inline void prefetch_for_writing(const char* /*address*/) {}
-
 // Returns the old value. It need only be atomic against this thread's signal handlers.
 inline uint64_t local_increment(uint64_t& word) {
   return __atomic_fetch_add(&word, 1, __ATOMIC_RELAXED);
 }
 
-// Copies 16 bytes of a string that may end sooner, and returns a bit for each NUL among them.
-constexpr bool has_copy_16 = false;
-inline unsigned copy_16_and_find_nuls(char* /*to*/, const char* /*from*/) { return 0; }
+// Adds 1 to the first word and `value` to the second. Where it can, a port does both at once.
+inline void count_atomically(uint64_t* pair, uint64_t value) {
+  __atomic_fetch_add(&pair[1], value, __ATOMIC_RELAXED);
+  __atomic_fetch_add(&pair[0], 1, __ATOMIC_RELEASE);
+}
 
 // The start of the table of a thread's local storage (glibc's DTV), or null if unknown.
 inline const void* dtv_start(pthread_t /*thread*/) { return nullptr; }

@@ -1,5 +1,6 @@
 #include "lib/arch/tsc.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "lib/base/file.h"
@@ -36,7 +37,9 @@ uint64_t tsc_scale() {
     const TscSample last = best_sample();
     const auto ns = static_cast<double>(last.ns - first_sample.ns);
     const auto ticks = static_cast<double>(last.ticks - first_sample.ticks);
-    return static_cast<uint64_t>(std::ldexp(ns / ticks, 32));
+    // Writers need a scale below 1, which a counter of just 1 GHz may miss by chance.
+    const auto measured = static_cast<uint64_t>(std::ldexp(ns / ticks, 32));
+    return ns / ticks < 1.0001 ? std::min<uint64_t>(measured, UINT32_MAX) : measured;
   }();
   return scale;
 }

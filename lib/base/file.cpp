@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 
 #include <array>
 #include <filesystem>
@@ -41,6 +42,14 @@ Fd duplicate(int fd) {
   Fd copy(fcntl(fd, F_DUPFD_CLOEXEC, 3));
   if (!copy) fail_errno("cannot duplicate a file descriptor");
   return copy;
+}
+
+Fd create_sealed_memory(const std::string& name, uint64_t size) {
+  Fd file(memfd_create(name.substr(0, 200).c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!file || ftruncate(file.get(), static_cast<off_t>(size)) != 0 ||
+      fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
+    return {};
+  return file;
 }
 
 Fd create_eventfd() {

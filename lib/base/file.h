@@ -16,6 +16,10 @@ bool write_at(int fd, std::string_view bytes, uint64_t offset);
 
 Fd duplicate(int fd);
 
+// A file in memory that cannot shrink, which would be a SIGBUS for everyone who maps it. Empty on
+// failure, with errno set.
+Fd create_sealed_memory(const std::string& name, uint64_t size);
+
 // It never blocks.
 Fd create_eventfd();
 

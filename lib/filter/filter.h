@@ -23,6 +23,7 @@ constexpr size_t max_instructions = 8192;
 class FilterError : public UsageError {
  public:
   FilterError(std::string_view expression, size_t position, const std::string& problem);
+  explicit FilterError(const std::string& message) : UsageError(message) {}  // has no expression
 };
 
 // The expression is sound, but names something that this event lacks.
@@ -66,6 +67,9 @@ struct Program {
   std::vector<Input> inputs;
   std::string patterns;
 
+  static Program constant(bool accepts) {
+    return {{{accepts ? Operation::accept : Operation::reject}}, {}, {}};
+  }
   [[nodiscard]] std::string_view pattern(const Instruction& instruction) const {
     return std::string_view(patterns).substr(pattern_offset(instruction.immediate),
                                              pattern_size(instruction.immediate));

@@ -25,19 +25,6 @@ Meaning integer_from(Origin origin, size_t index = 0) {
   return {{origin, TRACER_TYPE_I64, TRACER_SHAPE_SCALAR, 0, 0, static_cast<uint32_t>(index)}};
 }
 
-std::optional<Meaning> find(std::string_view name, const Scope& scope) {
-  if (name == cpu_name) return integer_from(Origin::cpu);
-  if (name == duration_name && scope.has_duration) return integer_from(Origin::duration);
-  if (name.starts_with(context_prefix)) {
-    return find_field(scope.contexts, name.substr(context_prefix.size()), Origin::context);
-  }
-  if (!name.starts_with(variable_prefix))
-    return find_field(scope.event->fields, name, Origin::field);
-  const auto variable = std::ranges::find(scope.variables, name.substr(variable_prefix.size()));
-  if (variable == scope.variables.end()) return std::nullopt;
-  return integer_from(Origin::variable, variable - scope.variables.begin());
-}
-
 std::string hint(std::string_view name, std::vector<std::string> known) {
   constexpr size_t max_listed = 8;
   if (const auto nearest = nearest_name(name.substr(0, max_text_size), known)) {
@@ -52,8 +39,21 @@ std::string hint(std::string_view name, std::vector<std::string> known) {
 
 }  // namespace
 
+std::optional<Meaning> find_name(std::string_view name, const Scope& scope) {
+  if (name == cpu_name) return integer_from(Origin::cpu);
+  if (name == duration_name && scope.has_duration) return integer_from(Origin::duration);
+  if (name.starts_with(context_prefix)) {
+    return find_field(scope.contexts, name.substr(context_prefix.size()), Origin::context);
+  }
+  if (!name.starts_with(variable_prefix))
+    return find_field(scope.event->fields, name, Origin::field);
+  const auto variable = std::ranges::find(scope.variables, name.substr(variable_prefix.size()));
+  if (variable == scope.variables.end()) return std::nullopt;
+  return integer_from(Origin::variable, variable - scope.variables.begin());
+}
+
 std::optional<Meaning> look_up(const Filter& filter, const Syntax& name, const Scope& scope) {
-  std::optional<Meaning> meaning = find(name.text, scope);
+  std::optional<Meaning> meaning = find_name(name.text, scope);
   if (!meaning) return std::nullopt;
   const auto refuse = [&](std::string_view problem) {
     throw FilterError(
@@ -71,8 +71,7 @@ std::optional<Meaning> look_up(const Filter& filter, const Syntax& name, const S
   return meaning;
 }
 
-void refuse_unknown(const Filter& filter, const Syntax& name, const Scope& scope) {
-  const std::string& text = name.text;
+std::string why_unknown(const std::string& text, const Scope& scope) {
   std::vector<std::string> known;
   std::string problem =
       fmt::format("{} has no field {}", in_quotes(scope.event->name), in_quotes(text));
@@ -88,12 +87,17 @@ void refuse_unknown(const Filter& filter, const Syntax& name, const Scope& scope
     problem = fmt::format("{} has no context {}", in_quotes(scope.event->name), in_quotes(text));
     for (const Field& one : scope.contexts) known.push_back(std::string(context_prefix) + one.name);
     known.emplace_back(cpu_name);
-  } else if (const std::string context = std::string(context_prefix) + text; find(context, scope)) {
+  } else if (const std::string context = std::string(context_prefix) + text;
+             find_name(context, scope)) {
     problem += fmt::format("; did you mean {}?", in_quotes(context));
   } else {
     for (const Field& field : scope.event->fields) known.push_back(field.name);
   }
-  throw UnknownName(filter.text(), name.position, problem + hint(text, std::move(known)));
+  return problem + hint(text, std::move(known));
+}
+
+void refuse_unknown(const Filter& filter, const Syntax& name, const Scope& scope) {
+  throw UnknownName(filter.text(), name.position, why_unknown(name.text, scope));
 }
 
 int64_t value_of_label(const Filter& filter, const Syntax& label, std::span<const Label> labels) {

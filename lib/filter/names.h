@@ -17,6 +17,9 @@ struct Meaning {
   }
 };
 
+std::optional<Meaning> find_name(std::string_view name, const Scope& scope);
+std::string why_unknown(const std::string& text, const Scope& scope);
+
 // Nothing if the scope lacks the name. Throws FilterError if the name cannot be used in that way.
 std::optional<Meaning> look_up(const Filter& filter, const Syntax& name, const Scope& scope);
 

@@ -7,7 +7,7 @@
 // - `hello` comes first, and it and `sync` stay in every version, so that a mismatch is explained.
 // - A program cannot skip a descriptor, a context or a filter operation that it does not know: it
 //   would misuse the next descriptor, write records of the wrong size, or filter wrongly. A new one
-//   raises protocol_version, and goes only to programs whose Hello has that version.
+//   goes only to programs whose `hello` says that they know it.
 
 #include <tracer/abi/ring.h>
 
@@ -31,7 +31,7 @@ struct MessageHeader {
 
 enum class Kind : uint32_t {
   // From the application.
-  hello = 1,            // Hello, text procname, text executable
+  hello = 1,            // Hello, text procname, text executable, u32 table version
   declare = 2,          // u32 event number, then the schema; numbers count up from 0
   library = 3,          // Library, text build id, text path
   sync = 4,             // u64, which the daemon returns in `synced` after all that it has to say
@@ -44,13 +44,14 @@ enum class Kind : uint32_t {
 
   // From the daemon.
   attach = 101,     // Attach, with the ring file's descriptor
-  detach = 102,     // the u64 handle of rings, a filter or variables
+  detach = 102,     // the u64 handle of rings, a filter, variables or a table
   bind = 103,       // u32 event number; for each ring that records it, a Binding as a text
   synced = 104,     // u64
   barrier = 105,    // u64; the application reports new libraries, then `barrier_reached`
   filter = 106,     // FilterHead; instructions, inputs and patterns as texts; the code's descriptor
   variables = 107,  // Variables, with the page's descriptor
   dump_state = 108,  // u64, rising; the application runs its state-dump callbacks, if any
+  table = 109,       // u64 handle, aggregate::Geometry, u8 inherited; the table's descriptor
 };
 
 // A schema is: text name, u8 level, u8 role, u8 field count, and for each field: text name,
@@ -93,6 +94,7 @@ struct Variables {
 };
 
 // Three of these are handles, and 0 for none. A variable has no ring, and its `id` counts words.
+// For an aggregate `ring` is a table, and the filter's last inputs are the key and the value.
 struct Binding {
   uint64_t ring = 0;
   uint64_t id = 0;

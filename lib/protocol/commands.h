@@ -96,6 +96,11 @@ struct EnableRules {
   std::vector<std::string> user_contexts = {};
 };
 
+// A daemon that has no aggregates would take them for rules that record, but refuses this.
+struct EnableAggregates : EnableRules {
+  static constexpr std::string_view id = "enable-aggregates";
+};
+
 struct DisableRules {
   static constexpr std::string_view id = "disable-event";
   using Reply = Done;
@@ -226,6 +231,18 @@ struct SetSession {
 struct Status {
   static constexpr std::string_view id = "status";
   using Reply = SessionStatus;
+  std::string session;
+};
+
+struct Aggregates {
+  std::string session;
+  std::vector<RuleAggregates> rules;
+  std::vector<std::string> warnings;
+};
+
+struct Stats {
+  static constexpr std::string_view id = "stats";
+  using Reply = Aggregates;
   std::string session;
 };
 

@@ -42,6 +42,8 @@ struct RuleSpec {
   uint64_t period_ns = 0;                       // between samples
   std::string filter = {};
   SyscallSide side = SyscallSide::both;
+  std::string aggregate = {};  // as --aggregate has it; the rule's events are then not recorded
+  std::vector<std::string> by = {};
 
   bool operator==(const RuleSpec&) const = default;
 };
@@ -159,6 +161,26 @@ struct SessionStatus {
   uint64_t unrecorded_applications = 0;  // for some or all of their time; the warnings name them
   // One finished sentence each: a rule that matched nothing and why, loss and what to do about it.
   std::vector<std::string> warnings;
+};
+
+// Integers are texts here, since they may have a sign or need all 64 bits.
+struct KeyValue {
+  std::string text;
+  bool is_number = false;
+};
+
+struct AggregateRow {
+  std::string event;  // empty in the row of the keys that found no room
+  std::vector<KeyValue> key;
+  uint64_t count = 0;
+  std::string sum;
+  std::vector<uint64_t> buckets;  // of a histogram, as lib/aggregate/table.h numbers them
+};
+
+struct RuleAggregates {
+  RuleSpec rule;
+  std::string channel;
+  std::vector<AggregateRow> rows;  // the largest count first, and the overflow last
 };
 
 struct ApplicationInfo {

@@ -25,7 +25,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(SyscallSide, {{SyscallSide::both, "both"},
                                            {SyscallSide::entry, "entry"},
                                            {SyscallSide::exit, "exit"}})
 TRACER_SERIALIZE(RuleSpec, domain, pattern, exclusions, level_match, level, kind, location,
-                 string_arguments, period_ns, filter, side)
+                 string_arguments, period_ns, filter, side, aggregate, by)
 TRACER_SERIALIZE(ChannelSpec, name, domain, overwrite, subbuffer_size, subbuffer_count,
                  read_timer_ns, switch_timer_ns, tracefile_size, tracefile_count, per_process,
                  prefault, blocking_timeout_ns)
@@ -43,6 +43,9 @@ TRACER_SERIALIZE(VariableStatus, name, value)
 TRACER_SERIALIZE(SessionStatus, name, output, active, wanted_backend, backend, channels, trackers,
                  variables, variable_writers, shm_path, snapshot_mode, snapshot_output, snapshots,
                  rotation, chunks, totals, unrecorded_applications, warnings)
+TRACER_SERIALIZE(KeyValue, text, is_number)
+TRACER_SERIALIZE(AggregateRow, event, key, count, sum, buckets)
+TRACER_SERIALIZE(RuleAggregates, rule, channel, rows)
 TRACER_SERIALIZE(FieldInfo, name, type)
 TRACER_SERIALIZE(EventInfo, name, level, fields)
 TRACER_SERIALIZE(ApplicationInfo, pid, uid, name, events)

@@ -1,8 +1,5 @@
 #include "lib/ring/ring_file.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/units.h"
@@ -22,12 +19,8 @@ void write_header(const Fd& file, const Geometry& geometry) {
 }
 
 Fd create_ring_file(const Geometry& geometry, const std::string& label) {
-  Fd file(memfd_create(label.substr(0, 200).c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  // Sealed, since a file that shrank would be a SIGBUS for everyone who maps it.
-  if (!file || ftruncate(file.get(), static_cast<off_t>(file_size(geometry))) != 0 ||
-      fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
-    fail_errno("cannot make rings of {} a CPU", format_size(ring_size(geometry)));
-  }
+  Fd file = create_sealed_memory(label, file_size(geometry));
+  if (!file) fail_errno("cannot make rings of {} a CPU", format_size(ring_size(geometry)));
   write_header(file, geometry);
   return file;
 }

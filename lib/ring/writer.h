@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "lib/arch/cpu.h"
 #include "lib/arch/rseq.h"
 #include "lib/ring/frame.h"
 #include "lib/ring/mapping.h"
@@ -14,8 +13,7 @@ namespace tracer::ring {
 namespace rseq = arch::rseq;
 
 // Writes records from any thread or signal handler, without locks or allocation. Lean.
-// `Clock` has now(), a cheaper try_now(time) that may fail, renew() for when it has, and `delay`,
-// which tests use to widen the windows for races.
+// `Clock` has now(), and `delay`, which tests use to widen the windows for races.
 template <typename Clock>
 class Writer {
  public:
@@ -44,49 +42,59 @@ class Writer {
     }
   }
 
-  // The common case alone: false means that nothing happened, and that write() must be called.
-  // Up to rseq::copy_unit bytes after `body` must be readable. Makes no call unless `MayCall`.
-  template <bool MayCall>
-  [[gnu::always_inline]] bool try_write(uint32_t id, const void* body, size_t size,
-                                        bool renews_clock = false) const {
+  [[nodiscard]] const Mapping& mapping() const { return mapping_; }
+
+  // See Mapping::ask_for_pages.
+  [[nodiscard]] bool ask_for_pages() const {
     const uint32_t cpu = rseq::current_cpu(area_);
-    if (cpu >= rseq_cpus_ || id >= TRACER_EXTENDED) [[unlikely]]
-      return false;
-    Control& control = mapping_.control(rseq_ring(cpu));
-    char* const data = mapping_.data_if_open(rseq_ring(cpu));
-    const uint64_t head = load_acquire(control.head);
-    // At the start of a sub-buffer this counts all of it as used, to force the slow path.
-    const uint64_t used = ((head - 1) & subbuffer_mask_) + 1;
-    if (used + size + TRACER_COMPACT_SIZE + rseq::copy_unit > subbuffer_mask_ || data == nullptr)
-        [[unlikely]] {
-      return false;
+    return cpu < rseq_cpus_ && mapping_.ask_for_pages(rseq_ring(cpu));
+  }
+
+  // For try_write(), and for a sequence that reads the counter itself.
+  [[nodiscard]] rseq::Plan plan(uint32_t id, std::span<const rseq::Step> steps,
+                                size_t context_bytes) const {
+    uint64_t fixed = context_bytes;
+    for (const rseq::Step& step : steps) {
+      fixed += step.scalar_bytes + (step.shape == TRACER_SHAPE_STRING ? 1 : 0) +
+               (step.shape == TRACER_SHAPE_SEQUENCE ? sizeof(uint32_t) : 0);
     }
-    uint64_t time = 0;
-    if (renews_clock || !Clock::try_now(time)) [[unlikely]] {
-      if (!MayCall) return false;
-      time = Clock::renew();
-    }
-    if (time < load_relaxed(control.time_ceiling) ||
-        time - load_relaxed(control.time_floor) >= compact_time_range) [[unlikely]] {
-      return false;
-    }
-    const rseq::Commit commit{area_,
-                              cpu,
-                              &mapping_.header().active,
-                              &control,
-                              head,
-                              head + TRACER_COMPACT_SIZE + size,
-                              time,
-                              data + (head & ring_mask_)};
-    if (!rseq::commit_compact<Clock::delay>(commit, compact_header(id, time), body, size))
-        [[unlikely]] {
-      return false;
-    }
-    store_relaxed(control.time_floor, time);
-    // Otherwise a later event waits for a cache line that the consumer's CPU holds, or for a TLB
-    // miss, which sets the tail latency. A prefetch may safely pass the ring's end.
-    arch::prefetch_for_writing(commit.to + prefetch_distance);
-    return true;
+    const uint64_t limit = event_size_limit(mapping_.geometry().subbuffer_size);
+    const bool is_compact = id < TRACER_EXTENDED;
+    const uint32_t extended_id = TRACER_EXTENDED | id << TRACER_ID_BITS;
+    const uint64_t header_size = is_compact ? TRACER_COMPACT_SIZE : TRACER_EXTENDED_SIZE;
+    return {.cpu_count = rseq_cpus_,
+            .id_bits = is_compact ? id : extended_id,
+            .lanes = mapping_.lanes(),
+            .active = &mapping_.header().active,
+            .subbuffer_bits = ~subbuffer_mask_,
+            .ring_mask = ring_mask_,
+            .room = TRACER_EXTENDED_SIZE + fixed + rseq::copy_unit +
+                    (steps.size() > 1 ? rseq::short_text_size : 0),
+            .time_factor = is_compact ? 1U << TRACER_ID_BITS : 0,
+            .extended_id = extended_id,
+            .header_size = header_size,
+            .fixed_size = header_size + fixed,
+            .steps = steps.data(),
+            .max_slice_bytes = limit - fixed,
+            .is_small = steps.size() == 1 && context_bytes == 0 && fixed <= rseq::copy_unit};
+  }
+
+  // The common case alone: false means that nothing happened, and that write() must be called.
+  [[gnu::always_inline]] bool try_write(const rseq::Plan* plan, uint64_t time,
+                                        const char* arguments,
+                                        std::span<const char> contexts) const {
+    if (area_ == 0) return false;
+    return plan->is_small
+               ? rseq::write_small<Clock::delay, rseq::Time::given>(area_, plan, arguments, time)
+               : rseq::write_steps<Clock::delay, rseq::Time::given>(area_, plan, arguments, time,
+                                                                    contexts);
+  }
+
+  // Lets sequences on this CPU go by a thread's anchor, as long as a compact header can tell the
+  // time.
+  void lend_anchor(const rseq::Anchor& anchor) const {
+    const uint32_t cpu = rseq::current_cpu(area_);
+    if (cpu < rseq_cpus_) mapping_.set_anchor(rseq_ring(cpu), anchor);
   }
 
   // Records the event or counts it as lost, if the ring is active. The first of `pieces` is the
@@ -108,7 +116,6 @@ class Writer {
   }
 
  private:
-  static constexpr size_t prefetch_distance = 512;
   using Prefix = std::array<char, sizeof(tracer_subbuffer_header) + TRACER_EXTENDED_SIZE>;
   enum class Outcome : uint8_t { written, again, full, failed };
 

@@ -81,6 +81,7 @@ bool Application::greet(Decoder& body) {
   hello = body.value<application::Hello>();
   name = bounded_text(body.text(), NAME_MAX);
   executable = bounded_text(body.text(), PATH_MAX);
+  if (!body.rest().empty()) table_version = body.value<uint32_t>();
   greeted_ = true;
   has_got_rules_ = hello.holds_rules != 0;
   compatible_ = hello.protocol_version <= application::protocol_version &&
@@ -146,6 +147,11 @@ void Application::follow(Plan plan) {
       queue(Kind::variables, page.file)
           .value(application::Variables{handle, Variables::page_size, page.is_writable});
   }
+  for (const auto& [handle, table] : plan.tables) {
+    const auto old = plan_.tables.find(handle);
+    if (old == plan_.tables.end() || old->second.inherited != table.inherited)
+      queue(Kind::table, table.file).value(handle).value(table.geometry).value(table.inherited);
+  }
   for (const auto& [handle, filter] : plan.filters) {
     if (plan_.filters.contains(handle)) continue;
     queue(Kind::filter, filter->native)
@@ -171,6 +177,7 @@ void Application::follow(Plan plan) {
   detach_dropped(plan_.rings, plan.rings);
   detach_dropped(plan_.filters, plan.filters);
   detach_dropped(plan_.variable_pages, plan.variable_pages);
+  detach_dropped(plan_.tables, plan.tables);
   plan_ = std::move(plan);
 }
 

@@ -13,6 +13,7 @@
 #include "sessiond/apps/application_filter.h"
 #include "sessiond/apps/schema_store.h"
 #include "sessiond/common/host.h"
+#include "sessiond/config/aggregation.h"
 #include "sessiond/config/variables.h"
 
 namespace tracer::sessiond {
@@ -33,6 +34,15 @@ struct Plan {
     std::shared_ptr<const Fd> file;
   };
 
+  struct Table {
+    aggregate::Geometry geometry;
+    std::shared_ptr<const Fd> file;
+    bool inherited;
+  };
+
+  uint64_t share(const std::shared_ptr<const ApplicationFilter>& filter) {
+    return (filters[filter->handle] = filter)->handle;
+  }
   uint64_t share(const Variables::Access& page) {
     return (variable_pages[page.handle] = page).handle;
   }
@@ -41,6 +51,7 @@ struct Plan {
   std::map<uint64_t, Rings> rings;
   std::map<uint64_t, std::shared_ptr<const ApplicationFilter>> filters;
   std::map<uint64_t, Variables::Access> variable_pages;
+  std::map<uint64_t, Table> tables;
 
   std::map<uint32_t, std::vector<application::Binding>> bindings;  // by event number
 
@@ -100,6 +111,7 @@ class Application {
   const uint64_t number;  // never reused, unlike the pid
   const ucred peer;
   application::Hello hello{};
+  uint32_t table_version = 0;  // 0 if its libtracer has no aggregates
   std::string name;
   std::string executable;
   std::vector<const Schema*> events;          // by number; null if it was refused, or is a variable

@@ -35,10 +35,9 @@ std::shared_ptr<const Fd> sealed_code(std::string_view code) {
 
 }  // namespace
 
-std::shared_ptr<const ApplicationFilter> ApplicationFilters::compile(
-    std::span<const filter::Filter> filters, const filter::Scope& scope) {
-  const filter::Program program =
-      filter::place_in_application(filter::compile(filters, scope), *scope.event);
+std::shared_ptr<const ApplicationFilter> ApplicationFilters::place(filter::Program unplaced,
+                                                                   const Schema& event) {
+  const filter::Program program = filter::place_in_application(std::move(unplaced), event);
   std::string encoded;
   application::Encoder(encoded)
       .text(bytes_of(program.code))

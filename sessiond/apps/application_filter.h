@@ -20,8 +20,7 @@ struct ApplicationFilter {
 // Events whose fields lie alike share one filter, and so one descriptor and one mapping.
 class ApplicationFilters {
  public:
-  std::shared_ptr<const ApplicationFilter> compile(std::span<const filter::Filter> filters,
-                                                   const filter::Scope& scope);
+  std::shared_ptr<const ApplicationFilter> place(filter::Program unplaced, const Schema& event);
   void drop_unused();
 
  private:

@@ -40,6 +40,10 @@ void UserRecording::update(std::shared_ptr<const Config> config, bool active,
     if (const auto rings = new_rings.find(channel.stream_class); rings != new_rings.end())
       begin(channel, rings->second);
     rings_.set_active(channel.stream_class, active && channel.enabled);
+    for (const Rule& rule : channel.rules) {
+      if (rule.aggregation)
+        rule.aggregation->set_users_active(active && channel.enabled && rule.enabled);
+    }
   }
 }
 
@@ -70,8 +74,8 @@ void UserRecording::observe(const Application& application, bool admitted) {
   if (admitted) known.events_seen = application.events.size();
 }
 
-std::vector<uint32_t> UserRecording::wanted_events(const Application& application,
-                                                   uint32_t stream_class) {
+std::vector<uint32_t> UserRecording::recorded_events(const Application& application,
+                                                     uint32_t stream_class) {
   auto& selections = selections_[stream_class];
   std::vector<uint32_t> numbers;
   for (uint32_t number = 0; number < application.events.size(); ++number) {
@@ -82,23 +86,44 @@ std::vector<uint32_t> UserRecording::wanted_events(const Application& applicatio
       selection->second = select_event(*event, application, rules_.at(stream_class),
                                        *variables_->names(), filters_, observations_.problems);
     }
-    if (selection->second.is_wanted) numbers.push_back(number);
+    if (selection->second.is_recorded) numbers.push_back(number);
   }
   return numbers;
 }
 
-application::Binding UserRecording::bind_filter(const Application& application,
-                                                uint32_t stream_class, const Schema* event,
-                                                Plan& plan) {
-  const Selection& selection = selections_[stream_class].at(event);
+application::Binding UserRecording::bind_filter(
+    const std::shared_ptr<const ApplicationFilter>& filter, Plan& plan) const {
   application::Binding binding;
-  if (!selection.filter) return binding;
-  for (const size_t rule : selection.filtering_rules)
-    know(application).filtering_rules.emplace(stream_class, rule);
-  binding.filter = selection.filter->handle;
-  plan.filters[binding.filter] = selection.filter;
-  if (selection.filter->reads_variables) binding.variables = plan.share(variables_->for_filters());
+  if (filter) binding.filter = plan.share(filter);
+  if (filter && filter->reads_variables) binding.variables = plan.share(variables_->for_filters());
   return binding;
+}
+
+bool UserRecording::children_inherit() const {
+  return config_->tracker(Domain::user, "vpid").allows_unlisted();
+}
+
+// After recorded_events.
+void UserRecording::bind_tallies(const Application& application, const Channel& channel,
+                                 Plan& plan) {
+  for (uint32_t number = 0; number < application.events.size(); ++number) {
+    if (application.events[number] == nullptr) continue;
+    for (const Selection::Tally& tally :
+         selections_[channel.stream_class].at(application.events[number]).tallies) {
+      if (application.table_version != aggregate::table_version) {
+        return observations_.unrecorded.add(
+            application.label(),
+            "its libtracer is too old for --aggregate; upgrade and restart it");
+      }
+      Aggregation& aggregation = *channel.rules[tally.rule].aggregation;
+      const Aggregation::UserTable& table = aggregation.user_table(application.peer.uid);
+      plan.tables[table.handle] = {aggregation.geometry, table.file, children_inherit()};
+      application::Binding binding = bind_filter(tally.filter, plan);
+      binding.ring = table.handle;
+      binding.id = tally.event_number;
+      plan.bindings[number].push_back(binding);
+    }
+  }
 }
 
 void UserRecording::note_filter_engines(const Application& application) {
@@ -121,11 +146,12 @@ void UserRecording::extend_plan(const Application& application, Plan& plan) {
   for (const Channel& channel : config_->channels) {
     if (channel.spec.domain != Domain::user || !channel.has_started) continue;
     const std::vector<uint32_t> numbers = active_ && channel.enabled
-                                              ? wanted_events(application, channel.stream_class)
+                                              ? recorded_events(application, channel.stream_class)
                                               : std::vector<uint32_t>();
-    // Rings stay mapped while their events are off, so that the next start finds them warm.
-    if (numbers.empty() && !attached.contains(channel.stream_class)) continue;
     try {
+      if (active_ && channel.enabled) bind_tallies(application, channel, plan);
+      // Rings stay mapped while their events are off, so that the next start finds them warm.
+      if (numbers.empty() && !attached.contains(channel.stream_class)) continue;
       std::vector<const Schema*> events;
       events.reserve(numbers.size());
       for (const uint32_t number : numbers) events.push_back(application.events[number]);
@@ -133,10 +159,13 @@ void UserRecording::extend_plan(const Application& application, Plan& plan) {
       std::optional<Plan::Rings> granted = rings_.rings_for(channel, application, plan);
       if (!granted) continue;
       Plan::Rings& rings = *granted;
-      rings.attach.inherited = config_->tracker(Domain::user, "vpid").allows_unlisted() ? 1 : 0;
+      rings.attach.inherited = children_inherit() ? 1 : 0;
       for (const uint32_t number : numbers) {
         const Schema* event = application.events[number];
-        application::Binding binding = bind_filter(application, channel.stream_class, event, plan);
+        const Selection& selection = selections_[channel.stream_class].at(event);
+        application::Binding binding = bind_filter(selection.filter, plan);
+        for (const size_t rule : selection.filtering_rules)
+          know(application).filtering_rules.emplace(channel.stream_class, rule);
         binding.ring = rings.attach.handle;
         binding.id = trace_->id_of(channel.stream_class, event);
         plan.bindings[number].push_back(binding);

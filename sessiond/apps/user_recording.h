@@ -56,12 +56,14 @@ class UserRecording {
   Known& know(const Application& application);
   bool admits(const Application& application);
   void observe(const Application& application, bool admitted);
-  std::vector<uint32_t> wanted_events(const Application& application, uint32_t stream_class);
+  std::vector<uint32_t> recorded_events(const Application& application, uint32_t stream_class);
   // Notes with each rule how this application runs its filter.
   void note_filter_engines(const Application& application);
   void begin(const Channel& channel, const std::shared_ptr<RingSet>& rings);
-  application::Binding bind_filter(const Application& application, uint32_t stream_class,
-                                   const Schema* event, Plan& plan);
+  application::Binding bind_filter(const std::shared_ptr<const ApplicationFilter>& filter,
+                                   Plan& plan) const;
+  void bind_tallies(const Application& application, const Channel& channel, Plan& plan);
+  [[nodiscard]] bool children_inherit() const;
 
   std::shared_ptr<TraceHandle> trace_;
   std::shared_ptr<const Config> config_;

@@ -7,9 +7,16 @@ namespace tracer::sessiond {
 
 // What a channel's rules make of one event type of an application.
 struct Selection {
-  bool is_wanted = false;
+  struct Tally {
+    size_t rule;
+    uint32_t event_number;
+    std::shared_ptr<const ApplicationFilter> filter;
+  };
+
+  bool is_recorded = false;
   std::shared_ptr<const ApplicationFilter> filter = {};  // null: every event is kept
   std::vector<size_t> filtering_rules = {};
+  std::vector<Tally> tallies = {};
 };
 
 // Marks the rules that match, and leaves with each the reason if its filter does not fit.

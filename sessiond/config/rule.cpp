@@ -28,6 +28,13 @@ Rule make_rule(const RuleSpec& spec) {
   check_pattern(spec.pattern);
   std::ranges::for_each(spec.exclusions, check_pattern);
   Rule rule{spec};
+  if (!spec.aggregate.empty()) {
+    rule.aggregation = std::make_shared<Aggregation>(spec);
+    const aggregate::Definition& definition = rule.aggregation->definition;
+    if (spec.kind != RuleKind::syscall && (definition.field == filter::duration_name ||
+                                           std::ranges::count(spec.by, filter::duration_name) != 0))
+      fail_usage("only the rules of -k --syscall have a $duration");
+  }
   if (spec.filter.empty()) return rule;
   rule.filter.emplace(spec.filter);
   if (spec.domain == Domain::kernel) rule.filter->check_for_kernel();
@@ -36,6 +43,16 @@ Rule make_rule(const RuleSpec& spec) {
                               "only the rules of -k --syscall have a duration");
   }
   return rule;
+}
+
+bool Rule::uses_duration() const {
+  return (filter && filter->uses_duration()) ||
+         (aggregation && aggregation->definition.uses_duration());
+}
+
+void Rule::check_fit(const filter::Scope& event) const {
+  if (filter) filter::check(*filter, event);
+  if (aggregation) static_cast<void>(aggregation->definition.operands(event));
 }
 
 void AppliedRule::note_filter_problem(const std::string& problem) {

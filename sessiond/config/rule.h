@@ -3,6 +3,7 @@
 #include "lib/filter/filter.h"
 #include "lib/protocol/model.h"
 #include "lib/schema/schema.h"
+#include "sessiond/config/aggregation.h"
 
 namespace tracer::sessiond {
 
@@ -10,7 +11,13 @@ struct Rule {
   RuleSpec spec;
   bool enabled = true;
   std::optional<filter::Filter> filter = {};  // `spec.filter`, parsed
+  std::shared_ptr<Aggregation> aggregation = {};
 
+  // Whether it reads fields, which an event may lack.
+  [[nodiscard]] bool is_selective() const { return filter || aggregation; }
+  [[nodiscard]] bool uses_duration() const;
+  // Throws FilterError unless the event can take the filter and the aggregate.
+  void check_fit(const filter::Scope& event) const;
   [[nodiscard]] std::string describe_filter_problem(const std::string& problem) const;
 
   [[nodiscard]] bool matches_name(const Schema& event) const;
@@ -34,7 +41,7 @@ struct AppliedRule : Rule {
   void note_filter_problem(const std::string& problem);
 };
 
-// Throws a UsageError for a bad pattern or filter.
+// Throws a UsageError for a bad pattern, filter or aggregate.
 Rule make_rule(const RuleSpec& spec);
 
 }  // namespace tracer::sessiond

@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "lib/base/error.h"
+#include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "sessiond/common/grant_handle.h"
@@ -34,11 +35,8 @@ Fd create_kernel_page() {
 
 // Its mode keeps other users from opening it anew, through /proc, for writing.
 Fd create_plain_page() {
-  Fd page(memfd_create("tracer-variables", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  if (!page || ftruncate(page.get(), Variables::page_size) != 0 || fchmod(page.get(), 0600) != 0 ||
-      fcntl(page.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
-    fail_errno("cannot create the session's variables");
-  }
+  Fd page = create_sealed_memory("tracer-variables", Variables::page_size);
+  if (!page || fchmod(page.get(), 0600) != 0) fail_errno("cannot create the session's variables");
   return page;
 }
 

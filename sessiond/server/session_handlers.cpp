@@ -44,6 +44,8 @@ Connection::Handlers session_handlers(SessionRegistry& sessions, const Credentia
   router.on_change<command::AddContext>();
   router.on_change<command::Track>();
   router.on<command::EnableRules>(&Session::enable);
+  router.on<command::EnableAggregates>(&Session::enable);
+  router.on<command::Stats>(&Session::stats);
   router.on<command::SetVariables>(&Session::set_variables);
   router.on<command::Start>([](Session& session) { return session.start(); });
   router.on<command::Stop>(&Session::stop);

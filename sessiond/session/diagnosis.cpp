@@ -155,10 +155,12 @@ std::vector<std::string> diagnose(const DiagnosisInput& input) {
   std::vector<std::string> warnings;
   bool has_rule = false;
   bool has_filter = false;
+  bool has_aggregate = false;
   for (const Channel& channel : input.config.channels) {
     for (const AppliedRule& rule : input.rules.at(channel.stream_class)) {
       has_rule |= rule.enabled || rule.matched;
       has_filter |= rule.filter_fits;
+      has_aggregate |= rule.aggregation != nullptr;
       if (rule.enabled && !rule.filter_fits && !rule.filter_problem.empty()) {
         warnings.push_back(rule.describe_filter_problem(rule.filter_problem));
         continue;
@@ -181,7 +183,7 @@ std::vector<std::string> diagnose(const DiagnosisInput& input) {
     warnings.emplace_back(
         "no rule is enabled, so nothing is recorded; try: tracer enable -u --all");
   } else if (warnings.empty() && input.has_current_totals && !input.status.active &&
-             input.status.totals.events == 0 && !input.status.snapshot_mode) {
+             input.status.totals.events == 0 && !input.status.snapshot_mode && !has_aggregate) {
     warnings.push_back(
         fmt::format("the rules matched, but none of their events {} while the session ran",
                     has_filter ? "passed the filters" : "happened"));

@@ -209,6 +209,19 @@ SessionStatus Session::flush() {
   });
 }
 
+command::Aggregates Session::stats() {
+  if (!view()->backend.empty()) run([this] { recorder_->count_skipped(); });
+  command::Aggregates all{name_, {}, status().warnings};
+  const std::shared_ptr<const Config> config = view()->config;
+  for (const Channel& channel : config->channels) {
+    for (const Rule& rule : channel.rules) {
+      if (rule.aggregation)
+        all.rules.push_back({rule.spec, channel.spec.name, rule.aggregation->read()});
+    }
+  }
+  return all;
+}
+
 command::Archive Session::snapshot(const command::Snapshot& request, const Credentials& requester) {
   return run([this, request, requester] {
     command::Archive archive = take_snapshot(*recorder_, request, requester, snapshots_);
@@ -235,7 +248,14 @@ command::Archive Session::rotate() {
 }
 
 command::Done Session::clear() {
-  run([this] { rotation_->clear(); });
+  run([this] {
+    rotation_->clear();
+    for (const Channel& channel : recorder_->config()->channels) {
+      for (const Rule& rule : channel.rules) {
+        if (rule.aggregation) rule.aggregation->clear();
+      }
+    }
+  });
   return {name_, {}};
 }
 

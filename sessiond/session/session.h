@@ -35,6 +35,7 @@ class Session : public std::enable_shared_from_this<Session> {
   command::Done start(Edit edit = {});
   SessionStatus stop();
   SessionStatus flush();
+  command::Aggregates stats();
   command::Archive snapshot(const command::Snapshot& request, const Credentials& requester);
   command::Done set_snapshot_output(const SnapshotOutput& output);
   command::Archive rotate();

@@ -50,6 +50,12 @@ TEST_P(Release, ItsLibraryWorksWithoutRseqAndNativeCode) {
                           {{"GLIBC_TUNABLES", "glibc.pthread.rseq=0"}, {"TRACER_NO_JIT", "1"}});
 }
 
+TEST_P(Release, ItsLibraryIsSaidToLackAggregates) {
+  ok_each({"create other --no-output", "enable -u --all --aggregate count", "start"});
+  expect_program_recorded(home());
+  EXPECT_THAT(ok("stats other").err, HasSubstr("too old for --aggregate"));
+}
+
 TEST_P(Release, ItsProgramWorksWithTodaysLibrary) {
   if (is_sanitized_build) GTEST_SKIP() << "an outside program cannot link a sanitized library";
   expect_program_recorded(TRACER_BUILD_FOLDER "/lib");

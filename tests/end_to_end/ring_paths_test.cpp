@@ -1,6 +1,9 @@
 // The real library and daemons under stress, on each of the two ring paths.
 
+#include <fmt/core.h>
+
 #include <filesystem>
+#include <numeric>
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
@@ -135,6 +138,29 @@ TEST_P(RingPath, WithAReadTimerTheWriterMakesNoSystemCall) {
   tracer_ok({"stop"});
   const Trace trace = read_trace(path("trace"));
   EXPECT_EQ(trace.events.size() + trace.discarded_events, 20001);
+}
+
+TEST_P(RingPath, StringsAndSequencesMayEndAtAPageThatCannotBeRead) {
+  start({});
+  run_program("page_ends");
+  tracer_ok({"stop"});
+  const std::vector<Event> events = read_trace(path("trace")).events;
+  EXPECT_EQ(events.size(), 71 * (3 * 51 - 1));
+  for (const Event& event : events) {
+    std::string text(event.fields.number("length"), ' ');
+    std::iota(text.begin(), text.end(), '0');
+    ASSERT_EQ(event.fields.number("after"), 7);
+    if (event.name == "page:sequence") {
+      std::string listed;
+      for (const char byte : text)
+        listed += fmt::format("{}[{}]={}", byte == '0' ? "" : ",", byte - '0', int{byte});
+      std::string found = event.fields["bytes"];
+      std::erase(found, ' ');
+      ASSERT_EQ(found, '[' + listed + ']');
+    } else {
+      ASSERT_EQ(event.fields.text("text"), text);
+    }
+  }
 }
 
 TEST_P(RingPath, TheIndexDescribesEveryPacket) {

@@ -1,6 +1,7 @@
 /*
  * One CPU's rseq ring: Writer::attempt_rseq in lib/ring/writer.h, and the sleep in
- * consumerd/drain.cpp. try_write is the same with fewer cases.
+ * consumerd/drain.cpp. The sequences that write a whole event have fewer cases. Some never store
+ * `time_floor`, like a writer that is killed just before that.
  *
  * Outside their sections the writers interleave freely, which covers preemption, migration and a
  * signal handler's event. A section aborts at any store if another has begun since. At any moment

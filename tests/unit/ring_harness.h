@@ -19,16 +19,12 @@ namespace tracer::test {
 struct SlowClock {
   static constexpr int delay = 8;
   static uint64_t now() { return trace_time(); }
-  static uint64_t renew() { return now(); }
-  static bool try_now(uint64_t& time) { return (time = now()) != 0; }
 };
 
 struct SteeredClock {
   static constexpr int delay = 0;
   static inline uint64_t time = 0;
   static uint64_t now() { return time; }
-  static uint64_t renew() { return time; }
-  static bool try_now(uint64_t& into) { return (into = time) != 0; }
 };
 
 enum class Path { rseq, atomic };
@@ -64,13 +60,16 @@ class RingHarness {
 
   // By the same two routes as libtracer. Allocates nothing, so a signal handler may call it.
   void write(uint32_t id, uint64_t number, std::string_view text = {}) const {
-    std::array<char, 256> body{};
+    static constexpr std::array<ring::rseq::Step, 1> plain{{{8, TRACER_SHAPE_SCALAR, 0, 0}}};
+    static constexpr std::array<ring::rseq::Step, 2> with_text{
+        {{8, TRACER_SHAPE_STRING, 1, 0}, {0, TRACER_SHAPE_SCALAR, 0, 0}}};
+    const std::array<uint64_t, 5> arguments{number, reinterpret_cast<uintptr_t>(text.data()),
+                                            text.size()};
+    const auto* packed = reinterpret_cast<const char*>(arguments.data());
+    const ring::rseq::Plan plan =
+        id % 2 == 0 ? writer_.plan(id, plain, 0) : writer_.plan(id, with_text, 0);
+    if (writer_.try_write(&plan, Clock::now(), packed, {packed, 0})) return;
     const size_t size = sizeof number + (id % 2 == 0 ? 0 : text.size() + 1);
-    if (size + ring::rseq::copy_unit <= body.size()) {
-      store_unaligned(body.data(), number);
-      text.copy(&body[sizeof number], text.size());
-      if (writer_.template try_write<true>(id, body.data(), size)) return;
-    }
     std::array<ring::Piece, 4> pieces{{{},
                                        {&number, sizeof number, false},
                                        {text.data(), text.size(), true},

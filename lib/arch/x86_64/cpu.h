@@ -2,12 +2,9 @@
 
 // lib/arch/cpu.h says what each of these does.
 
-#include <emmintrin.h>
 #include <pthread.h>
 
 #include <cstdint>
-
-#include "lib/base/memory.h"
 
 namespace tracer::arch {
 
@@ -23,23 +20,22 @@ inline uint64_t scale_ticks(uint64_t ticks, uint64_t scale) {
   return static_cast<uint64_t>(static_cast<__uint128_t>(ticks) * scale >> 64U);
 }
 
-inline void prefetch_for_writing(const char* address) {
-  asm volatile("prefetchw (%0)" : : "r"(address));  // the builtin would only ask to read
-}
-
 inline uint64_t local_increment(uint64_t& word) {
   uint64_t old = 1;  // a signal cannot split one instruction, so it needs no lock prefix
   asm("xaddq %0, %1" : "+r"(old), "+m"(word) : : "cc");
   return old;
 }
 
-// Assembly hides the read past the string's end from the compiler.
-constexpr bool has_copy_16 = true;
-[[gnu::always_inline]] inline unsigned copy_16_and_find_nuls(char* to, const char* from) {
-  __m128i bytes;
-  asm volatile("movups (%1), %0" : "=x"(bytes) : "r"(from) : "memory");
-  store_unaligned(to, bytes);
-  return static_cast<unsigned>(_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_setzero_si128())));
+// NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes there
+inline void count_atomically(uint64_t* pair, uint64_t value) {
+  uint64_t count = __atomic_load_n(&pair[0], __ATOMIC_RELAXED);
+  uint64_t sum = __atomic_load_n(&pair[1], __ATOMIC_RELAXED);
+  for (bool is_done = false; !is_done;) {
+    asm volatile("lock cmpxchg16b (%[pair])"
+                 : "=@ccz"(is_done), "+a"(count), "+d"(sum)
+                 : [pair] "r"(pair), "b"(count + 1), "c"(sum + value)
+                 : "memory");
+  }
 }
 
 inline const void* dtv_start([[maybe_unused]] pthread_t thread) {

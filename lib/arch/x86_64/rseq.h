@@ -25,7 +25,7 @@ inline uint32_t current_cpu(ptrdiff_t area) {
 
 // clang-format off
 #define TRACER_RSEQ_DELAY ".rept %c[delay]; pause; .endr\n"
-#define TRACER_RSEQ_BEGIN                                  \
+#define TRACER_RSEQ_BEGIN(area)                            \
   ".pushsection __rseq_cs, \"aw?\"\n"                      \
   ".balign 32\n"                                           \
   "3: .long 0, 0\n"                                        \
@@ -37,39 +37,63 @@ inline uint32_t current_cpu(ptrdiff_t area) {
   "4: jmp %l[failed]\n"                                    \
   ".popsection\n"                                          \
   "leaq 3b(%%rip), %%rax\n"                                \
-  "movq %%rax, %%fs:8(%[area])\n"                          \
-  "1: cmpl %[cpu], %%fs:4(%[area])\n"                      \
-  "jne %l[failed]\n"                                       \
-  "cmpq %[head], (%[control])\n"                           \
-  "jne %l[failed]\n"                                       \
-  "cmpl $0, %[active]\n"                                   \
-  "je %l[failed]\n"                                        \
-  "movq %[time], %c[ceiling](%[control])\n"                \
-  TRACER_RSEQ_DELAY
-#define TRACER_RSEQ_END                                    \
-  TRACER_RSEQ_DELAY                                        \
-  "movq %[new_head], (%[control])\n"                       \
-  "2:\n"
-#define TRACER_RSEQ_OPERANDS(commit)                                                    \
-  [area] "r"((commit).area), [cpu] "r"((commit).cpu), [active] "m"(*(commit).active),   \
-  [control] "r"((commit).control), [head] "r"((commit).head), [time] "r"((commit).time), \
-  [new_head] "r"((commit).new_head), [delay] "i"(Delay),                                \
-  [ceiling] "i"(offsetof(tracer_ring_control, time_ceiling))
+  "movq %%rax, %%fs:8(" area ")\n"                         \
+  "1:\n"
 
-template <int Delay>
-inline bool commit_compact(const Commit& commit, uint32_t header, const void* body, size_t size) {
-  asm goto(TRACER_RSEQ_BEGIN
-           "movl %[header], (%[to])\n"
-           "xorl %%eax, %%eax\n"
-           "5: movups (%[body], %%rax), %%xmm0\n"
-           "movups %%xmm0, 4(%[to], %%rax)\n"
-           "addq $16, %%rax\n"
-           "cmpq %[size], %%rax\n"
-           "jb 5b\n"
-           TRACER_RSEQ_END
-           : : TRACER_RSEQ_OPERANDS(commit), [to] "r"(commit.to), [header] "r"(header),
-               [body] "r"(body), [size] "rm"(size)
-           : "memory", "cc", "rax", "xmm0" : failed);
+inline bool count(const ptrdiff_t& area, const Plan* const& plan) {
+  static_assert(offsetof(Counter, stride) == 4 && offsetof(Counter, first) == 8 &&
+                offsetof(Counter, active) == 16);
+  asm goto("movq %[area], %%r9\n"
+           TRACER_RSEQ_BEGIN("%%r9")
+           "movq %[plan], %%r8\n"
+           "movl %%fs:4(%%r9), %%ecx\n"
+           "cmpl %c[counter](%%r8), %%ecx\n"
+           "jae %l[failed]\n"
+           "movq %c[counter]+16(%%r8), %%rax\n"
+           "cmpl $0, (%%rax)\n"
+           "je %l[failed]\n"
+           "imull %c[counter]+4(%%r8), %%ecx\n"
+           "addq %c[counter]+8(%%r8), %%rcx\n"
+           "addq $1, (%%rcx)\n"
+           "2:\n"
+           : : [area] "m"(area), [plan] "m"(plan), [counter] "i"(offsetof(Plan, counter))
+           : "memory", "cc", "rax", "rcx", "r8", "r9" : failed);
+  return true;
+failed:
+  return false;
+}
+
+#define TRACER_RSEQ_FIND_PAIR                              \
+  TRACER_RSEQ_BEGIN("%[area]")                             \
+  "movl %%fs:4(%[area]), %%eax\n"                          \
+  "cmpl %[cpus], %%eax\n"                                  \
+  "jae %l[failed]\n"                                       \
+  "imull %[stride], %%eax\n"
+#define TRACER_RSEQ_PAIR_OPERANDS                                                  \
+  [area] "r"(area), [cpus] "rm"(counter.cpu_count), [first] "r"(counter.first),    \
+  [stride] "rm"(counter.stride)
+
+inline bool count(ptrdiff_t area, const Counter& counter) {
+  asm goto(TRACER_RSEQ_FIND_PAIR
+           "addq $1, (%[first], %%rax)\n"
+           "2:\n"
+           : : TRACER_RSEQ_PAIR_OPERANDS : "memory", "cc", "rax" : failed);
+  return true;
+failed:
+  return false;
+}
+
+// One store changes both words, so that no kill can part them.
+inline bool count(ptrdiff_t area, const Counter& counter, uint64_t value) {
+  using Pair = uint64_t __attribute__((vector_size(16)));
+  const Pair step{1, value};
+  asm goto(TRACER_RSEQ_FIND_PAIR
+           "movdqa (%[first], %%rax), %%xmm1\n"
+           "paddq %[step], %%xmm1\n"
+           "movdqa %%xmm1, (%[first], %%rax)\n"
+           "2:\n"
+           : : TRACER_RSEQ_PAIR_OPERANDS, [step] "x"(step)
+           : "memory", "cc", "rax", "xmm1" : failed);
   return true;
 failed:
   return false;
@@ -80,7 +104,15 @@ inline bool commit_pieces(const Commit& commit, std::span<const Piece> pieces) {
   static_assert(sizeof(Piece) == 24 && offsetof(Piece, is_text) == 16);
   const Piece* const first = pieces.data();
   const Piece* const end = first + pieces.size();
-  asm goto(TRACER_RSEQ_BEGIN
+  asm goto(TRACER_RSEQ_BEGIN("%[area]")
+           "cmpl %[cpu], %%fs:4(%[area])\n"
+           "jne %l[failed]\n"
+           "cmpq %[head], (%[control])\n"
+           "jne %l[failed]\n"
+           "cmpl $0, %[active]\n"
+           "je %l[failed]\n"
+           "movq %[time], %c[ceiling](%[control])\n"
+           TRACER_RSEQ_DELAY
            "movq %[to], %%rdi\n"
            "movq %[first], %%rdx\n"
            "5: movq (%%rdx), %%rsi\n"
@@ -119,9 +151,14 @@ inline bool commit_pieces(const Commit& commit, std::span<const Piece> pieces) {
            "7: addq $24, %%rdx\n"
            "cmpq %[end], %%rdx\n"
            "jb 5b\n"
-           TRACER_RSEQ_END
-           : : TRACER_RSEQ_OPERANDS(commit), [to] "m"(commit.to), [first] "m"(first),
-               [end] "m"(end)
+           TRACER_RSEQ_DELAY
+           "movq %[new_head], (%[control])\n"
+           "2:\n"
+           : : [area] "r"(commit.area), [cpu] "r"(commit.cpu), [active] "m"(*commit.active),
+               [control] "r"(commit.control), [head] "r"(commit.head), [time] "r"(commit.time),
+               [new_head] "r"(commit.new_head), [to] "m"(commit.to), [first] "m"(first),
+               [end] "m"(end), [delay] "i"(Delay),
+               [ceiling] "i"(offsetof(tracer_ring_control, time_ceiling))
            : "memory", "cc", "rax", "rcx", "rdx", "rsi", "rdi", "xmm0", "xmm1" : failed);
   return true;
 failed:

@@ -86,6 +86,9 @@ std::string format_share(uint64_t part, uint64_t whole);
 // Empty if `whole` is 0.
 Cell share(uint64_t part, uint64_t whole);
 
+// In columns, each aligned left or right.
+void write_grid(TextBuffer& out, const std::vector<std::vector<std::string>>& lines,
+                const std::vector<bool>& is_left, size_t indent);
 void write_text(OutputStream& out, const Result& result);
 void write_findings(JsonWriter& json, const std::vector<Finding>& findings);
 // Into an open object. `json` writes to `out`, which is flushed as it fills.

@@ -32,23 +32,6 @@ std::string format_cell(const Cell& cell, Unit unit) {
 
 bool is_detail(const Cell& cell) { return cell.histogram || cell.table; }
 
-void write_grid(TextBuffer& out, const std::vector<std::vector<std::string>>& lines,
-                const std::vector<bool>& is_left, size_t indent) {
-  std::vector<size_t> widths(is_left.size());
-  for (const auto& line : lines) {
-    for (size_t column = 0; column < line.size(); ++column)
-      widths[column] = std::max(widths[column], width_of(line[column]));
-  }
-  for (const auto& line : lines) {
-    std::string text(indent, ' ');
-    for (size_t column = 0; column < line.size(); ++column) {
-      const std::string padding(widths[column] - width_of(line[column]), ' ');
-      text += (is_left[column] ? line[column] + padding : padding + line[column]) + "  ";
-    }
-    out << std::string_view(text).substr(0, text.find_last_not_of(' ') + 1) << '\n';
-  }
-}
-
 void write_histogram(TextBuffer& out, const Histogram& histogram, Unit unit, size_t indent) {
   constexpr uint64_t max_bar_length = 40;
   const uint64_t highest = std::ranges::max(histogram.bars, {}, &Histogram::Bar::count).count;
@@ -131,6 +114,23 @@ void write_table(TextBuffer& out, const Table& table, size_t indent) {
 }
 
 }  // namespace
+
+void write_grid(TextBuffer& out, const std::vector<std::vector<std::string>>& lines,
+                const std::vector<bool>& is_left, size_t indent) {
+  std::vector<size_t> widths(is_left.size());
+  for (const auto& line : lines) {
+    for (size_t column = 0; column < line.size(); ++column)
+      widths[column] = std::max(widths[column], width_of(line[column]));
+  }
+  for (const auto& line : lines) {
+    std::string text(indent, ' ');
+    for (size_t column = 0; column < line.size(); ++column) {
+      const std::string padding(widths[column] - width_of(line[column]), ' ');
+      text += (is_left[column] ? line[column] + padding : padding + line[column]) + "  ";
+    }
+    out << std::string_view(text).substr(0, text.find_last_not_of(' ') + 1) << '\n';
+  }
+}
 
 void write_text(OutputStream& out, const Result& result) {
   TextBuffer& text = out.buffer();

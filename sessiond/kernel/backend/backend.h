@@ -45,6 +45,9 @@ class Attachment {
   virtual void settle_targets() {}
 };
 
+// A timed event is an exit that also has the arguments and the duration.
+enum class SyscallForm { entry, exit, timed };
+
 // What becomes of one system call's events.
 struct SyscallPlan {
   // A verdict is one of these, or the number of a filter in the selection plus `first_filter`.
@@ -54,10 +57,16 @@ struct SyscallPlan {
   uint32_t entry_id = 0;
   uint32_t exit_id = 0;
   uint32_t timed_id = 0;  // of the exit event that has the arguments and the duration
+  uint32_t number = 0;    // among the selection's calls
   uint16_t entry = never;
-  uint16_t exit = never;  // asked only if the timed event is not written
+  uint16_t exit = never;  // gives way to the timed event
   uint16_t timed = never;
   uint16_t clock = untimed;
+
+  // In the keys of aggregates.
+  static uint32_t event_number(uint32_t call, SyscallForm form) {
+    return 4 * call + static_cast<uint32_t>(form);
+  }
 
   [[nodiscard]] bool is_off() const { return entry == never && exit == never && clock == untimed; }
   [[nodiscard]] bool is_plain() const {

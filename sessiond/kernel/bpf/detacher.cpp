@@ -11,6 +11,12 @@
 namespace tracer::sessiond::bpf {
 namespace {
 
+// A sanitizer would take _exit for the end of the daemon, and report its threads.
+[[noreturn]] void exit_child(int status) {
+  syscall(SYS_exit_group, status);
+  __builtin_unreachable();
+}
+
 // Runs after a fork in a threaded process, so it makes only system calls. `kept` is sorted.
 [[noreturn]] void hold_until_released(const std::vector<int>& kept, int signal) {
   prctl(PR_SET_NAME, "tracer-detach");
@@ -21,7 +27,7 @@ namespace {
   }
   syscall(SYS_close_range, next, ~0U, 0);
   char ignored = 0;
-  _exit(read(signal, &ignored, 1) == 0 ? 0 : 1);
+  exit_child(read(signal, &ignored, 1) == 0 ? 0 : 1);
 }
 
 }  // namespace
@@ -42,7 +48,7 @@ void Detacher::release() {
   const pid_t child = _Fork();
   if (child == 0) {
     if (_Fork() == 0) hold_until_released(kept, released.get());
-    _exit(0);
+    exit_child(0);
   }
   if (child > 0) waitpid(child, nullptr, 0);
   links_.clear();

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "lib/base/error.h"
+#include "sessiond/kernel/bpf/tally_code.h"
 #include "sessiond/kernel/model/arithmetic.h"
 
 namespace tracer::sessiond::bpf {
@@ -45,28 +46,31 @@ struct Known {
 class Translation {
  public:
   Translation(Generator& code, TextBuffers& buffers, const kernel::EventFilter& filter,
-              const FilterSite& site)
-      : code_(code), filter_(filter), site_(site) {
+              const filter::Program& program, const FilterSite& site)
+      : code_(code), filter_(filter), program_(program), site_(site) {
     std::map<uint16_t, int> loads;
-    for (const Instruction& step : filter.program.code) {
+    for (const Instruction& step : program.code) {
       if (step.a != 0 && !registers_.contains(step.a)) registers_[step.a] = code.new_slot();
       if (step.operation == Operation::load && ++loads[step.input] == 2 &&
           kept_.size() < max_kept) {
         kept_[step.input] = code.new_slot();
       }
     }
-    if (std::ranges::count(filter.program.inputs, TRACER_TYPE_CHAR, &Input::type) != 0)
+    if (std::ranges::any_of(program.code, [](const Instruction& step) {
+          return step.operation == Operation::jump_if_matches ||
+                 step.operation == Operation::jump_if_same_text;
+        }))
       texts_.emplace(code, buffers);
   }
 
   void write() {
-    for (size_t index = 0; index < filter_.program.code.size(); ++index) {
+    for (size_t index = 0; index < program_.code.size(); ++index) {
       if (const auto target = targets_.find(index); target != targets_.end()) {
         code_.place(target->second.label);
         if (known_) target->second.known.meet(*known_);
         known_ = target->second.known;
       }
-      if (known_) translate(filter_.program.code[index]);
+      if (known_) translate(program_.code[index]);
       if (code_.size() > max_filter_instructions) {
         fail(
             "the filters of a kernel event, or of a channel's system calls, may come to {} eBPF "
@@ -74,6 +78,11 @@ class Translation {
             max_filter_instructions);
       }
     }
+  }
+
+  [[nodiscard]] Operands operands() {
+    return {[this](const Input& scalar) { read(scalar); },
+            [this](const Input& text) -> const Source& { return source(text); }};
   }
 
  private:
@@ -119,7 +128,7 @@ class Translation {
       code_.move(r1, value);
   }
 
-  [[nodiscard]] const Input& input(size_t number) const { return filter_.program.inputs[number]; }
+  [[nodiscard]] const Input& input(size_t number) const { return program_.inputs[number]; }
 
   [[nodiscard]] const Source& source(const Input& of) const {
     const Source& found =
@@ -268,7 +277,7 @@ class Translation {
     const Label next = code_.new_label();
     const Label unequal = jumps_if_equal ? next : target_of(step);
     if (step.operation == Operation::jump_if_matches) {
-      texts_->match(filter_.program.pattern(step), unequal);
+      texts_->match(program_.pattern(step), unequal);
     } else {
       texts_->compare_with(input(step.immediate), source(input(step.immediate)), unequal);
     }
@@ -278,6 +287,7 @@ class Translation {
 
   Generator& code_;
   const kernel::EventFilter& filter_;
+  const filter::Program& program_;
   const FilterSite& site_;
   std::optional<TextCode> texts_;
   std::map<uint8_t, Address> registers_;
@@ -290,7 +300,21 @@ class Translation {
 
 void write_filter(Generator& code, TextBuffers& buffers, const kernel::EventFilter& filter,
                   const FilterSite& site) {
-  code.with_own_slots([&] { Translation(code, buffers, filter, site).write(); });
+  for (const kernel::Tally& tally : filter.tallies) {
+    FilterSite inner = site;
+    inner.if_accepted = code.new_label();
+    inner.if_rejected = code.new_label();
+    code.with_own_slots([&] {
+      Translation translation(code, buffers, filter, tally.program, inner);
+      translation.write();
+      code.place(inner.if_accepted);
+      code.move(r0, tally.event_number.value_or(0));
+      if (!tally.event_number && site.load_event_number) site.load_event_number();
+      write_tally(code, tally, translation.operands());
+    });
+    code.place(inner.if_rejected);
+  }
+  code.with_own_slots([&] { Translation(code, buffers, filter, filter.program, site).write(); });
 }
 
 }  // namespace tracer::sessiond::bpf

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "sessiond/kernel/bpf/text_code.h"
 #include "sessiond/kernel/model/event_filter.h"
 
@@ -15,10 +17,11 @@ struct FilterSite {
   Label if_rejected;
   Label if_busy;  // every text buffer of this CPU is in use
   Address duration = {frame};
+  std::function<void()> load_event_number = {};  // into r0, for a tally that has none
 };
 
-// Translates the filter. The code never goes on at its end, and clobbers `cursor` and `held`.
-// Throws if the filter is beyond a limit.
+// Translates the tallies and the filter. The code never goes on at its end, and clobbers `cursor`
+// and `held`. Throws if the filter is beyond a limit.
 void write_filter(Generator& code, TextBuffers& buffers, const kernel::EventFilter& filter,
                   const FilterSite& site);
 

@@ -26,6 +26,22 @@ void Generator::copy(kernel::Source::From from, Address to, Operand size) {
   call(from == kernel::Source::From::user ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read_kernel);
 }
 
+// A thread's name is in most events, and two loads take a fraction of a helper's time.
+void Generator::copy_array(const kernel::Source& source, Address to, int64_t size) {
+  const Expression& address = source.value;
+  if (size == 16 && source.from == kernel::Source::From::kernel && address.kind == Kind::add &&
+      is_typed(address.operands[0]) && address.operands[1].kind == Kind::constant) {
+    for (const int64_t at : {0, 8}) {
+      evaluate(address.operands[0].load(address.operands[1].number + at));
+      store(8, {to.base, to.offset + at}, r0);
+    }
+    return;
+  }
+  evaluate(address);
+  move(r3, r0);
+  copy(source.from, to, size);
+}
+
 void Generator::copy_text(kernel::Source::From from, Address to) {
   using From = kernel::Source::From;
   address_of(r1, to);

@@ -42,6 +42,8 @@ class Generator : public Assembler {
 
   // Copies `size` bytes from the address in r3 to `to`. A register for `size` must be r2.
   void copy(kernel::Source::From from, Address to, Operand size);
+  // The same for an array of a fixed size. It clobbers r0 to r5.
+  void copy_array(const kernel::Source& source, Address to, int64_t size);
   // The same for a text and its NUL, cut to r2 bytes. Leaves their number in r0, or an error.
   void copy_text(kernel::Source::From from, Address to);
 

@@ -131,16 +131,16 @@ void RecordCode::append(Fields fields) {
       append_sequence(field, source);
       continue;
     }
-    code_.evaluate(source.value);
     if (field.shape == TRACER_SHAPE_SCALAR) {
+      code_.evaluate(source.value);
       code_.store(field.element_size(), {cursor, offset_}, r0);
       offset_ += field.element_size();
     } else if (field.shape == TRACER_SHAPE_ARRAY) {
       const int64_t size = int64_t{field.element_size()} * field.length;
-      code_.move(r3, r0);
-      code_.copy(source.from, {cursor, offset_}, size);
+      code_.copy_array(source, {cursor, offset_}, size);
       offset_ += size;
     } else {
+      code_.evaluate(source.value);
       const Label either_way = code_.new_label();
       read_string(source.from, either_way);
       code_.place(either_way);

@@ -10,6 +10,7 @@ namespace tracer::sessiond::bpf {
 namespace {
 
 using Plan = kernel::SyscallPlan;
+using Form = kernel::SyscallForm;
 
 constexpr uint32_t row_count = 2 * TRACER_SYSCALL_ROWS;
 constexpr uint32_t max_execs = 4096;  // under way at once
@@ -53,13 +54,22 @@ void SyscallVerdicts::load_plan(Generator& code, const Call& call, size_t offset
   code.load(size, r0, {r0, static_cast<int64_t>(offset)});
 }
 
-void SyscallVerdicts::decide(Generator& code, const Call& call, Member verdict,
+void SyscallVerdicts::decide(Generator& code, const Call& call, Form form,
                              Label if_rejected) const {
+  const auto verdict = form == Form::entry  ? &Plan::entry
+                       : form == Form::exit ? &Plan::exit
+                                            : &Plan::timed;
   std::set<uint16_t> filters;
   for (const auto& each : selection_->calls) {
     if (each.plan.*verdict >= Plan::first_filter) filters.insert(each.plan.*verdict);
   }
-  const FilterSite site{call.fields, code.new_label(), if_rejected, call.if_busy, call.duration};
+  const auto load_number = [&] {
+    load_plan(code, call, offsetof(Plan, number), sizeof(uint32_t));
+    code.apply(BPF_MUL, r0, Plan::event_number(1, Form::entry));
+    code.apply(BPF_ADD, r0, Plan::event_number(0, form));
+  };
+  const FilterSite site{call.fields,  code.new_label(), if_rejected,
+                        call.if_busy, call.duration,    load_number};
   load_plan(code, call, offset_of(verdict), sizeof(uint16_t));
   for (const uint16_t number : filters) {
     const Label other = code.new_label();
@@ -109,7 +119,7 @@ void SyscallVerdicts::start_clock(Generator& code, const Call& call) const {
 
 void SyscallVerdicts::on_entry(Generator& code, const Call& call) const {
   if (task_starts_) code.with_own_slots([&] { start_clock(code, call); });
-  decide(code, call, &Plan::entry, call.if_rejected);
+  decide(code, call, Form::entry, call.if_rejected);
 }
 
 // The duration is negative if no entry was seen: the call is older than its rule, or this is the
@@ -146,16 +156,23 @@ void SyscallVerdicts::stop_clock(Generator& code, const Call& call) const {
 }
 
 void SyscallVerdicts::on_exit(Generator& code, const Call& call, Label if_timed) const {
-  if (task_starts_) {
-    const Label plain = code.new_label();
-    code.load(8, r0, call.duration);
-    code.jump_if(r0, BPF_JSLT, 0, plain);
-    decide(code, call, &Plan::timed, plain);
-    load_plan(code, call, offsetof(Plan, timed_id), sizeof(uint32_t));
-    code.jump(if_timed);
-    code.place(plain);
-  }
-  decide(code, call, &Plan::exit, call.if_rejected);
+  if (!task_starts_) return decide(code, call, Form::exit, call.if_rejected);
+  // Both are asked, since either may count the call.
+  const Label decided = code.new_label();
+  const Label plain = code.new_label();
+  const Address wants_plain = code.new_slot();
+  code.store(8, wants_plain, 0);
+  decide(code, call, Form::exit, decided);
+  code.store(8, wants_plain, 1);
+  code.place(decided);
+  code.load(8, r0, call.duration);
+  code.jump_if(r0, BPF_JSLT, 0, plain);
+  decide(code, call, Form::timed, plain);
+  load_plan(code, call, offsetof(Plan, timed_id), sizeof(uint32_t));
+  code.jump(if_timed);
+  code.place(plain);
+  code.load(8, r0, wants_plain);
+  code.jump_if(r0, BPF_JEQ, 0, call.if_rejected);
 }
 
 }  // namespace tracer::sessiond::bpf

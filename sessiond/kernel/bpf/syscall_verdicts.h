@@ -36,10 +36,8 @@ class SyscallVerdicts {
   void on_exit(Generator& code, const Call& call, Label if_timed) const;
 
  private:
-  using Member = uint16_t kernel::SyscallPlan::*;
-
   void load_plan(Generator& code, const Call& call, size_t offset, unsigned size) const;
-  void decide(Generator& code, const Call& call, Member verdict, Label if_rejected) const;
+  void decide(Generator& code, const Call& call, kernel::SyscallForm form, Label if_rejected) const;
   void start_clock(Generator& code, const Call& call) const;
   void find_thread_start(Generator& code, const Call& call, Label if_by_task, Label if_none) const;
 

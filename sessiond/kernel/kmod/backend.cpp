@@ -21,6 +21,12 @@ constexpr std::array<std::string_view, TRACER_TASK_VALUES> context_fields{
     "pid", "vpid", "uid",    "gid",      "cgroup_id",        "vuid",          "vgid",
     "tid", "vtid", "pid_ns", "procname", "callstack_kernel", "callstack_user"};
 
+bool reads_notes(const kernel::Expression& expression) {
+  using Kind = kernel::Expression::Kind;
+  return expression.kind == Kind::note || expression.kind == Kind::set_note ||
+         std::ranges::any_of(expression.operands, reads_notes);
+}
+
 class Hooks final : public kernel::Attachment {
  public:
   Hooks(int channel, bpf::TextBuffers& texts) : channel_(channel), texts_(texts) {}
@@ -61,8 +67,12 @@ class Hooks final : public kernel::Attachment {
 
   void set_filter(const kernel::EventFilter* filter) override {
     std::vector<Fd> programs(sites_.size());
-    for (size_t index = 0; filter != nullptr && index < sites_.size(); ++index)
+    for (size_t index = 0; filter != nullptr && index < sites_.size(); ++index) {
+      // A filter is a program of its own, which cannot see the module's notes.
+      if (std::ranges::any_of(sites_[index].variables, reads_notes))
+        fail("the module cannot filter or aggregate this event; use --backend bpf");
       programs[index] = bpf::load_standalone_filter(texts_, *filter, sites_[index]);
+    }
     for (size_t index = 0; index < sites_.size(); ++index) {
       const tracer_event_filter request{handles_[index], programs[index].get()};
       if (ioctl(channel_, TRACER_SET_FILTER, &request) != 0)

@@ -33,9 +33,11 @@ std::vector<AppliedRule*> claim(std::span<AppliedRule> all, Selects selects) {
   return rules;
 }
 
-// Rules that differ only in their filters place one probe.
+// Rules that differ only in their filters and aggregates place one probe.
 RuleSpec without_filter(RuleSpec spec) {
   spec.filter.clear();
+  spec.aggregate.clear();
+  spec.by.clear();
   return spec;
 }
 

@@ -147,7 +147,7 @@ void Recording::check_new_rules(Notes& notes) {
       }
       rule.is_checked = true;
       try {
-        if (rule.filter) check_filter(catalog(), *origin_.variables, rule, probed, notes);
+        if (rule.is_selective()) check_filter(catalog(), *origin_.variables, rule, probed, notes);
         any_fits |= rule.filter_fits;
       } catch (const UsageError& error) {
         filter::keep_best_error(problem, error.what());

@@ -8,6 +8,8 @@
 namespace tracer::sessiond::kernel {
 namespace {
 
+constexpr uint32_t stand_in_number = UINT32_MAX;  // no call has it
+
 class FilterChecker {
  public:
   FilterChecker(const Catalog& catalog, const Variables& variables, AppliedRule& rule)
@@ -26,7 +28,8 @@ class FilterChecker {
     if (std::exchange(fits_, true)) return;
     // So that a limit is met by this command, and not only when the session starts.
     bpf::TextBuffers texts;
-    bpf::load_standalone_filter(texts, *filters_.compile({false, {*rule_.filter}}, event), site);
+    const FilterSet only_this = filters_.filter_set(std::array{&rule_}, event);
+    bpf::load_standalone_filter(texts, *filters_.compile(only_this, event), site);
   }
 
   void run_on(const Event& event) { run_on({event.schema}, event.sites.front()); }
@@ -37,7 +40,7 @@ class FilterChecker {
       if (!asks_for(rule_, form)) continue;
       const Schema schema = syscall_schema(call, compat, form);
       const std::vector stand_ins(schema.fields.size(), Source{Expression::context(0)});
-      run_on({schema, form == SyscallForm::timed}, {RawTracepoint{}, stand_ins});
+      run_on({schema, form == SyscallForm::timed, stand_in_number}, {RawTracepoint{}, stand_ins});
     }
   }
 

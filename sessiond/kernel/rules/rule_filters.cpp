@@ -9,7 +9,9 @@ namespace tracer::sessiond::kernel {
 bool FilterSet::operator==(const FilterSet& other) const {
   return is_unfiltered == other.is_unfiltered &&
          std::ranges::equal(filters, other.filters, {}, &filter::Filter::text,
-                            &filter::Filter::text);
+                            &filter::Filter::text) &&
+         std::ranges::equal(aggregating, other.aggregating, {}, &Rule::aggregation,
+                            &Rule::aggregation);
 }
 
 RuleFilters::RuleFilters(const Btf& btf, const Variables& variables) : variables_(variables) {
@@ -32,9 +34,9 @@ filter::Scope RuleFilters::scope_of(const Subject& event) const {
 
 void RuleFilters::fit(AppliedRule& rule, const Subject& event) const {
   try {
-    filter::check(*rule.filter, scope_of(event));
+    rule.check_fit(scope_of(event));
     rule.filter_fits = true;
-    rule.filter_engine = "eBPF";
+    if (rule.filter) rule.filter_engine = "eBPF";
   } catch (const filter::FilterError& error) {
     rule.note_filter_problem(error.what());
     throw;
@@ -44,15 +46,19 @@ void RuleFilters::fit(AppliedRule& rule, const Subject& event) const {
 FilterSet RuleFilters::filter_set(std::span<AppliedRule* const> rules, const Subject& event) const {
   FilterSet filter_set;
   for (AppliedRule* rule : rules) {
-    filter_set.is_unfiltered |= !rule->filter;
-    if (!rule->filter) continue;
+    filter_set.is_unfiltered |= !rule->is_selective();
+    if (!rule->is_selective()) continue;
     try {
       fit(*rule, event);
     } catch (const filter::FilterError&) {
       continue;
     }
-    if (std::ranges::count(filter_set.filters, rule->filter->text(), &filter::Filter::text) == 0)
+    if (rule->aggregation) {
+      filter_set.aggregating.push_back(*rule);
+    } else if (rule->filter && std::ranges::count(filter_set.filters, rule->filter->text(),
+                                                  &filter::Filter::text) == 0) {
       filter_set.filters.push_back(*rule->filter);
+    }
   }
   if (filter_set.is_unfiltered) filter_set.filters.clear();
   return filter_set;
@@ -60,12 +66,32 @@ FilterSet RuleFilters::filter_set(std::span<AppliedRule* const> rules, const Sub
 
 std::unique_ptr<EventFilter> RuleFilters::compile(const FilterSet& filter_set,
                                                   const Subject& event) const {
-  if (filter_set.filters.empty()) return nullptr;
-  filter::Program program = filter::compile(filter_set.filters, scope_of(event));
-  const bool reads_variables =
-      std::ranges::count(program.inputs, filter::Origin::variable, &filter::Input::origin) != 0;
-  return std::make_unique<EventFilter>(EventFilter{std::move(program), context_sources_,
-                                                   reads_variables ? variables_.kernel_map() : -1});
+  if (filter_set.filters.empty() && filter_set.aggregating.empty()) return nullptr;
+  const filter::Scope scope = scope_of(event);
+  auto made = std::make_unique<EventFilter>(
+      EventFilter{filter_set.filters.empty() ? filter::Program::constant(filter_set.is_unfiltered)
+                                             : filter::compile(filter_set.filters, scope),
+                  context_sources_});
+  const auto note_variables = [&](const filter::Program& program) {
+    if (std::ranges::count(program.inputs, filter::Origin::variable, &filter::Input::origin) != 0)
+      made->variables = variables_.kernel_map();
+  };
+  note_variables(made->program);
+  for (const Rule& rule : filter_set.aggregating) {
+    Aggregation& aggregation = *rule.aggregation;
+    const aggregate::Geometry& shape = aggregation.geometry;
+    filter::Program program = aggregation.definition.compile(rule.filter, scope);
+    note_variables(program);
+    uint32_t key_words = 1;
+    for (const filter::Input& field :
+         std::span(program.inputs).last(shape.key_fields + shape.has_value).first(shape.key_fields))
+      key_words += aggregate::words_of(field);
+    const uint32_t number = aggregation.enroll(scope, event.number);
+    made->tallies.push_back({std::move(program), shape,
+                             event.number ? std::nullopt : std::optional(number),
+                             aggregation.kernel_map(key_words), aggregation.kernel_zeros()});
+  }
+  return made;
 }
 
 }  // namespace tracer::sessiond::kernel

@@ -11,8 +11,11 @@ namespace tracer::sessiond::kernel {
 struct FilterSet {
   bool is_unfiltered = false;
   std::vector<filter::Filter> filters;  // empty if it is
+  std::vector<Rule> aggregating;
 
-  [[nodiscard]] bool is_wanted() const { return is_unfiltered || !filters.empty(); }
+  [[nodiscard]] bool is_wanted() const {
+    return is_unfiltered || !filters.empty() || !aggregating.empty();
+  }
   bool operator==(const FilterSet& other) const;
 };
 
@@ -20,6 +23,7 @@ struct FilterSet {
 struct Subject {
   const Schema& schema;
   bool has_duration = false;
+  std::optional<uint32_t> number = {};  // a system call's, in the keys of aggregates
 };
 
 // Binds the filters of rules to kernel events.
@@ -34,7 +38,7 @@ class RuleFilters {
   [[nodiscard]] FilterSet filter_set(std::span<AppliedRule* const> rules,
                                      const Subject& event) const;
 
-  // Null if there is no filter. The result must not outlive this object.
+  // Null if there is no filter and no aggregate. The result must not outlive this object.
   [[nodiscard]] std::unique_ptr<EventFilter> compile(const FilterSet& filter_set,
                                                      const Subject& event) const;
 

@@ -60,7 +60,7 @@ Schema syscall_schema(const Syscall& call, bool compat, SyscallForm form) {
 
 bool asks_for(const AppliedRule& rule, SyscallForm form) {
   if (rule.spec.side == SyscallSide::entry) return form == SyscallForm::entry;
-  if (rule.filter && rule.filter->uses_duration()) return form == SyscallForm::timed;
+  if (rule.uses_duration()) return form == SyscallForm::timed;
   return form == SyscallForm::exit ||
          (form == SyscallForm::entry && rule.spec.side == SyscallSide::both);
 }
@@ -72,22 +72,30 @@ uint16_t SyscallPlanner::verdict_for(const Syscall& call, bool compat, SyscallFo
                        [&](const AppliedRule* rule) { return asks_for(*rule, form); });
   if (asking.empty()) return SyscallPlan::never;
   const Schema schema = syscall_schema(call, compat, form);
-  const Subject event{schema, form == SyscallForm::timed};
+  const Subject event{schema, form == SyscallForm::timed,
+                      SyscallPlan::event_number(selection_.calls.size(), form)};
   const FilterSet filter_set = filters_.filter_set(asking, event);
   const std::unique_ptr<EventFilter> filter = filters_.compile(filter_set, event);
   if (!filter) return filter_set.is_wanted() ? SyscallPlan::always : SyscallPlan::never;
 
-  filter::Program& program = filter->program;
-  number_fields_alike(program, call, form, schema.fields.size());
+  std::string bytes;
+  const auto add_program = [&](filter::Program& program) {
+    number_fields_alike(program, call, form, schema.fields.size());
+    bytes += bytes_of(program.code) + bytes_of(program.inputs) + program.patterns + '\0';
+  };
+  add_program(filter->program);
+  for (Tally& tally : filter->tallies) {
+    add_program(tally.program);
+    bytes += fmt::format("{}:", tally.table);
+  }
   const auto [verdict, is_new] =
-      verdicts_.try_emplace(bytes_of(program.code) + bytes_of(program.inputs) + program.patterns,
-                            SyscallPlan::first_filter + selection_.filters.size());
+      verdicts_.try_emplace(bytes, SyscallPlan::first_filter + selection_.filters.size());
   if (is_new) selection_.filters.push_back(std::move(*filter));
   return verdict->second;
 }
 
 void SyscallPlanner::add(const Syscall& call, bool compat, std::span<AppliedRule* const> rules) {
-  SyscallPlan plan;
+  SyscallPlan plan{.number = static_cast<uint32_t>(selection_.calls.size())};
   plan.entry = verdict_for(call, compat, SyscallForm::entry, rules);
   plan.exit = verdict_for(call, compat, SyscallForm::exit, rules);
   if (returns(call)) plan.timed = verdict_for(call, compat, SyscallForm::timed, rules);

@@ -9,8 +9,6 @@
 
 namespace tracer::sessiond::kernel {
 
-// A timed event is an exit that also has the arguments and the duration.
-enum class SyscallForm { entry, exit, timed };
 inline constexpr std::array syscall_forms{SyscallForm::entry, SyscallForm::exit,
                                           SyscallForm::timed};
 

@@ -8,11 +8,14 @@ namespace tracer::sessiond::kernel {
 namespace {
 
 // A struct pid ends in one struct upid for each level of namespace; the last is the task's own.
+// Only a load at a fixed offset needs no helper, so the outermost level has its own.
 Expression innermost(const Btf& btf, const Expression& task, std::string_view pid_path,
                      std::string_view upid_path) {
   const Expression pid = btf.member(task, "task_struct", pid_path);
-  return btf.member(pid + btf.member(pid, "pid", "level") * btf.size_of("upid"), "pid",
-                    fmt::format("numbers[0].{}", upid_path));
+  const Expression level = btf.member(pid, "pid", "level");
+  const std::string path = fmt::format("numbers[0].{}", upid_path);
+  return choose(level, btf.member(pid + level * btf.size_of("upid"), "pid", path),
+                btf.member(pid, "pid", path));
 }
 
 // `kind` is "uid" or "gid". A map of over five lines lies elsewhere.
