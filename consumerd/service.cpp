@@ -59,7 +59,7 @@ void take_snapshot(TraceDirectory& traces, const consumer::WriteSnapshot& reques
   std::vector<SnapshotPart> parts;
   for (const auto& [number, identity] : request.traces) {
     parts.push_back(traces.find(number)->take_frozen(identity));
-    parts.back().sink = sink::open("file", {take(folders, parts.size() - 1), request.user});
+    parts.back().sink = sink::open(request.sink, {take(folders, parts.size() - 1), request.user});
   }
   write_snapshot(std::move(parts), request.max_size);
   malloc_trim(0);

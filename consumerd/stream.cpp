@@ -142,14 +142,13 @@ bool Stream::try_packet(const ring::Batch& batch) {
 }
 
 bool Stream::write_packet(const ring::Batch& batch, bool with_losses) {
-  const uint64_t size = sizeof header_ + batch.records.size();
   header_.timestamp_begin = batch.first_time;
   header_.timestamp_end = batch.last_time;
-  header_.content_size = 8 * size;
-  header_.packet_size = 8 * size;
+  header_.content_size = header_.packet_size = 8 * (sizeof header_ + batch.records.size());
   header_.packet_seq_num = packets_ + (with_losses ? losses().packets : 0);
   header_.events_discarded = with_losses ? losses().events : 0;
-  if (!sink_->write({header_, batch.records, batch.events})) return false;
+  const uint64_t size = sink_->write({header_, batch.records, batch.events});
+  if (size == 0) return false;
   ++packets_;
   last_time_ = batch.last_time;
   totals_.bytes += size;

@@ -57,9 +57,11 @@ bool count_any(const Target& target, const char* arguments, uint64_t ip) {
       shape.cells_per_key == 1
           ? 0
           : aggregate::bucket_of(value, aggregate::is_signed(filter.inputs[number]));
-  if (restartable_area == 0 ||
-      !arch::rseq::count(restartable_area, counter_at(target.tally, table.cells(entry)[bucket]),
-                         value))
+  const bool is_counted =
+      restartable_area != 0 &&
+      arch::rseq::count(restartable_area, counter_at(target.tally, table.cells(entry)[bucket]),
+                        value);
+  if (!is_counted && load_relaxed(table.active()) != 0)
     arch::count_atomically(&table.cells(entry, shape.cpu_count)[bucket].count, value);
   return true;
 }
@@ -82,7 +84,7 @@ template <size_t Keys, bool HasValue>
   for (size_t number = 0; number != Keys; ++number)
     key[1 + number] = read(tally.integers[number], arguments);
   const uint32_t entry = tally.table.find_quickly(key);
-  if (entry == aggregate::Table::overflow || load_relaxed(tally.table.active()) == 0) return false;
+  if (entry == aggregate::Table::overflow) return false;
   aggregate::Cell* cell = tally.table.cells(entry);
   if (!HasValue) return arch::rseq::count(restartable_area, counter_at(tally, *cell));
   const uint64_t value = read(tally.integers[Keys], arguments);

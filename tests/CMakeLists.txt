@@ -77,7 +77,7 @@ string(JOIN : slow_if_sanitized */root On/*/atomic Scale.* BadInput.AUsersEventT
   */RuleChanges.ChooseEvents* */Sessions.ManyRun*)
 if(TRACER_SANITIZE)
   string(APPEND slow_unit :*/known_workload:*/tracecompass_*)
-  string(APPEND slow_end_to_end :${slow_if_sanitized})
+  string(APPEND slow_end_to_end :${slow_if_sanitized}:*Index.GivesTheSame*)
   string(APPEND slow_kernel :Demo.*:*/Planted*:Symbols.*AForkedChild*:Symbols.Follow*:*.ListShowsFields)
 endif()
 

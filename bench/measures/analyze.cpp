@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <nlohmann/json.hpp>
+
 #include "bench/driver/kernel_tracer.h"
 #include "bench/driver/measure.h"
 #include "bench/driver/reading.h"
@@ -47,20 +49,27 @@ class Recorded {
     return time_reading(tracer_.command(words));
   }
 
+  // As the first question about the trace, which makes its index.
+  [[nodiscard]] Reading run_first(const std::string& line) const {
+    std::filesystem::remove(index());
+    return run(line);
+  }
+  [[nodiscard]] std::string index() const { return tracer_.path("trace/.tracer-index"); }
+
   // The median time, with the most memory.
-  [[nodiscard]] Reading run_thrice(const std::string& line) const {
+  [[nodiscard]] Reading run_first_thrice(const std::string& line) const {
     Samples seconds;
     double resident_mib = 0;
     for (int round = 0; round < 3; ++round) {
-      const Reading reading = run(line);
+      const Reading reading = run_first(line);
       seconds.push_back(reading.seconds);
       resident_mib = std::max(resident_mib, reading.resident_mib);
     }
     return {.seconds = median(seconds), .resident_mib = resident_mib};
   }
 
-  [[nodiscard]] Reading decode() const {
-    return time_reading(tracer_.command({"babeltrace2", "--output-format=dummy", "trace"}));
+  [[nodiscard]] Reading babeltrace(const std::string& format) const {
+    return time_reading(tracer_.command({"babeltrace2", "--output-format=" + format, "trace"}));
   }
 
  private:
@@ -88,12 +97,13 @@ void measure_speed(const Environment& environment, Report& report) {
   const KernelTracer tracer(environment);
   for (const std::string& question : questions) {
     const Recorded trace(environment, tracer, kind_of(question), 4 * million);
-    report.at_least(
-        5, kind_of(question) + ", beside babeltrace2's decoding", "M events/s",
-        interleaved_medians(3, [&](size_t side) {
-          return trace.millions() /
-                 (side == ours ? trace.run("analyze " + question) : trace.decode()).seconds;
-        }));
+    report.at_least(5, kind_of(question) + ", beside babeltrace2's decoding", "M events/s",
+                    interleaved_medians(3, [&](size_t side) {
+                      return trace.millions() / (side == ours
+                                                     ? trace.run_first("analyze " + question)
+                                                     : trace.babeltrace("dummy"))
+                                                    .seconds;
+                    }));
   }
 }
 
@@ -103,6 +113,36 @@ double time_browser(const KernelTracer& tracer, const std::string& address) {
   return time_reading(tracer.command(words)).seconds;
 }
 
+// Each is the slowest of nine, at even steps through the trace.
+void measure_later_questions(const Recorded& trace, const KernelTracer& tracer, Report& report) {
+  const auto info = nlohmann::json::parse(tracer.control("info trace --json"));
+  const uint64_t first = info.at("begin_ns");
+  const uint64_t step = (info.at("end_ns").get<uint64_t>() - first) / 10;
+  std::map<std::string, double> slowest;
+  const auto ask = [&](const std::string& name, const std::string& line) {
+    slowest[name] = std::max(slowest[name], 1000 * trace.run(line).seconds);
+  };
+  for (uint64_t begin = first + step; begin < first + 10 * step; begin += step) {
+    const std::string window = fmt::format("--begin {} --end {}", begin, begin + 10 * millisecond);
+    for (const std::string& question : questions) {
+      const size_t split_at = std::min(question.find(' '), question.size());
+      ask("any analysis of 10 ms",
+          fmt::format("analyze {} {}{}", kind_of(question), window, question.substr(split_at)));
+    }
+    ask("a report of 10 ms", "report " + window);
+    const auto spans =
+        nlohmann::json::parse(tracer.control("analyze spans trace --json " + window));
+    ask("one span's path", "analyze critical-path --span-id " +
+                               spans.at("slowest").at(0).at("span_id").get<std::string>());
+  }
+  ask("the slowest span's path", "analyze critical-path");
+  for (const auto& [name, ms] : slowest) report.at_most(100, "later: " + name, "ms", {ms});
+  double bytes = 0;
+  for (const auto& stream : info.at("streams")) bytes += stream.at("bytes").get<double>();
+  report.at_most(1.0 / 3, "the index over the trace", "ratio",
+                 {static_cast<double>(std::filesystem::file_size(trace.index())) / bytes});
+}
+
 void measure_scale(const Environment& environment, Report& report) {
   if (!may_trace_kernel("scale")) return;
   const KernelTracer tracer(environment);
@@ -110,8 +150,9 @@ void measure_scale(const Environment& environment, Report& report) {
   {
     const Recorded trace(environment, tracer, "all", 10 * million);
     for (const std::string& question : questions)
-      rates[question] = trace.millions() / trace.run_thrice("analyze " + question).seconds;
-    Report::without_target("a report of 10 million events", "s", {trace.run("report").seconds});
+      rates[question] = trace.millions() / trace.run_first_thrice("analyze " + question).seconds;
+    Report::without_target("a report of 10 million events", "s",
+                           {trace.run_first("report").seconds});
     const auto size = static_cast<double>(std::filesystem::file_size(tracer.path("report.html")));
     report.at_most(20, "its size", "MiB", {size / mebibyte});
     Report::without_target(
@@ -123,12 +164,19 @@ void measure_scale(const Environment& environment, Report& report) {
   }
   const Recorded trace(environment, tracer, "all", 100 * million);
   for (const std::string& question : questions) {
-    const Reading reading = trace.run_thrice("analyze " + question);
+    const Reading reading = trace.run_first("analyze " + question);
     report.at_most(1.25, kind_of(question) + ": time an event at 100 million, over 10", "",
                    {rates[question] * reading.seconds / trace.millions()});
-    report.at_most(1024, kind_of(question) + ": resident memory at 100 million", "MiB",
+    Report::without_target(kind_of(question) + ": the first question, index included", "M events/s",
+                           {trace.millions() / reading.seconds});
+    report.at_most(500, kind_of(question) + ": resident memory at 100 million", "MiB",
                    {reading.resident_mib});
   }
+  measure_later_questions(trace, tracer, report);
+  report.lower_by(25, "counting them, beside babeltrace2", "s",
+                  {trace.run("view --count").seconds, trace.babeltrace("dummy").seconds});
+  report.lower_by(15, "printing them, beside babeltrace2", "s",
+                  {trace.run("view").seconds, trace.babeltrace("text").seconds});
 }
 
 const Measure speed("analyze", "events a second of each analysis (root)", measure_speed);

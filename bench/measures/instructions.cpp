@@ -5,6 +5,7 @@
 namespace tracer::bench {
 namespace {
 
+constexpr const char* run_in_guest = TRACER_SOURCE_FOLDER "/tests/guest/run";
 // In this guest a nanosecond is an instruction. At a real-time priority no daemon's are counted.
 constexpr const char* script = R"(
   export PATH=$0/bin:$PATH TRACER_HOME=$HOME
@@ -17,8 +18,8 @@ constexpr const char* script = R"(
 
 void measure_instructions(const Environment& /*environment*/, Report& report) {
   std::istringstream answers(
-      test::run_ok({.arguments = {TRACER_SOURCE_FOLDER "/tests/guest/run", "--count-instructions",
-                                  "6.12", "bash", "-ec", script, TRACER_BUILD_FOLDER},
+      test::run_ok({.arguments = {run_in_guest, "--count-instructions", "6.12", "bash", "-ec",
+                                  script, TRACER_BUILD_FOLDER},
                     .timeout_ns = 600 * second})
           .out);
   const auto next = [&] {

@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "bench/driver/measure.h"
 #include "bench/driver/recording.h"
 #include "lib/base/units.h"
@@ -23,14 +25,14 @@ Trial try_rate(const Contender& contender, uint64_t rate) {
 }
 
 // Bisects below the writer's own top speed, unless even that loses nothing.
-double highest_rate(const Contender& contender) {
-  const Trial flat_out = try_rate(contender, unpaced);
+double highest_rate(const Contender& contender, decltype(try_rate) attempt = try_rate) {
+  const Trial flat_out = attempt(contender, unpaced);
   if (flat_out.kept_all) return flat_out.rate;
   double kept = 0;
   double lost = flat_out.rate;
   for (int step = 0; step < 5; ++step) {
     const double rate = (kept + lost) / 2;
-    const Trial trial = try_rate(contender, static_cast<uint64_t>(rate));
+    const Trial trial = attempt(contender, static_cast<uint64_t>(rate));
     if (trial.kept_all) {
       kept = std::max(kept, trial.rate);
     } else {
@@ -38,6 +40,20 @@ double highest_rate(const Contender& contender) {
     }
   }
   return kept;
+}
+
+Trial try_compressed_rate(const Contender& tracer, uint64_t rate) {
+  const std::string folder = tracer.environment().path("compressed");
+  tracer.control({"create", "-o", folder, "--compress"});
+  tracer.control({"enable-channel", "-u", "--subbuf-size", "4M", "--num-subbuf", "4", "ring"});
+  tracer.control({"enable", "-u", "-c", "ring", "bench:*"});
+  tracer.control({"start"});
+  const Burst burst = Workload(tracer.environment(), "tracer").run("paced", 4 * trial_ns, rate);
+  tracer.control({"stop"});
+  const Trial trial{second / burst.ns_per_event(), tracer.lost_events() == 0};
+  tracer.control({"destroy"});
+  std::filesystem::remove_all(folder);
+  return trial;
 }
 
 double plain_write_rate(const Environment& environment) {
@@ -56,6 +72,10 @@ void measure_rate(const Environment& environment, Report& report) {
   report.higher_by(3, "rate: into a file with no loss, one writer", "M events/s", rate);
   Report::without_target("rate: plain write() of 16 bytes an event, 4 MiB a call", "M events/s",
                          {median(plain)});
+  Samples compressed;
+  while (compressed.size() < 3)
+    compressed.push_back(highest_rate(*contenders[ours], try_compressed_rate) / million);
+  report.at_least(20, "rate: with --compress", "M events/s", {median(compressed)});
 }
 
 const Measure rate("rate", "the highest paced rate that loses nothing", measure_rate);

@@ -35,7 +35,10 @@ typename Request::Reply Client::call(const Request& request) {
   return connection_->call(request);
 }
 
-template SessionStatus Client::call(const command::Create&);
+SessionStatus Client::create(const command::Create& request) {
+  return request.format == TraceFormat() ? call(request) : call(command::CreateInFormat{request});
+}
+
 template command::Done Client::call(const command::EnableChannel&);
 template command::Done Client::call(const command::DisableChannel&);
 template command::Done Client::call(const command::EnableRules&);

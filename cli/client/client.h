@@ -34,6 +34,7 @@ class Client {
   template <typename Request>
   typename Request::Reply call(const Request& request);
 
+  SessionStatus create(const command::Create& request);
   command::Backlog follow(const command::Follow& request, int tap);
 
   // For a request after whose reply the daemon goes on sending.

@@ -42,20 +42,22 @@ int analyze(const Arguments& arguments) {
   }
   const ctf::ReadOptions reading = read_options(arguments);
 
-  analyses::Query query(choose_trace(operands.size() == 2 ? operands.back() : ""), reading,
-                        std::move(options));
-  if (const auto reason = why_impossible(kind, query.context().model)) fail("{}", *reason);
-  query.add(kind);
-  Progress progress("Analyzing");
-  query.run(std::bind_front(&Progress::show, &progress));
-  const output::Result result = query.result_of(kind);
-  Progress::erase();
+  const std::string folder = choose_trace(operands.size() == 2 ? operands.back() : "");
+  std::optional<analyses::Query> query;
+  const output::Result result = store::retry(index_use(arguments), [&](store::Use use) {
+    query.emplace(folder, reading, options, use);
+    if (const auto reason = why_impossible(kind, query->context().model)) fail("{}", *reason);
+    query->add(kind);
+    Progress progress("Analyzing");
+    query->run(std::bind_front(&Progress::show, &progress));
+    return query->result_of(kind);
+  });
 
   static_cast<void>(signal(SIGPIPE, SIG_IGN));
   output::OutputStream out(STDOUT_FILENO, "standard output");
   if (arguments.has("json")) {
     output::JsonWriter json(out.buffer());
-    json.begin_object().key("trace").object([&] { query.describe_trace(json); });
+    json.begin_object().key("trace").object([&] { query->describe_trace(json); });
     write_members(json, out, result);
     json.end_object();
     out.buffer() << '\n';

@@ -12,7 +12,7 @@ int create(const Arguments& arguments) {
   command::Create request = read_create(arguments);
   Client client = Client::starting_daemon();
   request.traces_folder = client.instance().traces_folder;
-  const SessionStatus session = client.call(request);
+  const SessionStatus session = client.create(request);
   if (arguments.has("json")) {
     print_json(session);
   } else if (!is_quiet()) {
@@ -39,6 +39,8 @@ Command create_command() {
                    "Keep the newest events in memory, for 'tracer snapshot record'"},
                   {"shm-path", 0, "DIR",
                    "Keep applications' buffers in files under DIR, for 'tracer recover'"},
+                  compress_option,
+                  trace_format_option,
                   json_option},
       .refused = {{"live", 0, "'enable-channel --switch-timer' keeps the trace on disk up to date"},
                   {"ctrl-url", 'C', local_only},

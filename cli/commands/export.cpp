@@ -10,6 +10,7 @@
 #include "cli/output/messages.h"
 #include "cli/parser/arguments.h"
 #include "cli/parser/catalog.h"
+#include "cli/reading/event_selection.h"
 #include "cli/reading/progress.h"
 #include "cli/reading/trace_reading.h"
 #include "lib/base/error.h"
@@ -21,21 +22,38 @@ namespace {
 
 volatile sig_atomic_t interrupted = 0;
 
+void feed_earlier_state(output::Exporter& exporter, const trace::Trace& trace,
+                        const Arguments& arguments, uint64_t begin_ns) {
+  EventSelection selection(arguments, 0);
+  ctf::Reader reader = trace.read_state();
+  while (const ctf::Record* record = reader.next()) {
+    if (record->type != nullptr && record->time_ns < begin_ns &&
+        selection.takes_name(record->type->name))
+      exporter.add_earlier_state(*record, reader, begin_ns);
+  }
+}
+
 // Returns the number of events.
-uint64_t feed(output::Exporter& exporter, const trace::Trace& trace, ctf::ReadOptions options) {
+uint64_t feed(output::Exporter& exporter, const trace::Trace& trace, const Arguments& arguments,
+              ctf::ReadOptions options) {
   uint64_t events = 0;
   ctf::Record lost;
+  if (options.begin_ns != 0) feed_earlier_state(exporter, trace, arguments, options.begin_ns);
   for (int pass = 0; pass < exporter.passes(); ++pass) {
-    ctf::Reader reader = trace.read(options);
+    EventSelection selection(arguments, options.begin_ns);
+    const std::unique_ptr<ctf::Reader> opened = selection.read(trace, options);
+    ctf::Reader& reader = *opened;
     for (Progress progress("Exporting"); const ctf::Record* record = reader.next();
          progress.advance(reader, pass, exporter.passes())) {
       if (interrupted != 0) fail("the export was interrupted");
+      if (!selection.takes(*record, reader)) continue;
       exporter.add(*record, reader);
       if (pass != 0) continue;
       events += record->type != nullptr ? 1 : 0;
       lost.lost_events += record->type != nullptr ? 0 : record->lost_events;
       lost.lost_packets += record->type != nullptr ? 0 : record->lost_packets;
     }
+    if (pass == 0) selection.explain();
     exporter.end_pass();
     options.drop_warnings();
   }
@@ -57,21 +75,27 @@ int export_trace(const Arguments& arguments) {
   if (format.empty() || output.empty()) arguments.fail_missing("--format and -o FILE");
   const auto chosen = output::ExportFormat::all().find(format);
   if (chosen == output::ExportFormat::all().end())
-    fail_usage("--format: {} is neither {}; 'tracer view' gives jsonl and csv", in_quotes(format),
-               join(format_names(), " nor "));
+    fail_usage("--format: {} is none of {}; 'tracer view' gives jsonl and csv", in_quotes(format),
+               join(format_names(), ", "));
+  const bool is_folder = chosen->second->is_folder;
+  if (is_folder && is_standard_output(output))
+    fail_usage("{} needs a folder; name one with -o", format);
   const ctf::ReadOptions options = read_options(arguments);
   const trace::Trace trace(choose_trace(arguments), options);
   if (is_standard_output(output)) {
     static_cast<void>(signal(SIGPIPE, SIG_IGN));
-    feed(*chosen->second->make(trace, {STDOUT_FILENO, "", "standard output"}), trace, options);
+    feed(*chosen->second->make(trace, {STDOUT_FILENO, "", "standard output"}), trace, arguments,
+         options);
     return 0;
   }
   // So that the draft is removed.
   for (const int number : {SIGINT, SIGTERM})
     static_cast<void>(signal(number, [](int /*number*/) { interrupted = 1; }));
-  AtomicFile file(output);
-  const uint64_t events = feed(
-      *chosen->second->make(trace, {file.fd(), file.path(), in_quotes(output)}), trace, options);
+  AtomicFile file(output, is_folder);
+  const bool is_selection = !EventSelection(arguments, 0).takes_all();
+  const uint64_t events =
+      feed(*chosen->second->make(trace, {file.fd(), file.path(), in_quotes(output), is_selection}),
+           trace, arguments, options);
   file.publish();
   tell(fmt::format("Exported {} to {}.", counted(events, "event"), output));
   return 0;
@@ -88,14 +112,16 @@ Command export_command() {
   }();
   return {
       .name = "export",
-      .summary = "Convert a trace for Perfetto, speedscope or SQL",
+      .summary = "Convert a trace for Perfetto, SQL or other CTF tools, or cut it down",
       .usages = {usage},
       .description = description,
       .options = std::vector<Option>{{"format", 0, formats, "What to write"},
                                      {"output", 'o', "FILE", "Where to; - is standard output"}} +
-                 time_options(),
+                 selection_options() + time_options() + std::vector{no_index_option},
       .examples = {{"For ui.perfetto.dev", "tracer export trace --format chrome -o trace.json"},
-                   {"For SQL", "tracer export trace --format sqlite -o trace.db"}},
+                   {"For SQL", "tracer export trace --format sqlite -o trace.db"},
+                   {"One second, to send on",
+                    "tracer export trace --format ctf --begin 812.5 --end 813.5 -o cut"}},
       .run = export_trace,
   };
 }

@@ -3,6 +3,7 @@
 #include "cli/client/client.h"
 #include "cli/options/cgroups.h"
 #include "cli/options/channel_options.h"
+#include "cli/options/create_options.h"
 #include "cli/options/kernel_options.h"
 #include "cli/options/paths.h"
 #include "cli/options/record_plan.h"
@@ -39,7 +40,7 @@ class Recording {
     request.output = output;
     request.traces_folder = traces_folder;
     request.for_descendants = true;
-    session_ = client_.call(request);
+    session_ = client_.create(request);
   }
 
   void start(const RecordPlan& plan) {
@@ -123,8 +124,9 @@ bool finish_and_report(Recording& recording, const Arguments& arguments, const R
 
 int record_command_line(const Arguments& arguments, const RecordPlan& plan) {
   TracedCommand traced(arguments.operands());
-  Recording recording(absolute_path(arguments.value("output")),
-                      {.command_pid = arguments.has("system-wide") ? 0 : traced.pid()});
+  Recording recording(
+      absolute_path(arguments.value("output")),
+      {.command_pid = arguments.has("system-wide") ? 0 : traced.pid(), .format = plan.format});
   int exec_error = 0;
   try {
     recording.start(plan);
@@ -144,7 +146,7 @@ int record_command_line(const Arguments& arguments, const RecordPlan& plan) {
 }
 
 int record_running(const Arguments& arguments, const RecordPlan& plan) {
-  command::Create request{.is_attached = true};
+  command::Create request{.is_attached = true, .format = plan.format};
   for (const int64_t pid : arguments.numbers("pid")) {
     if (pid <= 0 || pid > INT32_MAX) fail_usage("--pid: {} is not a process id", pid);
     request.pids.push_back(static_cast<int32_t>(pid));
@@ -194,6 +196,8 @@ Command record_command() {
       .options =
           std::vector<Option>{
               output_option,
+              compress_option,
+              trace_format_option,
               {"userspace", 'u', "EVENTS",
                "Application events, with commas between; * matches any text", repeatable},
               {"kernel", 'k', "EVENTS", "Kernel tracepoints; see 'tracer list -k'", repeatable},

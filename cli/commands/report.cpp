@@ -30,18 +30,18 @@ int report(const Arguments& arguments) {
   options.max_cases = 20;
   const ctf::ReadOptions reading = read_options(arguments);
   const std::string folder = choose_trace(arguments);
-  analyses::Query query(folder, reading, std::move(options));
   const bool is_piped = is_standard_output(output);
   if (is_piped && arguments.has("json")) fail_usage("--json needs a file for the report");
   // Tried now, so that a wrong path costs no reading, and again later, so that a signal meanwhile
   // leaves nothing behind.
   if (!is_piped) const AtomicFile trial(output);
 
-  Progress progress("Analyzing");
-  const output::Report made =
-      output::make_report(query, std::filesystem::path(absolute_path(folder)).filename(),
-                          std::bind_front(&Progress::show, &progress));
-  Progress::erase();
+  const output::Report made = store::retry(index_use(arguments), [&](store::Use use) {
+    analyses::Query query(folder, reading, options, use);
+    Progress progress("Analyzing");
+    return output::make_report(query, std::filesystem::path(absolute_path(folder)).filename(),
+                               std::bind_front(&Progress::show, &progress));
+  });
   if (is_piped) {
     static_cast<void>(fwrite(made.html.data(), 1, made.html.size(), stdout));
     return 0;
@@ -54,7 +54,7 @@ int report(const Arguments& arguments) {
   } else if (!made.findings.empty() && !is_quiet()) {
     print("{}", made.findings.front().text);
   }
-  for (const std::string& caveat : query.caveats()) warn(caveat);
+  for (const std::string& caveat : made.caveats) warn(caveat);
   tell(fmt::format("The report is in {}", absolute_path(output)));
   return 0;
 }

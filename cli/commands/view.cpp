@@ -9,6 +9,7 @@
 #include "cli/parser/catalog.h"
 #include "cli/reading/event_selection.h"
 #include "cli/reading/follow.h"
+#include "cli/reading/printing.h"
 #include "cli/reading/progress.h"
 #include "cli/reading/trace_reading.h"
 #include "lib/base/error.h"
@@ -41,9 +42,9 @@ output::TextStyle read_style(const Arguments& arguments) {
 template <typename Visit>
 std::pair<uint64_t, uint64_t> survey(const trace::Trace& trace, ctf::ReadOptions options,
                                      EventSelection& selection, Visit visit) {
-  options.is_ordered = selection.needs_order();
-  selection.set_trace(trace);
-  ctf::Reader reader = trace.read(selection.adapt(std::move(options)));
+  options.is_ordered = false;
+  const std::unique_ptr<ctf::Reader> opened = selection.read(trace, std::move(options));
+  ctf::Reader& reader = *opened;
   Progress progress("Reading");
   std::pair<uint64_t, uint64_t> lost;
   while (const ctf::Record* record = reader.next()) {
@@ -69,35 +70,30 @@ void print_count(const trace::Trace& trace, const ctf::ReadOptions& options,
     warn(output::describe_loss({.lost_events = events, .lost_packets = packets}));
 }
 
-std::unique_ptr<output::EventPrinter> make_csv_printer(const Arguments& arguments,
-                                                       const trace::Trace& trace,
-                                                       ctf::ReadOptions options,
-                                                       output::TextBuffer& out) {
-  auto printer = std::make_unique<output::CsvPrinter>();
+output::CsvPrinter survey_columns(const Arguments& arguments, const trace::Trace& trace,
+                                  ctf::ReadOptions options) {
+  output::CsvPrinter printer;
   EventSelection selection(arguments, options.begin_ns);
   options.drop_warnings();
+  options.threads = 0;  // so that the columns' order is the same on any machine
   survey(trace, std::move(options), selection,
-         [&](const ctf::Record& event) { printer->add_columns(*event.type); });
-  printer->print_heading(out);
+         [&](const ctf::Record& event) { printer.add_columns(*event.type); });
   return printer;
 }
 
-void print_events(ctf::Reader& reader, EventSelection& selection, output::EventPrinter& printer,
-                  output::OutputStream& out) {
+void print_events(ctf::Reader& reader, EventSelection& selection, Printing& printing) {
   Progress progress("Reading",
                     lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0 && isatty(STDOUT_FILENO) == 0);
-  while (const ctf::Record* record = reader.next()) {
-    progress.advance(reader);
-    if (!selection.takes(*record, reader)) continue;
-    if (record->type != nullptr) {
-      printer.print(out.buffer(), *record, reader.contents());
-    } else if (!printer.print_loss(out.buffer(), *record)) {
-      Progress::erase();
-      warn(output::describe_loss(*record));
+  try {
+    while (const ctf::Record* record = reader.next()) {
+      progress.advance(reader);
+      if (selection.takes(*record, reader)) printing.add(*record, reader);
     }
-    out.flush_if_full();
+    printing.flush();
+  } catch (...) {
+    printing.cancel();
+    throw;
   }
-  out.flush();
 }
 
 int view(const Arguments& arguments) {
@@ -117,25 +113,32 @@ int view(const Arguments& arguments) {
   }
 
   static_cast<void>(signal(SIGPIPE, SIG_IGN));
-  symbols::Symbols symbols(symbols::Detail::line);
   output::OutputStream out(STDOUT_FILENO, "standard output");
-  std::unique_ptr<output::EventPrinter> printer;
-  const auto show = [&](const trace::Trace& trace, ctf::Reader& reader) {
-    if (!printer) {
-      printer = format == "text"    ? output::make_text_printer(symbols, style)
-                : format == "jsonl" ? output::make_json_printer(symbols)
-                                    : make_csv_printer(arguments, trace, options, out.buffer());
-    }
-    symbols.set_trace(trace);
-    selection.set_trace(trace);
-    print_events(reader, selection, *printer, out);
+  std::optional<trace::Trace> stored;
+  if (!follows) stored.emplace(choose_trace(arguments), options);
+  output::CsvPrinter csv;
+  if (format == "csv") {
+    csv = survey_columns(arguments, *stored, options);
+    csv.print_heading(out.buffer());
+    out.flush();
+  }
+  const auto make_printer =
+      [&](symbols::Symbols& symbols) -> std::unique_ptr<output::EventPrinter> {
+    if (format == "csv") return std::make_unique<output::CsvPrinter>(csv);
+    return format == "text" ? output::make_text_printer(symbols, style)
+                            : output::make_json_printer(symbols);
   };
+  Printing printing(make_printer, options, out);
   if (follows) {
-    follow(choose_session(arguments), selection.adapt(options), show);
+    follow(choose_session(arguments), selection.adapt(options),
+           [&](const trace::Trace& trace, ctf::Reader& reader) {
+             selection.set_trace(trace);
+             printing.set_trace(trace);
+             print_events(reader, selection, printing);
+           });
   } else {
-    const trace::Trace trace(choose_trace(arguments), options);
-    ctf::Reader reader = trace.read(selection.adapt(options));
-    show(trace, reader);
+    printing.set_trace(*stored);
+    print_events(*selection.read(*stored, options), selection, printing);
   }
   selection.explain();
   return 0;
@@ -147,7 +150,7 @@ Command view_command() {
       .summary = "Print a trace's events",
       .usages = {"[DIR | SESSION] [OPTIONS]"},
       .description =
-          "Prints, in order of time, every CTF 1.8 trace below a folder, or what a session has "
+          "Prints, in order of time, every CTF trace below a folder, or what a session has "
           "recorded, by default the current one. Times are on the trace's own clock. Damage gives "
           "a warning, and all that can be read is.",
       .options =
@@ -160,7 +163,8 @@ Command view_command() {
           std::vector<Option>{
               {"wall-clock", 0, "", "Show the date and the time of day"},
               {"color", 0, "auto|always|never", "When to use colour (default: on a terminal)"},
-              {"trace-path", 't', "DIR", "The same as giving DIR"}},
+              {"trace-path", 't', "DIR", "The same as giving DIR"},
+              no_index_option},
       .refused = {{"viewer", 'e', "run that program on the trace's folder"}},
       .examples = {{"Print the trace in ./trace", "tracer view trace"},
                    {"Watch for large orders",

@@ -4,6 +4,7 @@
 
 #include "cli/options/cgroups.h"
 #include "cli/options/channel_options.h"
+#include "cli/options/create_options.h"
 #include "cli/options/kernel_options.h"
 #include "cli/options/rule_options.h"
 #include "cli/options/variable_options.h"
@@ -128,6 +129,7 @@ RecordPlan read_record_plan(const Arguments& arguments) {
   // Most programs have no events of their own, and only one analysis needs them.
   if (!arguments.has("userspace") && std::ranges::count(arguments.list("profile"), "spans") == 0)
     plan.optional_patterns = profile.applications;
+  plan.format = read_trace_format(arguments);
   if (arguments.has("duration"))
     plan.duration_ns = parse_duration(arguments.value("duration"), "--duration", second);
   if (plan.duration_ns == 0U) fail_usage("--duration must be more than 0");

@@ -24,6 +24,7 @@ struct RecordPlan {
   std::vector<std::string> optional_patterns = {};  // no warning if no application has these
   std::optional<uint64_t> duration_ns = {};
   std::vector<uint64_t> cgroup_ids = {};  // to track in the kernel
+  TraceFormat format = {};
 };
 
 RecordPlan read_record_plan(const Arguments& arguments);

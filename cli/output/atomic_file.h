@@ -7,9 +7,10 @@
 namespace tracer::cli {
 
 // A file that takes its name only when it is whole, so that a failure leaves the old one or none.
+// It may be a folder, which replaces only an empty one.
 class AtomicFile {
  public:
-  explicit AtomicFile(std::filesystem::path target);
+  explicit AtomicFile(std::filesystem::path target, bool is_folder = false);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "cli/output/messages.h"
+#include "cli/reading/progress.h"
+#include "cli/reading/trace_reading.h"
 #include "lib/base/text.h"
 
 namespace tracer::cli {
@@ -35,7 +37,8 @@ EventSelection::EventSelection(const Arguments& arguments, uint64_t begin_ns)
       cpus_(arguments.numbers("cpu")),
       begin_ns_(begin_ns),
       takes_all_(std::ranges::none_of(
-          selection_options(), [&](const Option& option) { return arguments.has(option.name); })) {
+          selection_options(), [&](const Option& option) { return arguments.has(option.name); })),
+      index_use_(index_use(arguments)) {
   if (arguments.has("filter")) filter_.emplace(arguments.value("filter"));
 }
 
@@ -47,15 +50,36 @@ bool EventSelection::takes_name(const std::string& name) {
 }
 
 void EventSelection::set_trace(const trace::Trace& trace) {
-  if (!tids_.empty() && (!owners_ || owners_->model.machines.size() < trace.machines().size()))
-    owners_.emplace(trace);
+  if (!tids_.empty() && (!model_ || model_->machines.size() < trace.machines().size()))
+    store::use_all_trackers(model_.emplace(trace));
+}
+
+std::unique_ptr<ctf::Reader> EventSelection::read(const trace::Trace& trace,
+                                                  ctf::ReadOptions options) {
+  options.is_ordered |= !tids_.empty();
+  if (tids_.empty() || begin_ns_ == 0) {
+    set_trace(trace);
+    return std::make_unique<ctf::Reader>(trace.files(), std::move(options));
+  }
+  return store::retry(index_use_, [&](store::Use use) {
+    store::Store store(trace, use);
+    Progress progress("Indexing");
+    if (store.would_keep())
+      store.fill_aside(options.threads,
+                       [&](const ctf::Reader& reader) { progress.show(reader, 0, 1); });
+    store::use_all_trackers(model_.emplace(trace));
+    auto reader = store.resume(*model_, begin_ns_, adapt(options));
+    model_->history = nullptr;
+    return reader;
+  });
 }
 
 bool EventSelection::takes_thread(const ctf::Record& record, ctf::Reader& reader) {
-  const trackers::ThreadId thread = owners_->add(record, reader);
+  model_->add(record, reader);
+  const trackers::ThreadId thread = model_->owner;
   if (thread == trackers::no_thread) return false;
   knows_a_thread_ = true;
-  const trackers::Identity& identity = owners_->model.identities[thread];
+  const trackers::Identity& identity = model_->identities[thread];
   if (tids_.contains(identity.tid)) return true;
   if (!tids_.contains(identity.inner_tid)) return false;
   // In a container, the id that the event itself shows serves too.

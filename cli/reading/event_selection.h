@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "cli/parser/arguments.h"
+#include "lib/store/store.h"
 #include "lib/trace/event_filter.h"
-#include "lib/trackers/event_owners.h"
 
 namespace tracer::cli {
 
@@ -17,16 +17,19 @@ class EventSelection {
  public:
   EventSelection(const Arguments& arguments, uint64_t begin_ns);
 
-  // Whether it must see the records in order.
-  [[nodiscard]] bool needs_order() const { return !tids_.empty(); }
+  // Apart from the time.
+  [[nodiscard]] bool takes_all() const { return takes_all_; }
+  bool takes_name(const std::string& name);
 
   // A thread may have been switched in before the beginning, so then reading starts earlier.
   [[nodiscard]] ctf::ReadOptions adapt(ctf::ReadOptions options) const {
-    if (needs_order()) options.begin_ns = 0;
+    if (!tids_.empty()) options.begin_ns = 0;
     return options;
   }
 
-  // Before the first record, and again for a trace that has grown.
+  // Begins where the selection must, and keeps the order if that matters.
+  std::unique_ptr<ctf::Reader> read(const trace::Trace& trace, ctf::ReadOptions options);
+  // In place of that: before the first record, and again for a trace that has grown.
   void set_trace(const trace::Trace& trace);
 
   // A loss is selected by its CPU alone, since nobody knows what it held.
@@ -40,7 +43,6 @@ class EventSelection {
  private:
   bool judge(const ctf::Record& record, ctf::Reader& reader);
   bool takes_thread(const ctf::Record& record, ctf::Reader& reader);
-  bool takes_name(const std::string& name);
 
   std::vector<std::string> patterns_;
   std::vector<std::string> exclusions_;
@@ -51,7 +53,8 @@ class EventSelection {
   bool takes_all_;
   ctf::ClassCache<bool> by_name_;
   std::set<std::string> names_seen_;
-  std::optional<trackers::EventOwners> owners_;
+  store::Use index_use_;
+  std::optional<trackers::Model> model_;
   bool knows_a_thread_ = false;
 };
 

@@ -88,10 +88,18 @@ void cut_where_tap_begins(ctf::TraceFiles& chunk, const TapReader& tap) {
   for (ctf::StreamFiles& files : chunk.streams) {
     for (ctf::StreamFile& file : files) {
       const std::string_view bytes = file.mapped->bytes();
-      for (file.size = 0; file.size + sizeof(ctf::PacketHeader) <= bytes.size();) {
-        const auto packet = load_unaligned<ctf::PacketHeader>(&bytes[file.size]);
+      for (file.size = 0; file.size < bytes.size();) {
+        const ctf::Frame frame = file.is_compressed()
+                                     ? ctf::read_frame(bytes, file.size, sizeof(ctf::PacketHeader))
+                                     : ctf::Frame();
+        const std::string_view start =
+            file.is_compressed() ? frame.bytes() : bytes.substr(file.size);
+        if (start.size() < sizeof(ctf::PacketHeader)) break;
+        const auto packet = load_unaligned<ctf::PacketHeader>(start.data());
         if (tap.covers(packet)) break;
-        file.size += std::clamp<uint64_t>(packet.packet_size / 8, 1, bytes.size() - file.size);
+        file.size = file.is_compressed()
+                        ? frame.end
+                        : file.size + std::clamp<uint64_t>(packet.packet_size / 8, 1, start.size());
       }
     }
   }
@@ -146,8 +154,7 @@ void follow(const SessionStatus& session, ctf::ReadOptions options, const ShowEv
   for (int pass = 0;; ++pass) {
     // Later only its state is needed, and its other files may be deleted.
     if (pass == 2)
-      std::erase_if(first_chunk.streams,
-                    [](const auto& files) { return files[0].name != "state"; });
+      std::erase_if(first_chunk.streams, [](const auto& files) { return !files[0].is_state(); });
     ctf::TraceFiles context = tap.context();
     append(context, first_chunk);
     const trace::Trace trace(std::move(context));

@@ -14,14 +14,10 @@
 namespace tracer::cli {
 namespace {
 
+using ctf::bytes_of;
 using live_tap::Frame;
 
 constexpr std::pair<uint32_t, uint64_t> state_stream{consumer::state_stream_class, 0};
-
-template <typename T>
-std::string_view bytes_of(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
 
 void append_packet(std::string& bytes, ctf::PacketHeader header, std::string_view records) {
   header.content_size = header.packet_size = 8 * (sizeof header + records.size());

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <thread>
 
 #include "cli/client/client.h"
 #include "cli/output/messages.h"
@@ -77,9 +78,15 @@ std::vector<Option> time_options() {
           {"end", 0, "TIME", "Up to and including this time"}};
 }
 
+store::Use index_use(const Arguments& arguments) {
+  return arguments.has("no-index") ? store::Use::none : store::Use::reuse;
+}
+
 ctf::ReadOptions read_options(const Arguments& arguments) {
   tolerate_truncated_files();
+  constexpr unsigned max_threads = 8;
   ctf::ReadOptions options;
+  options.threads = std::clamp(std::thread::hardware_concurrency(), 1U, max_threads) - 1;
   if (arguments.has("begin")) options.begin_ns = parse_time(arguments.value("begin"), "--begin");
   if (arguments.has("end")) options.end_ns = parse_time(arguments.value("end"), "--end");
   if (options.begin_ns > options.end_ns) fail_usage("--begin is after --end");

@@ -7,6 +7,7 @@
 #include "cli/parser/arguments.h"
 #include "lib/ctf/read/record.h"
 #include "lib/protocol/model.h"
+#include "lib/store/store.h"
 
 namespace tracer::cli {
 
@@ -21,5 +22,8 @@ SessionStatus choose_session(const Arguments& arguments);
 std::vector<Option> time_options();
 // With warnings that go to standard error.
 ctf::ReadOptions read_options(const Arguments& arguments);
+
+constexpr Option no_index_option{"no-index", 0, "", "Neither use the trace's index nor make one"};
+store::Use index_use(const Arguments& arguments);
 
 }  // namespace tracer::cli

@@ -143,6 +143,8 @@ std::string session_file_text(const SessionStatus& session) {
       .flag("no-output", snapshots || session.output.empty())
       .option("output", snapshots ? "" : session.output)
       .option("shm-path", session.shm_path)
+      .flag("compress", session.format.is_compressed)
+      .option("trace-format", session.format.is_ctf2 ? "ctf-2" : "")
       .operand(session.name);
   if (const SnapshotOutput& output = session.snapshot_output; snapshots && !output.path.empty()) {
     Line(text, "snapshot add-output")

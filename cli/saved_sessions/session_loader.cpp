@@ -152,7 +152,7 @@ std::optional<command::AddTrigger> replaced_by(Client& client, const command::Ad
 // and never acts, and is removed at the end.
 void build(Client& client, const std::string& file, size_t first_line,
            const command::Create& create, const std::vector<Step>& steps, bool is_dry_run = false) {
-  at_line(file, first_line, [&] { return client.call(create); });
+  at_line(file, first_line, [&] { return client.create(create); });
   std::vector<command::RemoveTrigger> undo;
   std::vector<command::AddTrigger> replaced;
   const auto run = [&](const Step& step) {

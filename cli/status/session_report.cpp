@@ -117,6 +117,8 @@ void print_session(const SessionStatus& session) {
   } else {
     print("  Output: {}", session.output.empty() ? "none" : session.output);
   }
+  if (const auto [is_ctf2, is_compressed] = session.format; is_ctf2 || is_compressed)
+    print("  Format: CTF {}{}", is_ctf2 ? "2" : "1.8", is_compressed ? ", compressed" : "");
   print_rotation(session);
   if (!session.shm_path.empty()) print("  Buffer files: under {}", session.shm_path);
   if (!session.backend.empty()) print("  Kernel back end: {}", session.backend);

@@ -6,8 +6,7 @@
 
 #include "lib/analyses/top_k.h"
 #include "lib/output/tables/result.h"
-#include "lib/trackers/cached_map.h"
-#include "lib/trackers/model.h"
+#include "lib/store/store.h"
 
 namespace tracer::analyses {
 
@@ -31,6 +30,10 @@ struct Options {
   }
 };
 
+// From where an analysis must hear the trackers' signals. Those of earlier times must not matter to
+// it, since an index lets the reading begin later.
+enum class Since : uint8_t { nowhere, window, oldest_wait_for_cpu, start };
+
 // What the analyses of one pass share.
 struct Context {
   // The part of the trace that the options ask about.
@@ -39,7 +42,10 @@ struct Context {
 
   const trace::Trace& trace;
   Model& model;
+  store::Store& store;
   const Options& options;
+  Since since = Since::nowhere;
+  bool needs_store = false;                 // filled, for its history or its spans
   std::unordered_set<ThreadId> named = {};  // whose last name --comm matches
 };
 
@@ -61,7 +67,8 @@ class Analysis {
 
  protected:
   template <auto TrackersSignal, auto Method>
-  void listen() {
+  void listen(Since since = Since::window) {
+    context.since = std::max(context.since, since);
     model.listen<TrackersSignal, Method>(static_cast<ClassOf<Method>*>(this));
   }
   // Of --span. Throws if it matches no span of the trace.
@@ -115,7 +122,7 @@ class Analysis {
     return entries;
   }
 
-  const Context& context;
+  Context& context;
   const Options& options;
   Model& model;
 };

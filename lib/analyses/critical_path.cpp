@@ -14,14 +14,7 @@ namespace tracer::analyses {
 PathAnalysis::PathAnalysis(Context& shared) : HistoryAnalysis(shared) {
   if (options.of_kinds.contains("span-id"))
     span_id_ = parse_count(options.value("span-id"), "--span-id");
-  keep_paths();
-  listen<&Spans::ended, &PathAnalysis::on_span>();
-}
-
-void PathAnalysis::on_span(const Span& span, const StateTimes& /*times*/) {
-  if (span_ && span.end_ns - span.begin_ns <= span_->end_ns - span_->begin_ns) return;
-  if (!counts(span.thread) || span_id_.value_or(span.id) != span.id) return;
-  if (pattern_.empty() || glob_matches(pattern_, model.strings[span.name])) span_ = span;
+  context.needs_store = true;
 }
 
 ThreadId PathAnalysis::choose_thread(Result& result) const {
@@ -69,8 +62,15 @@ Period PathAnalysis::life_of(ThreadId thread) const {
 }
 
 void PathAnalysis::choose_period(Result& result) {
+  if (asks_for_span() || !options.names_threads()) {
+    span_ = context.store.spans().slowest({options.begin_ns, options.end_ns, span_id_,
+                                           [this](StringId name) {
+                                             return pattern_.empty() ||
+                                                    glob_matches(pattern_, model.strings[name]);
+                                           },
+                                           [this](ThreadId thread) { return wants(thread); }});
+  }
   if (asks_for_span() && !span_) fail("no such span ends here; 'tracer analyze spans' lists them");
-  if (options.names_threads() && !asks_for_span()) span_.reset();
   if (!span_) {
     period_ = life_of(choose_thread(result));
     subject_ = label(period_.thread);

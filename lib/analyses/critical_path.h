@@ -16,7 +16,6 @@ class PathAnalysis final : public HistoryAnalysis {
   [[nodiscard]] const std::string& subject() const { return subject_; }
 
  private:
-  void on_span(const Span& span, const StateTimes& times);
   [[nodiscard]] bool asks_for_span() const { return !pattern_.empty() || span_id_; }
   [[nodiscard]] ThreadId choose_thread(Result& result) const;
   [[nodiscard]] Period life_of(ThreadId thread) const;

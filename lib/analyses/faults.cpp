@@ -3,9 +3,8 @@
 #include "lib/analyses/kind.h"
 #include "lib/base/text.h"
 #include "lib/trackers/disks.h"
-#include "lib/trackers/interrupts.h"
 #include "lib/trackers/page_faults.h"
-#include "lib/trackers/wakeups.h"
+#include "lib/trackers/scheduler.h"
 
 namespace tracer::analyses {
 namespace {
@@ -19,7 +18,6 @@ constexpr uint64_t pages_around = 16;
 class FaultAnalysis final : public Analysis {
  public:
   explicit FaultAnalysis(Context& shared) : Analysis(shared) {
-    model.use<Wakeups, Interrupts>();
     listen<&PageFaults::faulted, &FaultAnalysis::on_fault>();
     listen<&PageFaults::cached, &FaultAnalysis::on_cache_add>();
     listen<&Disks::submitted, &FaultAnalysis::on_submit>();
@@ -33,10 +31,10 @@ class FaultAnalysis final : public Analysis {
 
   void on_fault(const Thread& thread, uint64_t address,
                 const std::optional<symbols::Mapping>& mapping, bool is_in_kernel) {
-    Fault& fault = open_[thread.id];
-    close(fault);
+    on_call_entry(thread);
     if (!counts(thread.id)) return;
 
+    Fault& fault = open_[thread.id];
     fault = {.thread = thread.id,
              .machine = model.identities[thread.id].machine,
              .begin_ns = model.now_ns,
@@ -61,8 +59,8 @@ class FaultAnalysis final : public Analysis {
     if (fault->inode != inode || (!is_alone(*fault) && !fault->page)) return;
     fault->end_ns = model.now_ns;
     if (!fault->page && fault->file == 0) {
-      fault->file = model.strings.intern(
-          fmt::format("[inode {} on {}]", inode.second, device_number(inode.first)));
+      fault->file = is_inode | inodes_.intern(fmt::format("[inode {} on {}]", inode.second,
+                                                          device_number(inode.first)));
     }
     if (!fault->page) return;
     for (uint64_t page = first; page - first < pages; ++page) {
@@ -181,8 +179,8 @@ class FaultAnalysis final : public Analysis {
   }
 
   Fault* find(const Thread& thread) {
-    Fault& fault = open_[thread.id];
-    return fault.thread != no_thread ? &fault : nullptr;
+    Fault* fault = open_.find(thread.id);
+    return fault != nullptr && fault->thread != no_thread ? fault : nullptr;
   }
 
   std::array<Counts*, 2> counts_of(ThreadId thread, StringId file) {
@@ -246,6 +244,7 @@ class FaultAnalysis final : public Analysis {
   }
 
   [[nodiscard]] std::string name_of_file(StringId file) const {
+    if ((file & is_inode) != 0) return inodes_[file & ~is_inode];
     return file == 0 ? "[unknown]" : model.strings[file];
   }
 
@@ -304,6 +303,9 @@ class FaultAnalysis final : public Analysis {
     bool has_cache;
   };
 
+  static constexpr StringId is_inode = 1U << 31U;  // marks a name among `inodes_`
+
+  StringPool inodes_;
   std::vector<Evidence> evidence_;  // by machine
   CachedMap<ThreadId, Fault> open_;
   std::unordered_map<uint64_t, Pages> ahead_;

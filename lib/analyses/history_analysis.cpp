@@ -2,17 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "lib/trackers/disks.h"
-#include "lib/trackers/interrupts.h"
-#include "lib/trackers/waits.h"
-#include "lib/trackers/wakeups.h"
+#include "lib/trackers/syscalls.h"
 
 namespace tracer::analyses {
-
-void HistoryAnalysis::keep_paths() {
-  model.keep_history();
-  model.use<Wakeups, Interrupts, Disks, Waits>();
-}
 
 void HistoryAnalysis::add_holders(Holders& holders, const Segment& wait) const {
   walk_holders(model, wait, [&](const Segment& held) {

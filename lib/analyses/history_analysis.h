@@ -35,8 +35,6 @@ class HistoryAnalysis : public Analysis {
     Holders preemptors;
   };
 
-  // Has the model keep a history with all that explains a wait.
-  void keep_paths();
   void add_holders(Holders& holders, const Segment& wait) const;
   // `visit` sees each segment too, from the last to the first.
   PathSummary summarize(const Period& period,

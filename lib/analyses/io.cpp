@@ -3,8 +3,6 @@
 #include "lib/analyses/kind.h"
 #include "lib/base/text.h"
 #include "lib/trackers/disks.h"
-#include "lib/trackers/files.h"
-#include "lib/trackers/interrupts.h"
 
 namespace tracer::analyses {
 namespace {
@@ -20,7 +18,6 @@ Cell mean_of(const Distribution& values) { return values.count() == 0 ? Cell() :
 class IoAnalysis final : public Analysis {
  public:
   explicit IoAnalysis(Context& shared) : Analysis(shared) {
-    model.use<Interrupts, Files>();
     listen<&Disks::issued, &IoAnalysis::on_issue>();
     listen<&Disks::finished, &IoAnalysis::on_request>();
   }

@@ -5,7 +5,7 @@
 #include "lib/analyses/kind.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
-#include "lib/trackers/marks.h"
+#include "lib/trackers/owners.h"
 #include "lib/trackers/scheduler.h"
 #include "lib/trackers/spans.h"
 
@@ -22,7 +22,7 @@ class JobAnalysis final : public HistoryAnalysis {
     if (!start_.empty() && options.of_kinds.contains("span"))
       fail_usage("--job-start and --span cannot be used together");
     pattern_ = span_pattern();
-    keep_paths();
+    context.needs_store = true;
     listen<&Spans::ended, &JobAnalysis::on_span>();
     listen<&Scheduler::interval_ended, &JobAnalysis::on_interval>();
     listen<&Threads::ended, &JobAnalysis::on_thread_end>();
@@ -30,14 +30,15 @@ class JobAnalysis final : public HistoryAnalysis {
   }
 
   // One event may end a job and start the next.
-  void on_mark(const Thread& thread, const std::string& event) {
-    if (event == end_) end_job(thread);
-    if (event != start_) return;
-    if (const auto abandoned = open_.find(thread.id); abandoned != open_.end()) {
+  void on_event(ThreadId thread, const Event& event) {
+    if (thread <= idle_thread) return;
+    if (event.record.type->name == end_) end_job(thread);
+    if (event.record.type->name != start_) return;
+    if (const auto abandoned = open_.find(thread); abandoned != open_.end()) {
       ++unfinished_;
-      by_age_.erase({abandoned->second, thread.id});
+      by_age_.erase({abandoned->second, thread});
     }
-    by_age_.emplace(open_[thread.id] = model.now_ns, thread.id);
+    by_age_.emplace(open_[thread] = model.now_ns, thread);
   }
 
   void on_span(const Span& span, const StateTimes& /*times*/) {
@@ -133,8 +134,7 @@ class JobAnalysis final : public HistoryAnalysis {
     for (const std::string& event : {start_, end_}) {
       if (!known.contains(event)) fail_unknown("event", event, known, "'tracer info' lists them");
     }
-    model.set_up([this](Machine& machine) { machine.use<Marks>().names = {start_, end_}; });
-    listen<&Marks::passed, &JobAnalysis::on_mark>();
+    listen<&Owners::passed, &JobAnalysis::on_event>(Since::start);
   }
 
   [[nodiscard]] bool is_suggested() const { return start_.empty() && pattern_.empty(); }
@@ -145,14 +145,14 @@ class JobAnalysis final : public HistoryAnalysis {
   }
 
   // A thread that has started none ends the oldest of another's.
-  void end_job(const Thread& thread) {
-    auto started = open_.find(thread.id);
+  void end_job(ThreadId thread) {
+    auto started = open_.find(thread);
     if (started == open_.end()) {
       if (by_age_.empty() || start_ == end_) return;
       started = open_.find(by_age_.begin()->second);
     }
-    if (counts(thread.id))
-      add_job({thread.id, model.identities[thread.id].latest, started->second, model.now_ns});
+    if (counts(thread))
+      add_job({thread, model.identities[thread].latest, started->second, model.now_ns});
     by_age_.erase({started->second, started->first});
     open_.erase(started);
   }
@@ -168,14 +168,14 @@ class JobAnalysis final : public HistoryAnalysis {
     std::optional<Period> job;
     std::optional<uint64_t> next_release;
     IntervalId at = identity.latest;
-    uint64_t end = std::min(identity.ended_ns, model.now_ns);
+    uint64_t end = std::min(identity.ended_ns, context.window_end());
     while (at != 0 && end >= options.begin_ns) {
       const Interval interval = (*model.history)[at];
       if (interval.thread != pattern->thread) break;
       if (interval.call == pattern->call && interval.state == pattern->cause) {
-        if (job && job->end_ns <= options.end_ns) {
+        if (job) {
           add_job({job->thread, job->interval, end, job->end_ns});
-          periods_.add(*next_release - end);
+          if (*next_release < context.window_end()) periods_.add(*next_release - end);
         }
         job = {pattern->thread, at, 0, interval.begin_ns};
         next_release = end;

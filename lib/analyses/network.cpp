@@ -24,7 +24,7 @@ class NetworkAnalysis final : public Analysis {
     std::string& client = connection.is_accepted ? shared.remote : shared.local;
     client.erase(std::min(client.rfind(':'), client.size()));
     Traffic& all = peers_.of(
-        pair_of(connection.process, model.strings.intern(shared.local + " " + shared.remote)));
+        pair_of(connection.process, addresses_.intern(shared.local + " " + shared.remote)));
     for (size_t index = 0; index < shared.counts.size(); ++index)
       shared.counts[index] += all.connection.counts[index];
     shared.rtt_ns += all.connection.rtt_ns;
@@ -121,6 +121,7 @@ class NetworkAnalysis final : public Analysis {
                      one.is_accepted ? " to " + one.local : "")});
   }
 
+  StringPool addresses_;
   Totals<uint64_t, Traffic> peers_;  // by process and addresses
   TopK<Traffic> busiest_{options.max_rows};
   uint64_t count_ = 0;

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "lib/analyses/analysis.h"
-#include "lib/trackers/threads.h"
+#include "lib/trackers/scheduler.h"
 
 namespace tracer::analyses {
 
@@ -55,14 +55,10 @@ class Occupancy {
  private:
   void trim() {
     constexpr size_t max_slices = 1U << 23U;
-    uint64_t oldest_ns = model_.now_ns;
+    const uint64_t oldest_ns = oldest_ready_ns(model_);
     until_trim_ = min_batch;
-    for (const Machine& machine : model_.machines) {
-      for (const auto& [key, thread] : machine.find<Threads>()->living) {
-        if (thread.state == State::preempted) oldest_ns = std::min(oldest_ns, thread.ready_ns);
-        ++until_trim_;
-      }
-    }
+    for (const Machine& machine : model_.machines)
+      until_trim_ += machine.find<Threads>()->living.size();
     for (std::deque<Slice>& slices : slices_) {
       while (slices.size() > 1 &&
              (slices.front().end_ns < oldest_ns || slices.size() > max_slices / slices_.size()))

@@ -11,17 +11,6 @@
 namespace tracer::analyses {
 namespace {
 
-void feed(Model& model, ctf::Reader& reader, uint64_t last_ns,
-          const std::function<void()>& on_progress) {
-  constexpr uint32_t records_between_reports = 8192;
-  for (uint32_t records = 1; const ctf::Record* record = reader.next(); ++records) {
-    if (model.time_of(*record) > last_ns) return model.finish(last_ns);
-    model.add(*record, reader);
-    if (records % records_between_reports == 0) on_progress();
-  }
-  model.finish(0);
-}
-
 bool is_partial(const Model& model) {
   return std::ranges::any_of(model.machines,
                              [](const Machine& machine) { return machine.coverage.is_partial; });
@@ -59,25 +48,31 @@ std::optional<Finding> describe_failure(const Context& context) {
 
 }  // namespace
 
-Query::Query(const std::string& folder, ctf::ReadOptions reading, Options options)
+Query::Query(const std::string& folder, ctf::ReadOptions reading, Options options, store::Use use)
     : options_(std::move(options)),
-      // What happened before the window says what state it begins in, so all is read.
+      // What happened before the window says what state it begins in, so that is read too.
       reading_{.warn =
                    [this, warn = std::move(reading.warn)](const ctf::Warning& warning) {
                      ++warnings_;
                      warn(warning);
-                   }},
-      trace_(folder, reading_) {
+                   },
+               .threads = reading.threads},
+      trace_(folder, reading_),
+      store_(trace_, use) {
   options_.begin_ns = reading.begin_ns;
   options_.end_ns = reading.end_ns;
-  model_.use<Scheduler, Programs>();
+  store::use_all_trackers(model_);
 }
 
-void Query::find_named_threads(uint64_t last_ns, const OnProgress& on_progress) {
+void Query::find_named_threads(const store::OnProgress& on_progress) {
   Model model(trace_);
-  model.set_up_like(model_);
-  ctf::Reader reader = trace_.read();
-  feed(model, reader, last_ns, [&] { on_progress(reader, 0, 2); });
+  store::use_all_trackers(model);
+  if (context_.needs_store) {
+    store_.load_outcome(model);
+  } else {
+    store::feed(model, *store_.resume(model, options_.end_ns, {.threads = reading_.threads}),
+                options_.end_ns, on_progress);
+  }
   std::set<std::string> names;
   for (ThreadId thread = idle_thread + 1; thread < model.identities.size(); ++thread) {
     const std::string& name = model.name_of(thread);
@@ -89,13 +84,44 @@ void Query::find_named_threads(uint64_t last_ns, const OnProgress& on_progress) 
     fail_unknown("thread named", options_.comms.front(), names, "a name has at most 15 characters");
 }
 
+void Query::replay(const store::OnProgress& on_progress) {
+  const std::array<uint64_t, 4> times{options_.end_ns, options_.begin_ns,
+                                      store_.ready_before(options_.begin_ns), 0};
+  const auto reader = store_.resume(model_, times[static_cast<size_t>(context_.since)], reading_);
+  const bool has_more = store::feed(model_, *reader, options_.end_ns, on_progress);
+  if (!has_more || !context_.needs_store) return model_.finish(*reader, options_.end_ns);
+
+  // A path goes by all that the trace tells, but walks back only from the window's end.
+  std::vector<IntervalId> latest;
+  for (const Identity& identity : model_.identities) latest.push_back(identity.latest);
+  const IntervalId interval_count = model_.interval_count;
+  model_.finish(*reader, options_.end_ns);
+  store_.load_outcome(model_);
+  model_.interval_count = interval_count;
+  latest.resize(model_.identities.size());
+  for (ThreadId thread = 0; thread < latest.size(); ++thread) {
+    Identity& identity = model_.identities[thread];
+    identity.latest = latest[thread] != 0 ? latest[thread] : identity.first;
+  }
+  warnings_ += store_.has_warnings() ? 1 : 0;
+}
+
 void Query::run(const OnProgress& on_progress) {
+  const bool fills = store_.would_keep() || (context_.needs_store && !store_.is_filled());
+  const bool has_names = !options_.comms.empty();
   // A wait in the history shows its cause at its end, which may lie after the window.
-  const uint64_t last_ns = model_.history ? UINT64_MAX : options_.end_ns;
-  const int passes = options_.comms.empty() ? 1 : 2;
-  if (passes == 2) find_named_threads(last_ns, on_progress);
-  ctf::Reader reader = trace_.read(reading_);
-  feed(model_, reader, last_ns, [&] { on_progress(reader, passes - 1, passes); });
+  const bool fills_aside = fills && (has_names || options_.end_ns != UINT64_MAX);
+  const int passes = fills_aside || has_names ? 2 : 1;
+  const auto in_pass = [&](int pass) {
+    return [&, pass](const ctf::Reader& reader) { on_progress(reader, pass, passes); };
+  };
+  if (fills_aside) store_.fill_aside(reading_.threads, in_pass(0));
+  if (has_names) find_named_threads(in_pass(fills_aside ? 1 : 0));
+  if (fills && !fills_aside) {
+    store_.fill(model_, reading_, in_pass(0));
+  } else {
+    replay(in_pass(passes - 1));
+  }
 
   if (model_.totals.events == 0 || model_.totals.first_ns > options_.end_ns)
     fail("the trace has no events{}", options_.end_ns == UINT64_MAX ? "" : " before --end");
@@ -125,6 +151,9 @@ std::vector<std::string> Query::caveats() const {
         "the recording lost {}, so counts are too low, and waits that overlap a loss are unknown",
         join(lost, " and ")));
   }
+  if (std::ranges::any_of(trace_.files().folders, &ctf::TraceFolder::is_selection))
+    notes.emplace_back(
+        "the trace was exported with only some of its events, so states and causes may be wrong");
   if (warnings_ != 0) notes.emplace_back("the trace is damaged, and only its readable part counts");
   if (const uint64_t broken = model_.sum<&Scheduler::broken_switches>();
       broken != 0 && lost.empty()) {

@@ -3,7 +3,7 @@
 #include "lib/analyses/history_analysis.h"
 #include "lib/analyses/kind.h"
 #include "lib/analyses/occupancy.h"
-#include "lib/trackers/wakeups.h"
+#include "lib/trackers/scheduler.h"
 
 namespace tracer::analyses {
 namespace {
@@ -11,8 +11,7 @@ namespace {
 class SchedAnalysis final : public HistoryAnalysis {
  public:
   explicit SchedAnalysis(Context& shared) : HistoryAnalysis(shared) {
-    model.use<Wakeups>();
-    listen<&Scheduler::interval_ended, &SchedAnalysis::on_interval>();
+    listen<&Scheduler::interval_ended, &SchedAnalysis::on_interval>(Since::oldest_wait_for_cpu);
     listen<&Scheduler::idle_ended, &SchedAnalysis::on_idle>();
     listen<&Scheduler::held_by_other, &SchedAnalysis::on_other_holder>();
     listen<&Scheduler::dispatched, &SchedAnalysis::on_dispatch>();

@@ -11,7 +11,8 @@ std::string describe_fields(const ctf::Siblings& fields) {
   TextBuffer text;
   for (const ctf::Value& field : fields) {
     if (field.name() == "span_id" || field.name().starts_with('_')) continue;
-    append_readable(text << (text.view().empty() ? "" : ", ") << field.name() << " = ", field);
+    append_readable(
+        text << (text.view().empty() ? "" : ", ") << printable_utf8(field.name()) << " = ", field);
   }
   return text.view().size() <= max_length ? text.take() : text.take().substr(0, max_length) + "...";
 }

@@ -3,10 +3,7 @@
 #include "lib/analyses/kind.h"
 #include "lib/analyses/span_fields.h"
 #include "lib/base/text.h"
-#include "lib/trackers/disks.h"
-#include "lib/trackers/interrupts.h"
 #include "lib/trackers/spans.h"
-#include "lib/trackers/wakeups.h"
 
 namespace tracer::analyses {
 namespace {
@@ -14,7 +11,6 @@ namespace {
 class SpanAnalysis final : public Analysis {
  public:
   explicit SpanAnalysis(Context& shared) : Analysis(shared) {
-    model.use<Wakeups, Interrupts, Disks>();
     listen<&Spans::ended, &SpanAnalysis::on_span>();
   }
 

@@ -26,14 +26,14 @@ uint32_t Stacks::child(uint32_t parent, StringId name) {
 }
 
 StringId Stacks::name_of(const Thread& thread, const ctf::Value& address, const Event& event) {
-  StringPool& strings = context_.model.strings;
   if (const symbols::Symbol* symbol = symbols_.resolve(address, event.record, event.contents()))
-    return strings.intern(symbol->function.empty() ? bracketed_name(symbol->object)
-                                                   : symbol->function);
-  if (address.integer() < 0) return strings.intern("[kernel]");
-  auto* files = context_.model.machines[event.record.machine].find<Files>();
-  const auto mapping = files != nullptr ? files->mapping_at(thread, address.bits) : std::nullopt;
-  return strings.intern(mapping ? bracketed_name(strings[mapping->object]) : "[unknown]");
+    return names_.intern(symbol->function.empty() ? bracketed_name(symbol->object)
+                                                  : symbol->function);
+  if (address.integer() < 0) return names_.intern("[kernel]");
+  const Model& model = context_.model;
+  const auto mapping =
+      model.machines[event.record.machine].find<Files>()->mapping_at(thread, address.bits);
+  return names_.intern(mapping ? bracketed_name(model.strings[mapping->object]) : "[unknown]");
 }
 
 void Stacks::add(const Thread& thread, const Event& event, const Sample& sample) {
@@ -62,13 +62,12 @@ void Stacks::add(const Thread& thread, const Event& event, const Sample& sample)
     for_each_frame([&](const ctf::Value& address) {
       const StringId name = name_of(thread, address, event);
       // Frames without a function say nothing more by being many.
-      if (frames.empty() || frames.back() != name || !model.strings[name].starts_with('['))
+      if (frames.empty() || frames.back() != name || !names_[name].starts_with('['))
         frames.push_back(name);
     });
     // Samples alone do not name threads.
-    stack->second =
-        child(0, thread_name != 0 ? thread_name
-                                  : context_.model.strings.intern(fmt::format("process {}", pid)));
+    stack->second = child(0, names_.intern(thread_name != 0 ? model.strings[thread_name]
+                                                            : fmt::format("process {}", pid)));
     std::ranges::reverse(frames);
     for (const StringId frame : frames) stack->second = child(stack->second, frame);
   }
@@ -78,15 +77,13 @@ void Stacks::add(const Thread& thread, const Event& event, const Sample& sample)
 
 std::string Stacks::path_of(uint32_t node) const {
   std::vector<std::string> frames;
-  for (; node != 0; node = nodes_[node].parent)
-    frames.push_back(context_.model.strings[nodes_[node].name]);
+  for (; node != 0; node = nodes_[node].parent) frames.push_back(names_[nodes_[node].name]);
   std::ranges::reverse(frames);
   return join(frames, ";");
 }
 
 void Stacks::finish(Result& result) const {
   constexpr size_t max_in_flame = 20'000;
-  const StringPool& strings = context_.model.strings;
   TopK<uint32_t> hottest(context_.options.max_rows);
   std::unordered_map<StringId, uint64_t> by_function;
   std::vector<uint64_t> below(nodes_.size());
@@ -111,9 +108,9 @@ void Stacks::finish(Result& result) const {
     if (functions.rows.empty()) {
       result.findings.push_back(
           {0, fmt::format("{} of {} are in {}.", format_share(samples, samples_),
-                          counted(samples_, "sample"), strings[name])});
+                          counted(samples_, "sample"), names_[name])});
     }
-    functions.add({samples, share(samples, samples_), strings[name]});
+    functions.add({samples, share(samples, samples_), names_[name]});
   }
   if (std::ranges::any_of(functions.rows,
                           [](const Row& row) { return row.back().text.starts_with('['); }))
@@ -143,7 +140,7 @@ void Stacks::finish(Result& result) const {
   }
   for (uint32_t node = 1; node < nodes_.size(); ++node) {
     if (below[node] >= min_width)
-      tree.add({node, nodes_[node].parent, strings[nodes_[node].name], below[node]});
+      tree.add({node, nodes_[node].parent, names_[nodes_[node].name], below[node]});
   }
   for (Table* table : {&functions, &stacks, &tree}) result.tables.push_back(std::move(*table));
 }

@@ -27,6 +27,7 @@ class Stacks {
 
   const Context& context_;
   symbols::Symbols symbols_{symbols::Detail::function};
+  StringPool names_;
   std::vector<Node> nodes_{{0, 0}};
   std::unordered_map<uint64_t, uint32_t> children_;
   std::unordered_map<uint64_t, uint32_t> known_;  // by a hash of the process and the addresses

@@ -22,7 +22,6 @@ std::string name_of_error(int64_t result) {
 class SyscallAnalysis final : public Analysis {
  public:
   explicit SyscallAnalysis(Context& shared) : Analysis(shared) {
-    model.use<Files>();
     listen<&Syscalls::completed, &SyscallAnalysis::on_call_exit>();
   }
 

@@ -2,8 +2,6 @@
 
 #include "lib/analyses/kind.h"
 #include "lib/schema/own_events.h"
-#include "lib/trackers/disks.h"
-#include "lib/trackers/interrupts.h"
 #include "lib/trackers/waits.h"
 #include "lib/trackers/wakeups.h"
 
@@ -13,7 +11,6 @@ namespace {
 class WaitAnalysis final : public Analysis {
  public:
   explicit WaitAnalysis(Context& shared) : Analysis(shared) {
-    model.use<Wakeups, Interrupts, Disks>();
     listen<&Waits::ended, &WaitAnalysis::on_wait>();
     listen<&Waits::sampled, &WaitAnalysis::on_stack>();
   }

@@ -22,7 +22,9 @@ void store_unaligned(void* to, T value) {
 
 template <typename T>
 T load_relaxed(const T& shared) {
-  return __atomic_load_n(&shared, __ATOMIC_RELAXED);
+  T value{};
+  __atomic_load(&shared, &value, __ATOMIC_RELAXED);
+  return value;
 }
 
 template <typename T>
@@ -32,7 +34,7 @@ T load_acquire(const T& shared) {
 
 template <typename T>
 void store_relaxed(T& shared, std::type_identity_t<T> value) {
-  __atomic_store_n(&shared, value, __ATOMIC_RELAXED);
+  __atomic_store(&shared, &value, __ATOMIC_RELAXED);
 }
 
 template <typename T>

@@ -65,6 +65,12 @@ struct Create {
   bool is_attached = false;
   std::vector<int32_t> pids = {};
   std::string cgroup = {};  // as in /proc/PID/cgroup
+  TraceFormat format = {};
+};
+
+// A daemon that has only one format would ignore `format`, but refuses this.
+struct CreateInFormat : Create {
+  static constexpr std::string_view id = "create-in-format";
 };
 
 struct EnableChannel {

@@ -181,8 +181,9 @@ struct WriteSnapshot {
   std::map<uint64_t, Identity> traces;
   Credentials user;
   uint64_t max_size = 0;  // of all files together; 0 is no limit
+  std::string sink;
 };
-TRACER_SERIALIZE(WriteSnapshot, traces, user, max_size)
+TRACER_SERIALIZE(WriteSnapshot, traces, user, max_size, sink)
 
 // Answers when everything in the rings, and every loss, is in the files.
 struct Flush {

@@ -141,9 +141,17 @@ struct VariableStatus {
   int64_t value = 0;
 };
 
+struct TraceFormat {
+  bool operator==(const TraceFormat&) const = default;
+
+  bool is_ctf2 = false;
+  bool is_compressed = false;
+};
+
 struct SessionStatus {
   std::string name;
   std::string output;  // empty for a session without output
+  TraceFormat format;
   bool active = false;
   Backend wanted_backend = Backend::automatic;
   std::string backend;  // of its kernel channels, if it has any

@@ -6,5 +6,6 @@ add_library(tracer_sink OBJECT
   file_sink.cpp
   nowhere_sink.cpp
   tap_sink.cpp
+  zstd_sink.cpp
 )
-target_link_libraries(tracer_sink PUBLIC tracer_ctf_model)
+target_link_libraries(tracer_sink PUBLIC tracer_ctf_model PkgConfig::ZSTD)

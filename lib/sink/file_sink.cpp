@@ -1,18 +1,11 @@
 // Writes a CTF trace into a folder: the metadata, and for each stream its files and their indexes.
 
-#include <endian.h>
-
 #include "lib/base/error.h"
 #include "lib/sink/output_file.h"
 #include "lib/sink/sink.h"
 
 namespace tracer::sink {
 namespace {
-
-template <typename T>
-std::string_view bytes_of(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
 
 class FileStream final : public Stream {
  public:
@@ -21,29 +14,21 @@ class FileStream final : public Stream {
         data_(folder, ".", file_name()),
         index_(folder, "index", file_name() + ".idx") {}
 
-  bool write(const Packet& packet) override {
-    const ctf::PacketHeader& header = packet.header;
-    if (data_.size() != 0 && sizeof header + packet.records.size() > room()) begin_next_file();
+  uint64_t write(const Packet& packet) override {
+    if (data_.size() != 0 && packet.size() > room()) begin_next_file();
     const uint64_t offset = data_.size();
-    const ctf::IndexHeader index_header{htobe32(ctf::index_magic), htobe32(1), htobe32(1),
-                                        htobe32(sizeof(ctf::IndexEntry))};
-    const ctf::IndexEntry entry{htobe64(offset),
-                                htobe64(header.packet_size),
-                                htobe64(header.content_size),
-                                htobe64(header.timestamp_begin),
-                                htobe64(header.timestamp_end),
-                                htobe64(header.events_discarded),
-                                htobe64(header.stream_id),
-                                htobe64(header.stream_instance_id),
-                                htobe64(header.packet_seq_num)};
-    data_.append(bytes_of(header), packet.records);
+    if (packet.encoded.empty()) {
+      data_.append(ctf::bytes_of(packet.header), packet.records);
+    } else {
+      data_.append(packet.encoded);
+    }
     try {
-      index_.append(index_.size() == 0 ? bytes_of(index_header) : "", bytes_of(entry));
+      index_.append(ctf::index_entry(packet.header, offset, index_.size() == 0));
     } catch (const Error&) {
       data_.truncate(offset);
       throw;
     }
-    return true;
+    return packet.size();
   }
 
   [[nodiscard]] uint64_t room() const override {
@@ -69,10 +54,11 @@ class FileStream final : public Stream {
 
  private:
   [[nodiscard]] std::string file_name() const {
-    if (options_.max_file_size == 0) return options_.name;
+    if (options_.max_file_size == 0) return options_.name + std::string(options_.suffix);
     // With the dot, the files of channel "a" cannot have the names of those of channel "a_0".
-    return fmt::format("{}.{}", options_.name,
-                       options_.max_files == 0 ? file_number_ : file_number_ % options_.max_files);
+    return fmt::format("{}.{}{}", options_.name,
+                       options_.max_files == 0 ? file_number_ : file_number_ % options_.max_files,
+                       options_.suffix);
   }
 
   void switch_files(bool replaces) {

@@ -7,7 +7,7 @@ namespace {
 
 class NowhereStream final : public Stream {
  public:
-  bool write(const Packet& /*packet*/) override { return true; }
+  uint64_t write(const Packet& packet) override { return packet.size(); }
 };
 
 class NowhereSink final : public Sink {

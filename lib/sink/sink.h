@@ -15,9 +15,15 @@
 namespace tracer::sink {
 
 struct Packet {
+  [[nodiscard]] uint64_t size() const {
+    return encoded.empty() ? sizeof header + records.size() : encoded.size();
+  }
+
   const ctf::PacketHeader& header;
   std::string_view records;  // empty if the packet only reports a loss
   uint64_t events = 0;
+  std::string_view encoded =
+      {};  // what to store in place of the header and the records, if anything
 };
 
 struct StreamOptions {
@@ -26,6 +32,7 @@ struct StreamOptions {
   uint64_t max_files = 0;      // 0: none is deleted
   // Called between two files, before the oldest is deleted, so that a checkpoint can leave it.
   std::function<void()> before_new_file = {};
+  std::string_view suffix = {};  // of its files' names
 };
 
 // How far a stream is written, in the sink's own terms. It is saved with each checkpoint.
@@ -36,9 +43,10 @@ class Stream {
  public:
   virtual ~Stream() = default;
 
-  // Takes all of the packet or none. If none, it throws an Error for the user, or returns false
-  // when the receiver is only busy. The caller counts the events as lost.
-  virtual bool write(const Packet& packet) = 0;
+  // Takes all of the packet, and gives the size that it has there, or takes none. Then it throws an
+  // Error for the user, or gives 0 if the receiver is only busy. The caller counts the events as
+  // lost.
+  virtual uint64_t write(const Packet& packet) = 0;
   // The size of the largest packet that needs no new file.
   [[nodiscard]] virtual uint64_t room() const { return UINT64_MAX; }
 

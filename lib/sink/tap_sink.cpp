@@ -12,19 +12,19 @@ class TapStream final : public Stream {
  public:
   explicit TapStream(const Fd& socket) : socket_(socket) {}
 
-  bool write(const Packet& packet) override {
+  uint64_t write(const Packet& packet) override {
     TapHeader header{packet.header.stream_id, packet.header.cpu_id, packet.events,
                      packet.header.events_discarded - reported_losses_,
                      packet.header.timestamp_begin};
-    if (header.events == 0 && header.lost_events == 0) return true;
+    if (header.events == 0 && header.lost_events == 0) return packet.size();
     std::array<iovec, 2> parts{{{&header, sizeof header},
                                 {const_cast<char*>(packet.records.data()), packet.records.size()}}};
     msghdr message{};
     message.msg_iov = parts.data();
     message.msg_iovlen = parts.size();
-    if (sendmsg(socket_.get(), &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0) return false;
+    if (sendmsg(socket_.get(), &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0) return 0;
     reported_losses_ = packet.header.events_discarded;
-    return true;
+    return packet.size();
   }
 
   [[nodiscard]] Position position() const override { return {reported_losses_}; }

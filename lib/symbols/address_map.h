@@ -5,6 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "lib/base/archive.h"
+
 namespace tracer::symbols {
 
 struct Mapping {
@@ -34,6 +36,8 @@ class AddressMap {
   [[nodiscard]] std::optional<Mapping> below(uint64_t address) const;
   // Clipped to the range.
   [[nodiscard]] std::vector<Mapping> within(uint64_t start, uint64_t end) const;
+
+  void archive(Archive& archive) { archive(by_end_); }
 
  private:
   std::map<uint64_t, Mapping> by_end_;

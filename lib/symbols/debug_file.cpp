@@ -87,17 +87,21 @@ struct DebugFile::Units {
 
 DebugFile::DebugFile() : session_(dwfl_begin(&callbacks)) {
   // Some distributions set it, and libdw would then send build ids to that server and wait for it.
-  unsetenv("DEBUGINFOD_URLS");
+  [[maybe_unused]] static const int once = unsetenv("DEBUGINFOD_URLS");
 }
 
 DebugFile::~DebugFile() { dwfl_end(session_); }
 
-std::unique_ptr<DebugFile> DebugFile::open(const std::string& path, const std::string& build_id) {
+std::vector<std::string> DebugFile::candidates(const std::string& path,
+                                               const std::string& build_id) {
   if (build_id.size() < 4 || build_id.find_first_not_of("0123456789abcdef") != std::string::npos)
-    return nullptr;
-  for (const std::string& candidate :
-       {path, fmt::format("/usr/lib/debug/.build-id/{}/{}.debug", build_id.substr(0, 2),
-                          build_id.substr(2))}) {
+    return {};
+  return {path, fmt::format("/usr/lib/debug/.build-id/{}/{}.debug", build_id.substr(0, 2),
+                            build_id.substr(2))};
+}
+
+std::unique_ptr<DebugFile> DebugFile::open(const std::string& path, const std::string& build_id) {
+  for (const std::string& candidate : candidates(path, build_id)) {
     std::error_code error;
     auto file = std::make_unique<DebugFile>();
     if (file->session_ == nullptr || !std::filesystem::is_regular_file(candidate, error)) continue;

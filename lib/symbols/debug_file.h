@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 struct Dwfl;
 struct Dwfl_Module;
@@ -26,6 +27,8 @@ class DebugFile {
  public:
   // Null unless the file at `path`, or one under /usr/lib/debug, has that build id.
   static std::unique_ptr<DebugFile> open(const std::string& path, const std::string& build_id);
+  // The paths that it tries.
+  static std::vector<std::string> candidates(const std::string& path, const std::string& build_id);
   DebugFile();
   DebugFile(const DebugFile&) = delete;
   DebugFile& operator=(const DebugFile&) = delete;

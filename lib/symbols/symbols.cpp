@@ -19,6 +19,16 @@ uint32_t Symbols::object_of(const ctf::Siblings& fields, bool is_by_file_offset)
   return known->second;
 }
 
+std::vector<std::string> Symbols::files_sought() const {
+  std::vector<std::string> paths;
+  for (const Object& object : objects_) {
+    if (object.file)
+      std::ranges::move(DebugFile::candidates(object.path, object.build_id),
+                        std::back_inserter(paths));
+  }
+  return paths;
+}
+
 // In a pass of its own, since a library is recorded a moment after its first events.
 Symbols::Layout& Symbols::layout_of(const ctf::Record& record) {
   if (layouts_.empty()) {

@@ -40,6 +40,9 @@ class Symbols {
     return layout_of(record).mappings.version(pid, record.wall_ns);
   }
 
+  // The files on which the answers so far depend, whether or not they exist.
+  [[nodiscard]] std::vector<std::string> files_sought() const;
+
  private:
   struct Object {
     std::string path;

@@ -29,10 +29,10 @@ bool follow(std::string_view path, Member member, Element element) {
 
 const Node* node_at(const Node* node, std::string_view path) {
   const auto member = [&](std::string_view name) {
-    return !node->is_list() && (node = node->child(name)) != nullptr;
+    return !node->present().is_list() && (node = node->present().child(name)) != nullptr;
   };
   const auto element = [&](uint64_t /*index*/) {
-    return node->is_list() && (node = node->children.data()) != nullptr;
+    return node->present().is_list() && (node = node->present().children.data()) != nullptr;
   };
   return follow(path, member, element) ? node : nullptr;
 }
@@ -40,6 +40,7 @@ const Node* node_at(const Node* node, std::string_view path) {
 const Value* value_at(ctf::Siblings siblings, std::string_view path) {
   const Value* value = nullptr;
   const auto enter = [&](const Value* found) {
+    if (found != nullptr) found = found->present();
     if (found != nullptr) siblings = found->children();
     return (value = found) != nullptr;
   };
@@ -51,12 +52,14 @@ const Value* value_at(ctf::Siblings siblings, std::string_view path) {
 
 void add_field(std::vector<Field>& fields, std::string_view name, const Node* node) {
   if (node == nullptr) return;
+  node = &node->present();
   if (node->is_text) return fields.push_back(Field::string(std::string(name)));
   const Node& number = node->is_list() ? node->children.front() : *node;
   if (number.kind != ctf::Kind::integer && number.kind != ctf::Kind::real) return;
   Field& field = fields.emplace_back(
       Field{std::string(name), number.kind == ctf::Kind::real ? TRACER_TYPE_F64 : TRACER_TYPE_I64,
             node->is_list() ? TRACER_SHAPE_SEQUENCE : TRACER_SHAPE_SCALAR});
+  if (number.type->form == ctf::Form::bit_map) return;
   // A label can stand for a value only if it has just one.
   std::map<std::string_view, int> ranges;
   for (const ctf::LabelRange& label : number.type->labels)

@@ -6,7 +6,8 @@
 
 namespace tracer::trace {
 
-Trace::Trace(ctf::TraceFiles files) : files_(std::move(files)) {
+Trace::Trace(ctf::TraceFiles files, std::string folder)
+    : files_(std::move(files)), folder_(std::move(folder)) {
   std::map<std::string, size_t> by_boot;
   std::multimap<std::string, size_t> by_host;
   // Those that name their boot come first, so that the others can join them.
@@ -47,7 +48,7 @@ void Trace::set_transform(size_t machine, const ctf::ClockTransform& transform) 
 ctf::Reader Trace::read_state() const {
   ctf::TraceFiles state;
   for (const ctf::StreamFiles& files : files_.streams) {
-    if (files.front().name == "state") state.streams.push_back(files);
+    if (files.front().is_state()) state.streams.push_back(files);
   }
   return {std::move(state), {.is_ordered = false}};
 }

@@ -17,8 +17,12 @@ class Trace {
  public:
   // Throws if there is no trace that can be read, and otherwise warns of those that cannot.
   explicit Trace(const std::string& folder, const ctf::ReadOptions& options = {})
-      : Trace(ctf::find_traces(folder, options)) {}
-  explicit Trace(ctf::TraceFiles files);
+      : Trace(ctf::find_traces(folder, options), folder) {}
+  explicit Trace(ctf::TraceFiles files, std::string folder = "");
+
+  // Empty if it was not found in one.
+  [[nodiscard]] const std::string& folder() const { return folder_; }
+  [[nodiscard]] const ctf::TraceFiles& files() const { return files_; }
 
   // There is at least one.
   [[nodiscard]] const std::vector<Machine>& machines() const { return machines_; }
@@ -33,6 +37,7 @@ class Trace {
 
  private:
   ctf::TraceFiles files_;
+  std::string folder_;
   std::vector<Machine> machines_;
 };
 

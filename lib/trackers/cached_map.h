@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <unordered_map>
 
+#include "lib/base/archive.h"
+
 namespace tracer::trackers {
 
 // A map from integers that remembers where its recent keys are. The standard one divides and chases
@@ -42,6 +44,14 @@ class CachedMap {
   void erase(Key key) {
     recent_[place_of(key)] = nullptr;
     all_.erase(key);
+  }
+  void clear() {
+    recent_ = {};
+    all_.clear();
+  }
+  void archive(Archive& archive) {
+    recent_ = {};
+    archive(all_);
   }
 
   [[nodiscard]] size_t size() const { return all_.size(); }

@@ -64,6 +64,7 @@ class Disks final : public Tracker {
   }
   void on_loss(Cpu* /*cpu*/) override { abandon(); }
   void finish() override { abandon(); }
+  void archive(Archive& archive) override { archive(names_, depths_, bios_, requests_); }
 
   Signal<const Thread&> submitted;
   // With the number of requests that the device has, this one included.

@@ -298,7 +298,7 @@ void Files::set_break(Process& process, uint64_t address) {
   process.memory.map({process.heap_start, address, 0, model_.strings.intern("[heap]"), false});
 }
 
-void Files::on_call_exit(Thread& thread, int64_t result, ctf::Siblings fields) {
+void Files::on_call_exit(Thread& thread, int64_t result, const Event& exit) {
   const Effect effect = thread.call.type->effect;
   // A descriptor is gone even if closing it fails.
   if (effect == Effect::none || (is_error(result) && effect != Effect::close)) return;
@@ -321,7 +321,7 @@ void Files::on_call_exit(Thread& thread, int64_t result, ctf::Siblings fields) {
     case Effect::create:
       return open(thread, result, call.starts_with("accept") ? "[socket]" : "[" + call + "]", true);
     case Effect::pipe:
-      if (const ctf::Value* ends = fields.find("fildes")) {
+      if (const ctf::Value* ends = exit.contents().fields.find("fildes")) {
         for (const ctf::Value& end : ends->children()) open(thread, end.integer(), "[pipe]", true);
       }
       return;

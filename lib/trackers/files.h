@@ -57,6 +57,7 @@ class Files final : public Tracker {
   // Its path, if a descriptor of the process has one that fits, and otherwise as much as is known.
   StringId name_of(const Thread& thread, const NamedFile& file);
   void finish() override;
+  void archive(Archive& archive) override { archive(processes_, tables_); }
 
   Signal<const Thread&, const OpenFile&> opened;
   // The opener's process has closed its last descriptor of it, or the trace is over.
@@ -75,10 +76,17 @@ class Files final : public Tracker {
     bool is_stream = false;  // it has no positions
   };
   struct Descriptor {
+    void archive(Archive& archive) { archive(file, closes_on_exec); }
+
     std::shared_ptr<Shared> file;
     bool closes_on_exec = false;
   };
   struct Process {
+    void archive(Archive& archive) {
+      archive(pid, further_threads, has_first_thread, folder, descriptors, by_inode, memory,
+              heap_start, heap_end);
+    }
+
     int32_t pid = 0;  // of a table that one thread has to itself, minus its tid
     uint32_t further_threads = 0;
     bool has_first_thread = true;
@@ -118,7 +126,7 @@ class Files final : public Tracker {
   void on_exec(Thread& thread);
   void on_thread_end(const Thread& thread);
   void on_call_entry(Thread& thread);
-  void on_call_exit(Thread& thread, int64_t result, ctf::Siblings fields);
+  void on_call_exit(Thread& thread, int64_t result, const Event& exit);
 
   const bool shows_async_ = machine_.coverage.has_all<AsyncIo>();
   CachedMap<int32_t, Process> processes_;

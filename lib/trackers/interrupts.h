@@ -32,6 +32,8 @@ class Interrupts final : public Tracker {
  public:
   explicit Interrupts(Machine& machine);
 
+  void archive(Archive& archive) override { archive(irq_names_); }
+
   Signal<const Interrupt&> handled;
 
  private:

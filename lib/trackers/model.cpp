@@ -21,7 +21,7 @@ Cpu* Machine::add_cpu(int64_t number) {
   if (number < 0 || number >= max_cpus || model.cpus.size() == INT16_MAX) return nullptr;
   cpus.resize(std::max<size_t>(cpus.size(), number + 1));
   model.cpus.push_back(
-      {static_cast<CpuId>(model.cpus.size()), static_cast<int32_t>(number), index});
+      {{static_cast<CpuId>(model.cpus.size()), static_cast<int32_t>(number), index}});
   return cpus[number] = &model.cpus.back();
 }
 
@@ -35,26 +35,14 @@ Model::Model(const trace::Trace& read)
   }
 }
 
-void Model::set_up(SetUp step) {
-  for (Machine& machine : machines) step(machine);
-  steps_.push_back(std::move(step));
-}
-
-void Model::set_up_like(const Model& other) {
-  for (const SetUp& step : other.steps_) set_up(step);
-}
-
-void Model::keep_history() {
-  if (history) return;
-  history = std::make_unique<PagedArray<Interval>>(32 * mebibyte);
-  history->add({});
-}
-
-ClassInfo Model::describe(const Machine& machine, const ctf::EventClass& type) {
+ClassInfo Model::describe(Machine& machine, const ctf::EventClass& type) {
   const bool is_kernel = is_of_kernel(type.stream->trace->metadata().environment);
   ClassInfo info{is_kernel, type.stream->is_state_dump(),
                  !is_kernel || glob_matches("*syscall_entry_*", type.name),
-                 FieldReader<ThreadContexts>(type.contexts())};
+                 FieldReader<ThreadContexts>(type.contexts(), type.stream->event_context), machine};
+  const uint64_t bits = type.stream->event_context.fixed_bits;
+  if (is_kernel && info.contexts.is_flat() && bits <= 8 * sizeof Thread::known_contexts)
+    info.context_bytes = bits / 8;
   for (const Machine::Subscription& subscription : machine.subscriptions_) {
     if (Handler handler = subscription(type)) info.handlers.push_back(std::move(handler));
   }
@@ -82,26 +70,52 @@ void Model::add(const ctf::Record& record, ctf::Reader& reader) {
     totals.first_ns = record.time_ns;
   }
   now_ns = std::max(now_ns, time_of(record));
-  Machine& machine = machines[record.machine];
+  owner = no_thread;
+  const ClassInfo* info = record.type == nullptr
+                              ? nullptr
+                              : &classes_.of(*record.type, [&](const ctf::EventClass& type) {
+                                  return describe(machines[record.machine], type);
+                                });
+  Machine& machine = info != nullptr ? info->machine : machines[record.machine];
   machine.first_ns = std::min(machine.first_ns, machine.last_ns = now_ns);
-  if (record.type == nullptr) return add_loss(machine, record, reader);
+  if (info == nullptr) return add_loss(machine, record, reader);
   ++totals.events;
-  const ClassInfo& info = classes_.of(
-      *record.type, [&](const ctf::EventClass& type) { return describe(machine, type); });
-  const Event event{record, reader, info, info.is_state_dump ? nullptr : machine.cpu(record.cpu)};
-  if (info.is_kernel && event.cpu != nullptr) begin_cpu(*event.cpu);
-  for (const Handler& handler : info.handlers) handler(event);
+  const Event event{record, reader, *info, info->is_state_dump ? nullptr : machine.cpu(record.cpu)};
+  if (info->is_kernel && event.cpu != nullptr) begin_cpu(*event.cpu);
+  for (const Handler& handler : info->handlers) handler(event);
 }
 
-void Model::finish(uint64_t end_ns) {
-  end_ns = std::max(now_ns, end_ns);
+void Model::finish(const ctf::Reader& reader, uint64_t end_ns) {
+  const std::set<uint32_t> unfinished = reader.machines_left();
+  end_ns = unfinished.empty() ? now_ns : std::max(now_ns, end_ns);
   for (Machine& machine : machines) {
-    // Another machine's later events say nothing of this one.
-    if (machines.size() == 1) machine.last_ns = end_ns;
+    if (unfinished.contains(machine.index) && machine.first_ns != UINT64_MAX)
+      machine.last_ns = end_ns;
     now_ns = machine.last_ns;
     for (const auto& tracker : machine.trackers_) tracker->finish();
   }
   now_ns = end_ns;
+}
+
+void Model::archive_outcome(Archive& archive) {
+  archive(wall_offset_ns_, now_ns, totals, identities);
+  for (Machine& machine : machines) archive(machine.first_ns, machine.last_ns, machine.loss_ns);
+  cpus.resize(archive.value(cpus.size()));
+  for (Cpu& cpu : cpus) {
+    archive.base<PlainCpu>(cpu);
+    std::vector<Cpu*>& known = machines[cpu.machine].cpus;
+    known.resize(std::max<size_t>(known.size(), cpu.number + 1));
+    known[cpu.number] = &cpu;
+  }
+}
+
+void Model::archive(Archive& archive) {
+  archive_outcome(archive);
+  archive(interval_count);
+  for (Cpu& cpu : cpus) archive(cpu.frames);
+  for (Machine& machine : machines) {
+    for (const auto& tracker : machine.trackers_) tracker->archive(archive);
+  }
 }
 
 }  // namespace tracer::trackers

@@ -5,7 +5,7 @@
 #include <typeinfo>
 
 #include "lib/trackers/coverage.h"
-#include "lib/trackers/paged_array.h"
+#include "lib/trackers/history.h"
 #include "lib/trackers/signal.h"
 
 namespace tracer::trackers {
@@ -78,30 +78,36 @@ class Model {
     uint64_t first_ns = 0;
     ThreadId first_program = no_thread;  // the first to call exec
   };
-  using SetUp = std::function<void(Machine&)>;
 
   explicit Model(const trace::Trace& read);
 
   // These come before the first record, and apply to every machine.
-  void set_up(SetUp step);
   template <typename... Used>
   void use() {
-    set_up([](Machine& machine) { (machine.use<Used>(), ...); });
+    for (Machine& machine : machines) (machine.use<Used>(), ...);
   }
   template <auto TrackersSignal, auto Method>
   void listen(ClassOf<Method>* receiver) {
     using Used = ClassOf<TrackersSignal>;
-    use<Used>();
     for (Machine& machine : machines)
       (machine.use<Used>().*TrackersSignal).template connect<Method>(receiver);
   }
-  void keep_history();
-  // The same trackers, so that the same records give the same ThreadIds.
-  void set_up_like(const Model& other);
 
   void add(const ctf::Record& record, ctf::Reader& reader);
-  // At the last record, or at this time if that is later.
-  void finish(uint64_t end_ns);
+  // Each machine ends at its last record, or at `end_ns` if the reader has more of it.
+  void finish(const ctf::Reader& reader, uint64_t end_ns);
+
+  // Its id is the same whether or not a history is being written.
+  IntervalId add_interval(const Interval& interval) {
+    if (writes_history) history->add(interval, now_ns);
+    if (interval_count == UINT32_MAX) refuse_more_items();
+    return interval_count++;
+  }
+
+  // The members that results are made of, without the strings and the history.
+  void archive_outcome(Archive& archive);
+  // A checkpoint: those and every tracker.
+  void archive(Archive& archive);
 
   // The common clock runs with wall time, and agrees with the first record's own.
   [[nodiscard]] uint64_t time_of(const ctf::Record& record) const {
@@ -138,18 +144,20 @@ class Model {
   uint64_t now_ns = 0;
   Totals totals;
   StringPool strings;
-  std::deque<Identity> identities;                // by ThreadId
-  std::deque<Cpu> cpus;                           // by CpuId
-  std::unique_ptr<PagedArray<Interval>> history;  // null unless it is kept
+  std::deque<Identity> identities;  // by ThreadId
+  std::deque<Cpu> cpus;             // by CpuId
+  History* history = nullptr;       // of the whole trace, if an analysis needs it
+  bool writes_history = false;
+  IntervalId interval_count = 1;
+  ThreadId owner = no_thread;  // of the latest record, as Owners tells
   std::deque<Machine> machines;
 
  private:
   void add_loss(Machine& machine, const ctf::Record& loss, const ctf::Reader& reader);
-  static ClassInfo describe(const Machine& machine, const ctf::EventClass& type);
+  static ClassInfo describe(Machine& machine, const ctf::EventClass& type);
   void begin_cpu(Cpu& cpu) const;
 
   std::optional<uint64_t> wall_offset_ns_;
-  std::vector<SetUp> steps_;
   ctf::ClassCache<ClassInfo> classes_;
 };
 

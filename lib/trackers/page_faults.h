@@ -31,6 +31,8 @@ class PageFaults final : public Tracker {
     subscribe<&PageFaults::on_cache_add>();
   }
 
+  void archive(Archive& /*archive*/) override {}
+
   // With the address, what is mapped there, and whether the kernel touched it.
   Signal<const Thread&, uint64_t, const std::optional<symbols::Mapping>&, bool> faulted;
   Signal<const Thread&, const CacheAdd&> cached;

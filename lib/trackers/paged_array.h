@@ -5,18 +5,19 @@
 #include <type_traits>
 #include <vector>
 
-#include "lib/base/fd.h"
+#include "lib/base/archive.h"
 #include "lib/base/units.h"
+#include "lib/trackers/page_file.h"
 
 namespace tracer::trackers {
 
-// Pages, of which a fixed number are in memory and the rest in an unnamed file under TMPDIR.
+// Pages, of which a fixed number are in memory and the rest in a file.
 class PageCache {
  public:
-  static constexpr size_t page_size = 64 * kibibyte;
+  static constexpr size_t page_size = 16 * kibibyte;
 
   // A power of two, of at least one page.
-  explicit PageCache(size_t memory_bytes);
+  PageCache(size_t memory_bytes, std::shared_ptr<PageFile> file);
   PageCache(const PageCache&) = delete;
   PageCache& operator=(const PageCache&) = delete;
   ~PageCache();
@@ -30,6 +31,9 @@ class PageCache {
     return slot.bytes;
   }
 
+  // The pages themselves go to the file. Only a new one can be loaded.
+  void archive(Archive& archive);
+
  private:
   struct Slot {
     uint64_t number = UINT64_MAX;
@@ -37,11 +41,14 @@ class PageCache {
     char* bytes = nullptr;
   };
 
+  static constexpr uint32_t unwritten = UINT32_MAX;
+
+  void write_back(Slot& slot);
   void replace(Slot& slot, uint64_t number);
 
   std::vector<Slot> slots_;
-  Fd file_;
-  uint64_t pages_in_file_ = 0;
+  std::shared_ptr<PageFile> file_;
+  std::vector<uint32_t> in_file_;  // each page's number there
 };
 
 [[noreturn]] void refuse_more_items();
@@ -52,7 +59,11 @@ class PagedArray {
   static_assert(std::is_trivially_copyable_v<Item>);
 
  public:
-  explicit PagedArray(size_t memory_bytes) : cache_(memory_bytes) {}
+  explicit PagedArray(size_t memory_bytes,
+                      std::shared_ptr<PageFile> file = std::make_shared<PageFile>())
+      : cache_(memory_bytes, std::move(file)) {}
+
+  void archive(Archive& archive) { archive(cache_, size_); }
 
   [[nodiscard]] uint32_t size() const { return size_; }
 

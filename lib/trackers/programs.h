@@ -22,6 +22,8 @@ class Programs final : public Tracker {
 
   explicit Programs(Machine& machine);
 
+  void archive(Archive& archive) override { archive(failures); }
+
   std::vector<Failure> failures;
 
  private:

@@ -21,6 +21,8 @@ class Samples final : public Tracker {
  public:
   explicit Samples(Machine& machine) : Tracker(machine) { subscribe<&Samples::on_sample>(); }
 
+  void archive(Archive& /*archive*/) override {}
+
   Signal<const Thread&, const Event&, const Sample&> taken;
 
  private:

@@ -15,6 +15,7 @@ Scheduler::Scheduler(Machine& machine) : Tracker(machine) {
   threads_.switched_out.connect<&Scheduler::on_switch_out>(this);
   threads_.switched_in.connect<&Scheduler::on_switch_in>(this);
   threads_.seen_running.connect<&Scheduler::on_running>(this);
+  threads_.seen_in_user_code.connect<&Scheduler::on_user_code>(this);
   threads_.forked.connect<&Scheduler::on_fork>(this);
   threads_.ended.connect<&Scheduler::on_end>(this);
   if (shows_holders_) subscribe<&Scheduler::on_holder>();
@@ -47,18 +48,17 @@ void Scheduler::close_interval(Thread& thread, Cause cause) {
 void Scheduler::open_interval(Thread& thread, State state, uint64_t begin_ns, IntervalId link) {
   thread.state = state;
   thread.since_ns = begin_ns;
-  thread.has_intervals = true;
   if (shows_holders_ && state == State::preempted && thread.cpu >= 0) {
     Cpu& cpu = model_.cpus[thread.queued_on = thread.cpu];
     // From here on, its every switch is seen.
     if (cpu.queued++ == 0 && cpu.running == nullptr) vacate(cpu, false, model_.now_ns);
   }
-  if (!model_.history) return;
   Identity& identity = model_.identities[thread.id];
   if (identity.latest == 0) identity.first_ns = begin_ns;
+  if (!std::exchange(thread.has_intervals, true)) identity.first = model_.interval_count;
   const Call& call = thread.call;
   const bool is_in_call = call.type != nullptr;
-  identity.latest = model_.history->add({begin_ns, identity.latest, link, thread.id,
+  identity.latest = model_.add_interval({begin_ns, identity.latest, link, thread.id,
                                          is_in_call ? call.name : thread.wait.call,
                                          thread.wait.object != 0 ? thread.wait.object
                                          : is_in_call            ? call.file
@@ -67,10 +67,10 @@ void Scheduler::open_interval(Thread& thread, State state, uint64_t begin_ns, In
 }
 
 void Scheduler::split_interval(const Thread& thread, StringId call, StringId file) {
-  if (!model_.history || thread.state != State::running) return;
+  if (thread.state != State::running) return;
   IntervalId& latest = model_.identities[thread.id].latest;
   model_.cpus[thread.cpu].latest = latest =
-      model_.history->add({model_.now_ns, latest, model_.cpus[thread.cpu].latest, thread.id, call,
+      model_.add_interval({model_.now_ns, latest, model_.cpus[thread.cpu].latest, thread.id, call,
                            file, thread.cpu, thread.priority, State::running});
 }
 
@@ -111,8 +111,7 @@ void Scheduler::vacate(Cpu& cpu, bool is_idle, uint64_t since_ns) {
   cpu.running = nullptr;
   cpu.is_idle = is_idle;
   cpu.since_ns = since_ns;
-  if (!model_.history) return;
-  cpu.latest = model_.history->add({since_ns, 0, cpu.latest, is_idle ? idle_thread : no_thread, 0,
+  cpu.latest = model_.add_interval({since_ns, 0, cpu.latest, is_idle ? idle_thread : no_thread, 0,
                                     0, cpu.id, INT8_MAX, State::running});
 }
 
@@ -143,6 +142,14 @@ void Scheduler::on_running(Cpu& cpu, Thread& thread) {
                          : is_new    ? cpu.since_ns
                                      : std::max(cpu.since_ns, thread.since_ns);
   occupy(cpu, thread, since);
+}
+
+// The switch to it is missing. What it does from here on is known all the same.
+void Scheduler::on_user_code(Cpu& cpu, Thread& thread) {
+  if (cpu.running != nullptr || cpu.is_idle || !machine_.follows(thread)) return;
+  ++broken_switches;
+  invalidate(thread);
+  occupy(cpu, thread, model_.now_ns);
 }
 
 void Scheduler::on_switch_out(Cpu& cpu, Thread* previous, const SchedSwitch& change) {
@@ -249,6 +256,18 @@ void Scheduler::finish() {
   for (const Cpu* cpu : machine_.cpus) {
     if (cpu != nullptr && cpu->is_idle) idle_ended(*cpu);
   }
+}
+
+uint64_t oldest_ready_ns(const Model& model) {
+  uint64_t oldest_ns = model.now_ns;
+  for (const Machine& machine : model.machines) {
+    for (const auto& [key, thread] : machine.find<Threads>()->living) {
+      if (thread.state == State::preempted) oldest_ns = std::min(oldest_ns, thread.ready_ns);
+      if (thread.is_blocked && thread.has_early_wake)
+        oldest_ns = std::min(oldest_ns, thread.since_ns);
+    }
+  }
+  return oldest_ns;
 }
 
 }  // namespace tracer::trackers

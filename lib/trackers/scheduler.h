@@ -38,7 +38,7 @@ class Scheduler final : public Tracker {
 
   template <typename Change>
   void revise(IntervalId id, Change change) {
-    if (id == 0) return;
+    if (id == 0 || !model_.writes_history) return;
     Interval interval = (*model_.history)[id];
     change(interval);
     model_.history->set(id, interval);
@@ -46,6 +46,7 @@ class Scheduler final : public Tracker {
 
   void on_loss(Cpu* cpu) override;
   void finish() override;
+  void archive(Archive& archive) override { archive(broken_switches); }
 
   // A wait is ending. Listeners may add to its cause, and to the thread's `wait`.
   Signal<Thread&, Cause&> unblocked;
@@ -68,6 +69,7 @@ class Scheduler final : public Tracker {
   void on_switch_out(Cpu& cpu, Thread* previous, const SchedSwitch& change);
   void on_switch_in(Cpu& cpu, Thread* next, const SchedSwitch& change);
   void on_running(Cpu& cpu, Thread& thread);
+  void on_user_code(Cpu& cpu, Thread& thread);
   void on_holder(const Event& event, const OutsideHolder& holder);
   void on_fork(const Thread& parent, Thread& child);
   void on_end(Thread& thread);
@@ -76,5 +78,8 @@ class Scheduler final : public Tracker {
   const bool is_partial_ = machine_.coverage.is_partial;
   const bool shows_holders_ = is_partial_ && machine_.coverage.has_all<OutsideHolder>();
 };
+
+// When the longest wait for a CPU that is still going on began, or else now.
+uint64_t oldest_ready_ns(const Model& model);
 
 }  // namespace tracer::trackers

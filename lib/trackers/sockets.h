@@ -38,6 +38,10 @@ struct Connection {
   };
   using Counts = std::array<uint64_t, counters>;
 
+  void archive(Archive& archive) {
+    archive(local, remote, process, is_accepted, rtt_ns, last_ns, counts);
+  }
+
   std::string local;
   std::string remote;
   ThreadId process = no_thread;
@@ -52,12 +56,15 @@ class Sockets final : public Tracker {
   explicit Sockets(Machine& machine);
 
   void finish() override;
+  void archive(Archive& archive) override { archive(open_, has_seen_dump_); }
 
   Signal<const Connection&> finished;
 
  private:
   struct DumpEnd;
   struct Open {
+    void archive(Archive& archive) { archive(connection, serial, before); }
+
     Connection connection;
     uint32_t serial = 0;
     Connection::Counts before{};  // the trace began

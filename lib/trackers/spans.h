@@ -41,6 +41,7 @@ class Spans final : public Tracker {
   explicit Spans(Machine& machine);
 
   void finish() override { unfinished += open_.size(); }
+  void archive(Archive& archive) override { archive(unfinished, open_); }
 
   // With the times of its thread meanwhile.
   Signal<const Span&, const StateTimes&> ended;

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "lib/base/archive.h"
+
 namespace tracer::trackers {
 
 // A text of the trace, as a number. 0 is the empty text.
@@ -30,6 +32,12 @@ class StringPool {
     return name;
   }
   const std::string& operator[](StringId name) const { return texts_[name]; }
+
+  // It can load one that began as it did.
+  void archive(Archive& archive) {
+    if (!archive.loads()) return archive(texts_);
+    for (const std::string& text : archive.value(decltype(texts_)())) intern(text);
+  }
 
  private:
   std::deque<std::string> texts_;

@@ -56,22 +56,31 @@ std::optional<std::string_view> after_prefix(std::string_view text,
 }
 
 // A 32-bit kernel's results have no sign in some traces.
-int64_t result_of(const ctf::Value* value) {
-  if (value == nullptr || !value->is_integer()) return 0;
-  const auto narrow = static_cast<int32_t>(value->bits);
-  if (value->node->size != 32) return value->integer();
+int64_t widen_result(int64_t result) {
+  const auto narrow = static_cast<int32_t>(result);
   return is_error(narrow) ? int64_t{narrow} : int64_t{static_cast<uint32_t>(narrow)};
 }
 
-void begin_call(Call& call, const CallClass& type, ctf::Siblings fields, uint64_t begin_ns) {
+void begin_call(Call& call, const CallClass& type, const Event& event, uint64_t begin_ns) {
   call.type = &type;
   call.name = type.name;
   call.file = 0;
   call.begin_ns = begin_ns;
   call.path.clear();
   size_t taken = 0;
+  if (const ctf::Node& fields = event.record.type->fields; fields.flat_steps != 0) {
+    const char* start = event.flat_fields();
+    for (const CallClass::Argument& argument : type.arguments) {
+      const ctf::Node& field = fields.children[argument.member];
+      if (field.is_text) call.path = ctf::flat_text(field, start);
+      call.arguments[taken++] =
+          static_cast<int64_t>(field.is_text ? call.path.size() : ctf::flat_integer(field, start));
+    }
+    return;
+  }
+  if (type.arguments.empty()) return;
   uint32_t member = 0;
-  for (const ctf::Value& value : fields) {
+  for (const ctf::Value& value : event.contents().fields) {
     if (taken == type.arguments.size()) break;
     if (type.arguments[taken].member != member++) continue;
     if (value.node->is_text) call.path = value.text();
@@ -128,6 +137,7 @@ const CallClass& Syscalls::class_of(std::string_view call, const ctf::Node& fiel
     type.arguments.push_back({std::string(field.name), form, member});
     signature += fmt::format(" {}:{}:{}", field.name, static_cast<int>(form), member);
   }
+  type.number = classes_.size() + 1;
   return classes_.try_emplace(signature, std::move(type)).first->second;
 }
 
@@ -172,6 +182,16 @@ Syscalls::Syscalls(Machine& machine) : Tracker(machine) {
   machine.subscribe([this](const ctf::EventClass& type) { return handler_for(type); });
 }
 
+void Syscalls::archive(Archive& archive) {
+  archive(classes_);
+  std::vector<const CallClass*> by_number(classes_.size() + 1);
+  for (const auto& [signature, type] : classes_) by_number[type.number] = &type;
+  for (auto& [key, thread] : threads_.living) {
+    const CallClass*& type = thread.call.type;
+    type = by_number[archive.value(type != nullptr ? type->number : 0)];
+  }
+}
+
 Handler Syscalls::handler_for(const ctf::EventClass& type) {
   if (const auto entered_call = call_entered_by(type.name)) {
     return [this, &call = class_of(*entered_call, type.fields)](const Event& event) {
@@ -183,7 +203,10 @@ Handler Syscalls::handler_for(const ctf::EventClass& type) {
   const StringId name = model_.strings.intern(*call);
   const CallClass* timed =
       type.declaration->has_field("duration") ? &class_of(*call, type.fields) : nullptr;
-  return decode<CallExit>(type, [this, name, timed](const Event& event, const CallExit& exit) {
+  const ctf::Node* result = type.fields.child("ret");
+  const bool is_narrow = result != nullptr && result->size == 32;
+  return decode<CallExit>(type, [this, name, timed, is_narrow](const Event& event, CallExit exit) {
+    if (is_narrow) exit.ret = widen_result(exit.ret);
     on_exit(event, exit, name, timed);
   });
 }
@@ -193,7 +216,7 @@ void Syscalls::on_entry(const Event& event, const CallClass& type) {
   if (event.cpu != nullptr) event.cpu->frames.clear();
   Thread* thread = threads_.of(event);
   if (thread == nullptr) return;
-  begin_call(thread->call, type, event.contents().fields, model_.now_ns);
+  begin_call(thread->call, type, event, model_.now_ns);
   thread->is_followed = true;
   thread->has_early_wake = thread->has_submitted_io = false;
   thread->timer_due_ns = thread->faulted_file = 0;
@@ -206,13 +229,11 @@ void Syscalls::on_exit(const Event& event, const CallExit& exit, StringId name,
   if (thread == nullptr && timed == nullptr) return;
   if (thread == nullptr) thread = &unknown_thread_;
   Call& call = thread->call;
-  const ctf::Siblings fields = event.contents().fields;
   if (timed != nullptr)
-    begin_call(call, *timed, fields, model_.now_ns - std::min(exit.duration, model_.now_ns));
+    begin_call(call, *timed, event, model_.now_ns - std::min(exit.duration, model_.now_ns));
   if (call.type != nullptr && (name == 0 || name == call.name)) {
-    const int64_t result = result_of(exit.ret);
-    if (thread->id != no_thread) returning(*thread, result, fields);
-    if (timed != nullptr || call.begin_ns >= machine_.loss_ns) completed(*thread, result);
+    if (thread->id != no_thread) returning(*thread, exit.ret, event);
+    if (timed != nullptr || call.begin_ns >= machine_.loss_ns) completed(*thread, exit.ret);
   }
   call.type = nullptr;
 }

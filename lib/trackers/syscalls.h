@@ -38,6 +38,8 @@ struct CallClass {
   struct Argument {
     enum class Form : uint8_t { number, hex, path };
 
+    void archive(Archive& archive) { archive(name, form, member); }
+
     std::string name;
     Form form;
     uint32_t member;  // of the event
@@ -50,6 +52,9 @@ struct CallClass {
   }
   // "fd = 3, count = 512"
   [[nodiscard]] std::string describe(const Call& call) const;
+  void archive(Archive& archive) {
+    archive(name, effect, counts_pages, arguments, places, may_send, number);
+  }
 
   StringId name = 0;
   Effect effect = Effect::none;
@@ -57,6 +62,7 @@ struct CallClass {
   std::vector<Argument> arguments;
   std::array<int8_t, uses> places{};
   bool may_send = false;  // a packet
+  uint32_t number = 0;    // from 1
 };
 
 inline bool is_error(int64_t result) { return result < 0 && result >= -4095; }
@@ -67,7 +73,7 @@ std::optional<std::string_view> call_left_by(std::string_view event);
 
 struct CallExit {
   static bool matches(const ctf::EventType& type) { return call_left_by(type.name).has_value(); }
-  const ctf::Value* ret = nullptr;
+  int64_t ret = 0;
   uint64_t duration = 0;  // an exit that has this has the arguments too, and there is no entry
   TRACKER_FIELDS(ret, duration)
 };
@@ -79,9 +85,11 @@ class Syscalls final : public Tracker {
  public:
   explicit Syscalls(Machine& machine);
 
+  void archive(Archive& archive) override;
+
   Signal<Thread&> entered;
-  // With the result and the exit's fields, even if events were lost since the entry.
-  Signal<Thread&, int64_t, ctf::Siblings> returning;
+  // With the result and the exit, even if events were lost since the entry.
+  Signal<Thread&, int64_t, const Event&> returning;
   // The thread has no id if the call is whole in one event that does not name it.
   Signal<const Thread&, int64_t> completed;
 

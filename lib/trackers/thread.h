@@ -97,7 +97,8 @@ struct Identity {
   int32_t pid = -1;
   int32_t inner_tid = -1;  // in its own pid namespace
   StringId name = 0;
-  IntervalId latest = 0;
+  IntervalId first = 0;
+  IntervalId latest = 0;  // at the end of the part of the trace that is asked about
   uint64_t first_ns = 0;  // when its first interval began
   uint64_t ended_ns = UINT64_MAX;
   bool has_birth = false;  // in the trace
@@ -116,6 +117,8 @@ struct CallClass;
 
 // A system call in progress.
 struct Call {
+  void archive(Archive& archive) { archive(begin_ns, arguments, path, name, file); }
+
   const CallClass* type = nullptr;  // null outside any
   uint64_t begin_ns = 0;
   std::array<int64_t, 7> arguments{};
@@ -131,15 +134,13 @@ struct Wait {
   std::array<uint64_t, 3> arguments{};
 };
 
-// A living thread.
-struct Thread {
+// Those members of a thread that a checkpoint can copy as they are.
+struct PlainThread {
   ThreadId id = no_thread;
   int32_t tid = -1;
   int32_t inner_tid = -1;
   uint32_t pid_ns = 0;
-  uint64_t key = 0;  // among the living
-  std::string_view name;
-  Cpu* current_on = nullptr;
+  uint64_t key = 0;                  // among the living
   uint64_t exiting_ns = UINT64_MAX;  // when it began to exit
   bool expects_fork = false;         // or its inner ids: each may be the first that is seen of it
   bool expects_ids = false;
@@ -169,15 +170,29 @@ struct Thread {
   uint64_t timer_due_ns = 0;
   bool has_submitted_io = false;
 
-  Call call;
   Wait wait;                  // from when it blocks until it runs again
   StringId faulted_file = 0;  // until its next call
+};
+
+// A living thread.
+struct Thread : PlainThread {
+  // Whoever owns what a pointer points to restores it.
+  void archive(Archive& archive) {
+    archive.base<PlainThread>(*this);
+    archive(call);
+  }
 
   [[nodiscard]] StateTimes times_until(uint64_t now_ns) const {
     StateTimes all = times;
     all.of(state) += now_ns - since_ns;
     return all;
   }
+
+  std::string_view name;
+  Cpu* current_on = nullptr;
+  Call call;
+  std::array<char, 32> known_contexts{};  // of an event that has nothing more to tell of it
+  bool knows_contexts = false;
 };
 
 // An interrupt or a timer in progress.
@@ -191,20 +206,18 @@ struct Frame {
   uint64_t nested_ns = 0;
 };
 
-struct Cpu {
+struct PlainCpu {
   CpuId id = -1;
   int32_t number = -1;
   uint32_t machine = 0;
   bool has_events = false;  // of the kernel
 
   // What its latest switch said.
-  Thread* current = nullptr;
   ThreadId previous = no_thread;
   int32_t dead_tid = -1;  // of `previous`, if that was its last switch
   bool went_idle = false;
 
   // What is certain. Where only some threads are recorded, others come and go unseen.
-  Thread* running = nullptr;  // null if it is idle, or nobody knows
   bool is_idle = false;
   bool may_look_back = true;  // nothing has changed since `since_ns`, so the next switch tells
   uint64_t since_ns = 0;
@@ -213,6 +226,11 @@ struct Cpu {
   uint64_t served_ns = 0;
   uint64_t device_irq_ns = 0;  // when the latest began that may have brought a packet
   uint32_t queued = 0;         // recorded threads that wait for it
+};
+
+struct Cpu : PlainCpu {
+  Thread* current = nullptr;  // as its latest switch said
+  Thread* running = nullptr;  // for certain; null if it is idle, or nobody knows
   std::vector<Frame> frames = {};
 };
 

@@ -44,6 +44,8 @@ class ThreadHints final : public Tracker {
     subscribe<&ThreadHints::on_exec_exit>();
   }
 
+  void archive(Archive& archive) override { archive(exec_paths_, applications_); }
+
  private:
   void on_application(const Event& event, const Application& application) {
     const auto& [pid, vpid, pid_ns, start_ticks, name, executable] = application;
@@ -86,7 +88,7 @@ class ThreadHints final : public Tracker {
   }
 
   void on_exec_exit(const Event& event, const ExecExit& exit) {
-    const int32_t tid = event.info.contexts.read(event.contents().contexts).tid;
+    const int32_t tid = event.thread_contexts().tid;
     if (exit.ret == 0 && tid > 0 && !exec_paths_.contains(tid)) {
       // Another thread entered the call: one of this process, or else the only one that has.
       for (const auto& [entered_as, path] : exec_paths_) {

@@ -49,6 +49,7 @@ void ThreadTable::drop_inner_id(Thread& thread) {
 void ThreadTable::set_inner_id(Thread& thread, uint32_t pid_ns, int32_t vtid) {
   drop_inner_id(thread);
   thread.pid_ns = pid_ns;
+  thread.knows_contexts = false;
   model_.identities[thread.id].inner_tid = thread.inner_tid = vtid;
   if (vtid <= 0) return;
   if (pid_ns != 0) inner_[key_of(pid_ns, vtid)] = &thread;
@@ -67,6 +68,23 @@ void ThreadTable::erase(Thread& thread) {
   drop_inner_id(thread);
   if (thread.current_on != nullptr) thread.current_on->current = nullptr;
   living_.erase(thread.key);
+}
+
+void ThreadTable::archive(Archive& archive) {
+  const auto archive_pointer = [&](Thread*& thread) {
+    thread = living_.find(archive.value(thread != nullptr ? thread->key : 0));
+  };
+  archive(living_, was_ambiguous_);
+  for (auto& [key, thread] : living_) thread.name = model_.name_of(thread.id);
+  std::vector<uint64_t> inner_keys;
+  for (const auto& [key, thread] : inner_) inner_keys.push_back(key);
+  for (const uint64_t key : archive.value(inner_keys)) archive_pointer(inner_[key]);
+  for (Cpu* cpu : machine_.cpus) {
+    if (cpu == nullptr) continue;
+    archive_pointer(cpu->running);
+    archive_pointer(cpu->current);
+    if (cpu->current != nullptr) cpu->current->current_on = cpu;
+  }
 }
 
 }  // namespace tracer::trackers

@@ -26,6 +26,10 @@ class ThreadTable {
   void change_id(Thread& thread, int32_t tid);
   void erase(Thread& thread);
 
+  // With what the machine's CPUs know of them.
+  void archive(Archive& archive);
+
+  [[nodiscard]] size_t size() const { return living_.size(); }
   auto begin() { return living_.begin(); }
   auto end() { return living_.end(); }
 

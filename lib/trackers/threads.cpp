@@ -56,6 +56,7 @@ Threads::Threads(Machine& machine)
 
 void Threads::set_name(Thread& thread, std::string_view name) {
   Identity& identity = model_.identities[thread.id];
+  thread.knows_contexts = false;
   // Another thread stood for the process only while its first had no name.
   if (identity.name == 0) identity.leader = no_thread;
   thread.name = model_.strings[identity.name = model_.strings.intern(name)];
@@ -82,6 +83,7 @@ void Threads::end(Thread& thread) {
 void Threads::remove(Thread& thread) {
   end(thread);
   living.erase(thread);
+  known_event_ = 0;
 }
 
 // Whoever had the id before is gone, unless the other event of this birth has just added it.
@@ -160,6 +162,7 @@ void Threads::take_over(Thread& caller, int32_t tid) {
   const int32_t vpid = identity.process != caller.id ? first.inner_tid : -1;
   first.leader = caller.id;
   identity.pid = tid;
+  known_event_ = 0;
   living.change_id(caller, tid);
   living.set_inner_id(caller, caller.pid_ns, vpid);
 }
@@ -259,8 +262,30 @@ Thread* Threads::by_inner_id(const Event& event, const ThreadContexts& contexts)
   return &living.get_inner(contexts.pid_ns, contexts.vtid, contexts.procname);
 }
 
+// Most events have the very contexts of their thread's previous one.
+Thread* Threads::by_known_contexts(const Event& event) {
+  Thread* current = event.cpu != nullptr ? event.cpu->current : nullptr;
+  const size_t size = event.info.context_bytes;
+  if (size < 4 || current == nullptr || current->state != State::running) return by_contexts(event);
+  const char* bytes = event.flat_contexts();
+  char* known = current->known_contexts.data();
+  const auto differ = [&](size_t at) {
+    return load_unaligned<uint32_t>(bytes + at) ^ load_unaligned<uint32_t>(known + at);
+  };
+  uint32_t difference = differ(size - 4);
+  for (size_t at = 0; at + 4 < size; at += 4) difference |= differ(at);
+  if (difference == 0 && current->knows_contexts) return current;
+  Thread* thread = by_contexts(event);
+  if (thread == current && event.cpu->current == current && has_switches_ &&
+      event.thread_contexts().tid == thread->tid) {
+    std::memcpy(known, bytes, size);
+    thread->knows_contexts = true;
+  }
+  return thread;
+}
+
 Thread* Threads::by_contexts(const Event& event) {
-  const ThreadContexts contexts = event.info.contexts.read(event.contents().contexts);
+  const ThreadContexts contexts = event.thread_contexts();
   const bool is_outer = contexts.tid >= 0;
   if (!is_outer && contexts.vtid < 0) return current_of(event);
   if ((is_outer ? contexts.tid : contexts.vtid) == 0) return nullptr;
@@ -291,6 +316,9 @@ Thread* Threads::by_contexts(const Event& event) {
                                      : living.get_inner(contexts.pid_ns, pid, contexts.procname));
   }
   if (is_outer) notice(cpu, *thread);
+  if (is_outer && cpu != nullptr && has_switches_ && event.info.is_user_code &&
+      thread->state != State::running)
+    seen_in_user_code(*cpu, *thread);
   return thread;
 }
 
@@ -310,6 +338,7 @@ void Threads::on_switch(const Event& event, const SchedSwitch& change) {
   if (event.cpu == nullptr) return;
   Cpu& cpu = *event.cpu;
   has_switches_ = true;
+  known_event_ = 0;
   Thread* previous = cpu.current != nullptr && cpu.current->tid == change.prev_tid
                          ? cpu.current
                          : find_previous(cpu, change);

@@ -33,8 +33,12 @@ class Threads final : public Tracker {
 
   // By its contexts, or else by its CPU's latest switch. Null if it is idle, or nobody knows.
   Thread* of(const Event& event) {
-    if (!event.info.contexts.empty()) return by_contexts(event);
-    return current_of(event);
+    if (event.info.contexts.empty()) return current_of(event);
+    if (known_event_ != model_.totals.events) {
+      known_thread_ = by_known_contexts(event);
+      known_event_ = model_.totals.events;
+    }
+    return known_thread_;
   }
   // The same, but null in an interrupt, which does not work for the thread that it interrupts.
   Thread* outside_interrupt(const Event& event) {
@@ -53,13 +57,15 @@ class Threads final : public Tracker {
 
   void on_loss(Cpu* cpu) override;
   void finish() override;
+  void archive(Archive& archive) override { archive(living, has_switches_, *hints_); }
 
   ThreadTable living{machine_};
 
   Signal<Cpu&, Thread*, const SchedSwitch&> switched_out;  // null for the idle task
   Signal<Cpu&, Thread*, const SchedSwitch&> switched_in;
-  Signal<Cpu&, Thread&> seen_running;     // although its state says otherwise
-  Signal<const Thread&, Thread&> forked;  // parent and child
+  Signal<Cpu&, Thread&> seen_running;       // although its state says otherwise
+  Signal<Cpu&, Thread&> seen_in_user_code;  // the same, and not as the tail of a switch
+  Signal<const Thread&, Thread&> forked;    // parent and child
   Signal<Thread&> executed;
   Signal<Thread&, uint64_t> listed;  // by a state dump, with the key of its file table
   Signal<Thread&> ended;
@@ -75,6 +81,7 @@ class Threads final : public Tracker {
     Thread* current = event.cpu != nullptr ? event.cpu->current : nullptr;
     return current != nullptr && machine_.follows(*current) ? current : nullptr;
   }
+  Thread* by_known_contexts(const Event& event);
   Thread* by_contexts(const Event& event);
   Thread* by_inner_id(const Event& event, const ThreadContexts& contexts);
   [[nodiscard]] bool is_earlier_holder(const Thread& thread, const Event& event, int32_t pid) const;
@@ -92,7 +99,9 @@ class Threads final : public Tracker {
   void on_dumped(const Event& event, const DumpedThread& dumped);
 
   bool has_switches_;
-
+  // Several trackers ask about each event, which goes by its number here.
+  uint64_t known_event_ = 0;
+  Thread* known_thread_ = nullptr;
   std::unique_ptr<Tracker> hints_;
 };
 

@@ -16,6 +16,8 @@ class Tracker {
   // Kernel events were lost. `cpu` is null if nobody knows where.
   virtual void on_loss(Cpu* /*cpu*/) {}
   virtual void finish() {}
+  // All that it has learned, for a checkpoint. Only a new one is loaded.
+  virtual void archive(Archive& archive) = 0;
 
  protected:
   // The method takes (const Event&, const Typed&).

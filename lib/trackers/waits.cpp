@@ -1,6 +1,7 @@
 #include "lib/trackers/waits.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include "lib/schema/own_events.h"
 #include "lib/trackers/sockets.h"
@@ -36,7 +37,11 @@ struct Waits::WaitFile : NamedFile, SocketFields {
 Waits::Waits(Machine& machine) : Tracker(machine) {
   symbols_.set_trace(model_.trace);
   subscribe<&Waits::on_entry>();
-  subscribe<&Waits::on_file>();
+  machine.subscribe([this](const ctf::EventClass& type) -> Handler {
+    if (!matches<WaitFile>(*type.declaration)) return {};
+    return [this, fields = FieldReader<WaitFile>(fields_of(type), type.fields)](
+               const Event& event) { on_file(event, fields); };
+  });
   subscribe<&Waits::on_stack>();
   scheduler_.unblocked.connect<&Waits::on_unblocked>(this);
   threads_.ended.connect<&Waits::on_thread_end>(this);
@@ -77,15 +82,14 @@ StringId Waits::name_futex(const Thread& thread, uint64_t address, const ctf::Re
 
 void Waits::on_entry(const Event& event, const WaitEntry& entry) {
   Thread* thread = threads_.living.get(entry.tid);
-  if (thread == nullptr || entry.call == nullptr || !entry.call->is_integer()) return;
+  if (thread == nullptr || entry.call == INT64_MIN) return;
   // A dump takes a while, so other events may be newer.
   if (event.info.is_state_dump && thread->has_intervals) return;
   thread->is_followed = true;
-  StringId& call = calls_[entry.call->integer()];
-  if (call == 0 && entry.call->integer() >= 0) {
-    const std::string* label = entry.call->node->type->label_of(entry.call->bits);
-    call =
-        model_.strings.intern(label != nullptr ? *label : fmt::format("call {}", entry.call->bits));
+  StringId& call = calls_[entry.call];
+  if (call == 0 && entry.call >= 0) {
+    const std::string label = event.record.type->fields.child("call")->type->label_of(entry.call);
+    call = model_.strings.intern(label.empty() ? fmt::format("call {}", entry.call) : label);
   }
   thread->wait.call = call;
   thread->wait.arguments = {entry.arg1, entry.arg2, entry.arg3};
@@ -93,7 +97,14 @@ void Waits::on_entry(const Event& event, const WaitEntry& entry) {
     thread->wait.object = name_futex(*thread, entry.arg1, &event.record);
 }
 
-void Waits::on_file(const Event& /*event*/, const WaitFile& file) {
+void Waits::on_file(const Event& event, const FieldReader<WaitFile>& fields) {
+  // A thread mostly waits on the same few sockets and pipes, and decoding takes far longer.
+  const uint64_t hash = std::hash<std::string_view>()(event.body());
+  if (const auto* known = pathless_.find(hash)) {
+    threads_.living.get(known->first)->wait.object = known->second;
+    return;
+  }
+  const WaitFile file = fields.read(event.contents().fields);
   Thread* thread = threads_.living.get(file.tid);
   if (thread == nullptr) return;
   const std::string local = file.local();
@@ -101,6 +112,8 @@ void Waits::on_file(const Event& /*event*/, const WaitFile& file) {
                         : file.remote_port == 0
                             ? model_.strings.intern(local)
                             : model_.strings.intern(local + " to " + file.remote());
+  if (pathless_.size() == max_names) pathless_.clear();
+  if (S_ISSOCK(file.mode) || file.name.empty()) pathless_[hash] = {file.tid, thread->wait.object};
 }
 
 // Whether the wait goes on with an earlier one, and what it had to do with its waker.
@@ -229,7 +242,7 @@ void Waits::on_call_entry(Thread& thread) {
     scheduler_.split_interval(thread, thread.call.name, thread.call.file);
 }
 
-void Waits::on_call_exit(Thread& thread, int64_t /*result*/, ctf::Siblings /*fields*/) {
+void Waits::on_call_exit(Thread& thread, int64_t /*result*/, const Event& /*exit*/) {
   if (thread.call.type->effect == Effect::sync) scheduler_.split_interval(thread, 0, 0);
 }
 

@@ -10,7 +10,7 @@ namespace tracer::trackers {
 struct WaitEntry {
   static constexpr std::string_view names = "tracer:wait,tracer_state:wait";
   int32_t tid = -1;
-  const ctf::Value* call = nullptr;
+  int64_t call = INT64_MIN;
   uint64_t arg1 = 0, arg2 = 0, arg3 = 0;
   TRACKER_FIELDS(tid, call, arg1, arg2, arg3)
 };
@@ -36,6 +36,10 @@ class Waits final : public Tracker {
  public:
   explicit Waits(Machine& machine);
 
+  void archive(Archive& archive) override { archive(pasts_, joiners_, calls_, names_); }
+  // The files whose symbols name its stacks and futexes, or would if they were there.
+  [[nodiscard]] std::vector<std::string> files_sought() const { return symbols_.files_sought(); }
+
   Signal<const Thread&, const EndedWait&> ended;
   // The stack of the wait that has just ended. Short waits are sampled, so it comes with the factor
   // by which this one stands for others.
@@ -59,11 +63,11 @@ class Waits final : public Tracker {
   void relate(const Thread& thread, Kind kind, Past& past, Scheduler::Cause& cause);
 
   void on_entry(const Event& event, const WaitEntry& entry);
-  void on_file(const Event& event, const WaitFile& file);
+  void on_file(const Event& event, const FieldReader<WaitFile>& fields);
   void on_stack(const Event& event, const WaitStack& stack);
   void on_unblocked(Thread& thread, Scheduler::Cause& cause);
   void on_call_entry(Thread& thread);
-  void on_call_exit(Thread& thread, int64_t result, ctf::Siblings fields);
+  void on_call_exit(Thread& thread, int64_t result, const Event& exit);
   void on_thread_end(Thread& thread);
 
   Threads& threads_ = machine_.use<Threads>();
@@ -73,6 +77,8 @@ class Waits final : public Tracker {
   CachedMap<ThreadId, Past> pasts_;
   // Those whose latest wait, for a futex to stop holding this thread id, has timed out.
   std::unordered_map<uint32_t, ThreadId> joiners_;
+  CachedMap<uint64_t, std::pair<int32_t, StringId>>
+      pathless_;  // a tid and a name, by an event's hash
   CachedMap<StringId, Kind> kinds_;
   CachedMap<int64_t, StringId> calls_;            // by number
   std::unordered_map<uint64_t, StringId> names_;  // of futexes and stacks, by a hash

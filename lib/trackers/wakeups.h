@@ -33,6 +33,8 @@ class Wakeups final : public Tracker {
  public:
   explicit Wakeups(Machine& machine);
 
+  void archive(Archive& /*archive*/) override {}
+
  private:
   struct FirstWakeup;
   struct Migration;

@@ -7,7 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 {
   build_packages=(g++ cmake ninja-build pkg-config libfmt-dev nlohmann-json3-dev
     libboost-program-options-dev libbpf-dev libelf-dev libtraceevent-dev libxbyak-dev
-    libdw-dev libsqlite3-dev libjs-chart.js libzydis-dev)
+    libdw-dev libsqlite3-dev libjs-chart.js libzydis-dev libzstd-dev)
   test_packages=(babeltrace2 sqlite3 spin systemtap-sdt-dev libgtest-dev libgmock-dev clang ccache
     gdb valgrind kmod xz-utils zstd make sparse chromium git groff-base dpkg-dev file
     abigail-tools g++-aarch64-linux-gnu qemu-user python3 procps libclang-rt-dev e2fsprogs

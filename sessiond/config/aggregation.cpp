@@ -13,6 +13,17 @@ namespace {
 
 using aggregate::Cell;
 
+// `clear` keeps what it reads, so a count and a sum of different moments would never agree again.
+Cell read_whole(const Cell& cell) {
+  constexpr int max_attempts = 1000;
+  Cell copy{};
+  for (int attempt = 0; attempt < max_attempts; ++attempt) {
+    copy = {load_acquire(cell.count), load_acquire(cell.sum)};
+    if (copy.count == load_relaxed(cell.count)) break;
+  }
+  return copy;
+}
+
 // A text that fills its words may have been cut.
 std::string text_of(std::span<const uint64_t> words) {
   constexpr size_t longest = 8 * aggregate::max_text_words - 1;
@@ -100,7 +111,7 @@ int Aggregation::kernel_zeros() {
 void Aggregation::add_cells(Cells& all, std::span<const uint64_t> key, const Cell* cells) const {
   std::vector<Cell>* sums = nullptr;
   for (size_t index = 0; index < geometry.cells_per_key; ++index) {
-    const uint64_t count = load_acquire(cells[index].count);
+    const auto [count, sum] = read_whole(cells[index]);
     if (count == 0) continue;
     if (sums == nullptr) {
       std::vector<uint64_t> words(key.begin(), key.end());
@@ -113,7 +124,7 @@ void Aggregation::add_cells(Cells& all, std::span<const uint64_t> key, const Cel
       sums = &all.try_emplace(std::move(words), geometry.cells_per_key).first->second;
     }
     (*sums)[index].count += count;
-    (*sums)[index].sum += load_relaxed(cells[index].sum);
+    (*sums)[index].sum += sum;
   }
 }
 

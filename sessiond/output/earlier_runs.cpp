@@ -6,6 +6,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/time.h"
+#include "lib/ctf/model/packet_format.h"
 #include "sessiond/output/chunks.h"
 
 namespace tracer::sessiond {
@@ -18,7 +19,8 @@ std::string mark_of(const std::string& run, const std::string& series, const std
 }
 
 bool is_unarchived(const std::string& name) {
-  return name == "ust" || name == "kernel" || name.starts_with("closing-");
+  return name == "ust" || name == "kernel" || name.starts_with("closing-") ||
+         name == ctf::store_file;
 }
 
 int64_t modified_ns(const Folder& folder, const std::string& name) {

@@ -1,7 +1,7 @@
 #include "sessiond/output/trace_handle.h"
 
 #include "lib/base/trace_clock.h"
-#include "lib/ctf/write/metadata_writer.h"
+#include "sessiond/output/trace_identity.h"
 
 namespace tracer::sessiond {
 
@@ -21,7 +21,7 @@ void TraceHandle::publish(const std::string& declarations) {
 
 void TraceHandle::declare_channel(uint32_t stream_class, std::vector<Field> contexts) {
   std::string declaration = ring_folder::encode_declaration(
-      stream_class, ctf::describe_stream_class(stream_class, contexts), {});
+      stream_class, writer_of(link_->origin()).describe_stream_class(stream_class, contexts), {});
   const std::lock_guard lock(layouts_mutex_);
   classes_[stream_class] = {std::move(contexts), {}, std::move(declaration)};
 }
@@ -46,7 +46,8 @@ void TraceHandle::declare_events(uint32_t stream_class, std::span<const Schema* 
     const auto id = static_cast<uint32_t>(known.ids.size() + added.size());
     if (known.ids.contains(event) || !added.emplace(event, id).second) continue;
     if (id == TRACER_ID_LIMIT) fail("a channel holds at most {} event types", TRACER_ID_LIMIT);
-    metadata += ctf::describe_event(stream_class, id, *event, link_->domain() == Domain::user);
+    metadata += writer_of(link_->origin())
+                    .describe_event(stream_class, id, *event, link_->domain() == Domain::user);
     shapes.push_back(ctf::shape_of(id, known.contexts, *event));
   }
   if (added.empty()) return;

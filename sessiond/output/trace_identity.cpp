@@ -4,7 +4,6 @@
 
 #include <random>
 
-#include "lib/ctf/write/metadata_writer.h"
 #include "sessiond/common/host.h"
 
 namespace tracer::sessiond {
@@ -31,10 +30,9 @@ ctf::TraceDescription describe(const TraceOrigin& origin, Domain domain, const c
                                {"sysname", system.sysname},
                                {"kernel_release", system.release},
                                {"architecture", system.machine},
-
                                {"producer", "tracer"},
                                {"producer_version", TRACER_VERSION},
-                               {"producer_format", 1},
+                               {"producer_format", origin.format == TraceFormat() ? 1 : 2},
                                {"trace_name", origin.session},
                                {"trace_creation_datetime", format_date("%Y%m%dT%H%M%S%z")}}};
   if (correction != 0) trace.environment.emplace_back("clock_correction_ns", correction);
@@ -55,11 +53,16 @@ ctf::TraceDescription describe(const TraceOrigin& origin, Domain domain, const c
 
 const char* folder_of(Domain domain) { return domain == Domain::user ? "ust" : "kernel"; }
 
+const ctf::MetadataWriter& writer_of(const TraceOrigin& origin) {
+  return origin.format.is_ctf2 ? ctf::ctf_2 : ctf::ctf_1_8;
+}
+
 consumer::Identity new_identity(const TraceOrigin& origin, Domain domain,
                                 const std::optional<ctf::Uuid>& uuid) {
   const ctf::TraceDescription trace = describe(origin, domain, uuid ? *uuid : random_uuid());
-  return {trace.uuid, ctf::describe_trace(trace) +
-                          ctf::describe_stream_class(consumer::state_stream_class, {})};
+  return {trace.uuid,
+          writer_of(origin).describe_trace(trace) +
+              writer_of(origin).describe_stream_class(consumer::state_stream_class, {})};
 }
 
 }  // namespace tracer::sessiond

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lib/ctf/write/metadata_writer.h"
 #include "lib/protocol/consumer.h"
 #include "sessiond/output/trace_origin.h"
 
@@ -7,6 +8,8 @@ namespace tracer::sessiond {
 
 // The folder of a domain's trace, which is also its name in the metadata.
 const char* folder_of(Domain domain);
+
+const ctf::MetadataWriter& writer_of(const TraceOrigin& origin);
 
 // The beginning of the metadata, under a UUID for one chunk or snapshot alone.
 // Readers join traces that have one UUID, and would then see loss counts start again at each seam.

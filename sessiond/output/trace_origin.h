@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "lib/base/credentials.h"
+#include "lib/protocol/model.h"
 #include "sessiond/config/variables.h"
 #include "sessiond/output/ring_folder.h"
 
@@ -11,6 +12,8 @@ namespace tracer::sessiond {
 
 // What a session's traces have in common.
 struct TraceOrigin {
+  [[nodiscard]] const char* file_sink() const { return format.is_compressed ? "zstd" : "file"; }
+
   std::string session;
   Credentials owner;
   std::string sink = "nowhere";  // of lib/sink
@@ -22,6 +25,7 @@ struct TraceOrigin {
   std::shared_ptr<std::atomic<int64_t>> clock_correction_ns =
       std::make_shared<std::atomic<int64_t>>();
   std::shared_ptr<RingFolder> ring_folder = {};  // null: the rings are in anonymous memory
+  TraceFormat format = {};
 };
 
 }  // namespace tracer::sessiond

@@ -93,7 +93,7 @@ void CommandServer::serve(Client& client, Fd socket) {
   const Credentials user = Credentials::of_peer(client.socket.get());
   Connection::Handlers handlers = session_handlers(sessions_, user);
   std::vector<std::weak_ptr<Session>> tied;  // they last only as long as this connection
-  Connection::handle<command::Create>(handlers, [&](const command::Create& request) {
+  const auto create = [&](const command::Create& request) {
     const auto session = sessions_.create(request, user, peer_credentials(client.socket.get()).pid);
     if (request.for_descendants) {
       tied.emplace_back(session);
@@ -102,7 +102,9 @@ void CommandServer::serve(Client& client, Fd socket) {
       transient_ = false;
     }
     return session->status();
-  });
+  };
+  Connection::handle<command::Create>(handlers, create);
+  Connection::handle<command::CreateInFormat>(handlers, create);
   Rollback unfollow;
   Connection::handle<command::Follow>(
       handlers, [&](const command::Follow& request, Connection::Descriptors& files) {

@@ -73,6 +73,7 @@ ChunkInfo Rotation::switch_chunk(bool clears) {
       has_switched = true;
     } else {
       chunk = switch_folders(clears, has_switched);
+      if (clears) recorder_.output->open().remove(ctf::store_file);
     }
   } catch (const Error&) {
     failure = std::current_exception();

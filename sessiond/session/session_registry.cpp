@@ -68,7 +68,9 @@ std::shared_ptr<Session> SessionRegistry::create(const command::Create& request,
 
   std::unique_ptr<OutputFolder> output =
       make_output(request, user, request.name.empty() ? name : name + "-" + date);
-  TraceOrigin origin{name, user, output && !request.snapshot ? "file" : "nowhere"};
+  TraceOrigin origin{name, user};
+  origin.format = request.format;
+  if (output && !request.snapshot) origin.sink = origin.file_sink();
   origin.holds_rings = request.snapshot;
   if (!request.shm_path.empty())
     origin.ring_folder = std::make_shared<RingFolder>(request.shm_path, name, user);

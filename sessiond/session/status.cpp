@@ -62,6 +62,7 @@ SessionStatus collect_status(const SessionView& view, uint64_t session,
     problems.push_back(view.origin.ring_folder->problem());
   }
   if (observations) status.unrecorded_applications = observations->unrecorded.count();
+  status.format = view.origin.format;
   status.wanted_backend = config.backend;
   status.snapshot_mode = config.snapshot_mode;
   status.snapshot_output = config.snapshot_output;

@@ -44,6 +44,18 @@ TEST_F(Aggregates, ACountRecordsNothingAndFollowsTheSession) {
   EXPECT_EQ(read_counts(*this), (Counts{{"emitter:info", 3}}));
 }
 
+TEST_F(Aggregates, ClearingWhileAProgramCountsKeepsSumsInStep) {
+  start({"steady:* --aggregate sum:$ctx.vpid"});
+  Process steady = start_program("steady", {"0"});
+  steady.read_line();
+  const int64_t pid = steady.pid();
+  ok("clear");
+  ASSERT_TRUE(eventually([&] { return !read_aggregates(*this).empty(); }));
+  steady.wait();
+  for (const auto& [name, row] : read_aggregates(*this))
+    EXPECT_EQ(row.at("sum"), row.at("count").get<int64_t>() * pid);
+}
+
 TEST_F(Aggregates, EachRuleHasItsOwnFilterBesideThoseThatRecord) {
   start({"filtered:order --aggregate sum:number --by kind --filter number>=4",
          "filtered:order --aggregate count --by path,procname --filter number<2",

@@ -238,6 +238,21 @@ TEST_F(Waits, AMissingSwitchLeavesTheTimeUnknown) {
   EXPECT_THAT(answer["notes"].dump(), HasSubstr("switches are missing in 1 place"));
 }
 
+TEST_F(Waits, AWakerIsFollowedThoughTheSwitchToItIsMissing) {
+  made.at(0).switch_to(2).at(10).switch_to(1).at(20).switch_to(0);
+  made.contexts = {{"tid", 2}};
+  made.at(70, 1).add("syscall_entry_write");
+  made.contexts = {};
+  made.at(90, 1)
+      .add("tracer:wakeup", {{"tid", 1}, {"waker_tid", 2}})
+      .at(100)
+      .switch_to(1)
+      .at(110)
+      .add("other");
+  EXPECT_THAT(path_of("--tid 1 --begin 20us"),
+              ElementsAre("2 unknown 50", "2 running 20", "1 preempted 10", "1 running 10"));
+}
+
 TEST_F(Waits, SpansAreSplitAndTheSlowestIsFollowed) {
   made.at(0).switch_to(1);
   span("work_begin", 1);

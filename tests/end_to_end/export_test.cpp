@@ -74,6 +74,14 @@ TEST_F(Export, ChromeTakesTheRawTracepointsOfSystemCallsForNoCalls) {
   EXPECT_EQ(events.count("i sys_enter"), 1U);
 }
 
+TEST_F(Export, ChromeHasAsTextTheIntegersThatADoubleWouldRound) {
+  MadeTrace()
+      .at(1)
+      .add("mapped", {{"small", 1L << 53}, {"large", (1L << 60) + 1}})
+      .write(path("trace"));
+  EXPECT_EQ(chrome_events().find("i mapped")->second["args"]["large"], "1152921504606846977");
+}
+
 TEST_F(Export, SqliteHasATypedTableForEachEvent) {
   record("--context vtid", "nested");
   std::ofstream(path("out.db")) << "an earlier file";
@@ -89,12 +97,23 @@ TEST_F(Export, SqliteHasATypedTableForEachEvent) {
   EXPECT_EQ(query("SELECT count(*) FROM tracer_losses; PRAGMA integrity_check"), "0\nok\n");
 }
 
+TEST_F(Export, SqliteTakesHundredsOfTypes) {
+  MadeTrace made;
+  for (int64_t number = 0; number < 600; ++number)
+    made.at(number + 1).add("e" + std::to_string(number % 300), {{"n", number}});
+  made.lose(4).write(path("trace"));
+  ok("export trace --format sqlite -o out.db");
+  EXPECT_EQ(query("SELECT count(*) FROM sqlite_master; SELECT n FROM e1 UNION SELECT n FROM e299; "
+                  "SELECT events FROM tracer_losses; PRAGMA integrity_check"),
+            "302\n1\n299\n301\n599\n4\nok\n");
+}
+
 TEST_F(Export, ThatFailsLeavesTheOldFile) {
   std::ofstream(path("out.json")) << "old";
   expect_refusal("export nowhere --format chrome -o out.json", 1, "'nowhere'");
   EXPECT_EQ(std::filesystem::file_size(path("out.json")), 3U);
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(home()), {}), 1);
-  expect_refusal("export . --format pdf -o x", 2, "neither chrome nor sqlite");
+  expect_refusal("export . --format pdf -o x", 2, "chrome");
   expect_refusal("export . --format chrome", 2, "-o FILE");
 }
 

@@ -80,6 +80,16 @@ TEST_F(Identity, TwoBootsOfOneHostKeepTheirOwnThreadsCpusAndTime) {
       AllOf(HasSubstr("CPUs on made (boot aaaaaaaa)"), HasSubstr("CPUs on made (boot bbbbbbbb)")));
 }
 
+TEST_F(Identity, AWindowEndsAtItsEndOnEachMachineThatGoesOn) {
+  MadeTrace other;
+  other.boot_id = "b";
+  other.at(0).switch_to(2).at(900).add("other").write(path("trace/b"));
+  made.boot_id = "a";
+  made.at(0).switch_to(1).at(300).add("other").write(path("trace/a"));
+  const Json answer = Json::parse(ok("analyze cpu trace --json --begin 100us --end 500us").out);
+  EXPECT_THAT(threads_in(answer["threads"], "cpu_ns"), ElementsAre("t2 2 400000", "t1 1 200000"));
+}
+
 TEST_F(Identity, APathEndsWithItsOwnMachinesTrace) {
   MadeTrace later;
   later.boot_id = "b";

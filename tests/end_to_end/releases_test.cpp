@@ -95,6 +95,10 @@ class ReleaseOutput : public Release {
     for (const std::string& line : released) {
       // The only call there that failed was one of libtracer's own, which no longer counts.
       if (line == "analyze syscalls planted --json: .slowest[].error is str") continue;
+      // Pointers were numbers there, which Perfetto rounded.
+      if (glob_matches("*--format chrome: *.args.*", line) &&
+          today.contains(line.substr(0, line.rfind(' ')) + " str"))
+        continue;
       if (!today.contains(line)) ADD_FAILURE() << "no longer true: " << line;
     }
   }

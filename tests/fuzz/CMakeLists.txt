@@ -4,6 +4,7 @@ set(libraries_of_application tracer_ctf_write tracer_protocol)
 set(libraries_of_command tracer_protocol)
 set(libraries_of_filter tracer_jit)
 set(libraries_of_schema tracer_ctf_write)
+set(runs_of_trackers 50)  # each makes three reports
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 get_directory_property(all_libraries DIRECTORY ${PROJECT_SOURCE_DIR}/lib BUILDSYSTEM_TARGETS)
@@ -26,12 +27,16 @@ foreach(source IN LISTS sources)
     target_compile_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
     file(GLOB seeds CONFIGURE_DEPENDS seeds/${name}/*)
     list(JOIN seeds , seeds)
-    script_test(Fuzz.${name} fuzz fuzz_${name} -seed=1 -runs=2000 -keep_seed=1 -seed_inputs=${seeds})
+    if(NOT DEFINED runs_of_${name})
+      set(runs_of_${name} 2000)
+    endif()
+    script_test(Fuzz.${name} fuzz fuzz_${name} -seed=1 -runs=${runs_of_${name}} -keep_seed=1 -seed_inputs=${seeds})
   endif()
 endforeach()
 
 target_sources(fuzz_application PRIVATE
   ${PROJECT_SOURCE_DIR}/sessiond/apps/application.cpp ${PROJECT_SOURCE_DIR}/sessiond/apps/schema_store.cpp)
+target_sources(fuzz_trackers PRIVATE ../support/made_trace.cpp ../support/scratch_folder.cpp)
 # The JSON library casts a float to an integer member unchecked. That gives some integer, which the
 # sender could as well have sent.
 target_compile_options(fuzz_command PRIVATE -fno-sanitize=float-cast-overflow)

@@ -1,6 +1,7 @@
 // The input is a metadata file, a NUL, and a stream file. Whatever is read is printed, too.
 
 #include "lib/base/error.h"
+#include "lib/ctf/read/event_decoder.h"
 #include "lib/ctf/read/file_cursor.h"
 #include "lib/output/events/value_text.h"
 
@@ -19,14 +20,15 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   given.copy(padded.data(), given.size());
   const std::string_view stream(padded.data(), given.size());
   const ctf::ReadOptions options{.begin_ns = size % 2 == 0 ? 0U : 5U};
-  ctf::FileCursor cursor(*trace, stream, "", options);
-  if (options.begin_ns != 0) cursor.seek(stream.substr(stream.size() / 2), "");
+  ctf::FileCursor cursor(*trace, stream, options, {}, [](auto...) {}, {});
 
-  std::vector<ctf::Value> storage;
+  ctf::EventDecoder decoder;
   tracer::output::TextBuffer out;
-  for (size_t values = 0; values < 10'000 && cursor.advance(); values += storage.size() + 1) {
-    if (cursor.record().type == nullptr) continue;
-    const ctf::Contents contents = cursor.contents(storage);
+  ctf::Record record;
+  for (size_t values = 0; values < 10'000 && cursor.read(&record, 1) == 1; ++values) {
+    if (record.type == nullptr) continue;
+    const ctf::Contents contents = decoder.decode(record);
+    values += contents.fields.last - contents.contexts.first;
     tracer::output::JsonWriter json(out);
     json.object([&] { write_members(json, contents.contexts); });
     for (const ctf::Value& field : contents.fields) append_readable(out, field);

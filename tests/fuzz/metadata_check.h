@@ -65,7 +65,7 @@ inline void check_metadata(const Schema& schema) {
         field.shape == TRACER_SHAPE_SEQUENCE ? sizeof(uint32_t) : elements * field.element_size();
   }
 
-  std::string text = ctf::describe_event(1, 0, schema, true);
+  std::string text = ctf::ctf_1_8.describe_event(1, 0, schema, true);
   require(take_literals(text) == names, "the literals are the event's name and its labels");
   const auto is_syntax = [](unsigned char byte) {
     return isalnum(byte) != 0 ||

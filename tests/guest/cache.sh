@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Unpacks Debian's packages into $cache. It installs nothing and needs no privilege.
 
-: "${cache:?}"
+: "${cache:?}" "${unavailable:?}"
 
 # An apt with its own lists, which asks the mirrors that this machine already uses.
 apt_options=(-o "Dir::Etc::SourceList=$cache/work/sources.list" -o Dir::Etc::SourceParts=/dev/null
@@ -38,7 +38,7 @@ read_package_lists() {
 
 # extract FOLDER APT_ARGUMENT...
 extract() (
-  cd "$cache/work/packages"
+  cd "$cache/work/packages" || exit
   apt-get "${apt_options[@]}" -qq download "${@:2}"
   for archive in ./*.deb; do dpkg-deb --extract "$archive" "$1"; done
   rm ./*.deb

@@ -5,6 +5,7 @@
 
 #include "tests/kernel/fixture.h"
 #include "tests/support/browser.h"
+#include "tests/support/same_answers.h"
 
 namespace tracer::test {
 namespace {
@@ -63,6 +64,22 @@ TEST_P(Planted, CriticalPathFindsTheSleeperThatHoldsAMutex) {
   expect_between(time_on_path(answer, "sleeper", "timer"), 200 * millisecond, measured);
   EXPECT_THAT(row_with(answer["summary"], "state", "timer")["syscall"].get<std::string>(),
               HasSubstr("nanosleep"));
+}
+
+TEST_P(Planted, AnswersAreTheSameWithAnIndexAndInEveryFormat) {
+  if (in_guest()) GTEST_SKIP() << "it reads the trace too often for an emulator";
+  run_ok(record_command(
+      "--profile all --compress --trace-format ctf-2",
+      {"sh", "-c",
+       R"(ls -lR /usr/include/linux | sort >list & "$0" mutex; ls -l /usr/lib | sort >list)",
+       program("planted")}));
+  expect_same_answers_with_index(*this, path("trace"), 100);
+  EXPECT_GE(time_on_path(analyze("critical-path", "--span planted:request"), "sleeper", "timer"),
+            200 * millisecond);
+  ok("export trace --format ctf -o plain");
+  EXPECT_EQ(ok("analyze waits plain").out, ok("analyze waits trace").out);
+  ok("export trace --format ctf -o part --exclude sched_waking");
+  EXPECT_THAT(ok("analyze cpu part").out, HasSubstr("only some of its events"));
 }
 
 TEST_P(Planted, SpansShowTheWaitForAnotherThread) {

@@ -9,7 +9,32 @@
 namespace tracer::test {
 namespace {
 
-class RandomPaths : public KernelTest, public testing::WithParamInterface<int> {};
+class RandomPaths : public KernelTest, public testing::WithParamInterface<int> {
+ protected:
+  // Some hosted kernels run no eBPF program while certain processes are current. A wait
+  // is then rightly unknown, and says nothing about the path.
+  bool has_every_switch_and_wakeup() {
+    std::map<int64_t, bool> is_running;
+    std::map<int64_t, bool> is_woken;  // since it last got a CPU
+    for (const std::string& line :
+         split(ok("view trace --json --event sched_switch,tracer:wakeup").out, '\n')) {
+      const Json fields = Json::parse(line)["fields"];
+      if (fields.contains("tid")) is_woken[fields["tid"]] = true;
+      if (fields.value("prev_comm", "") == "random_waits") {
+        const int64_t tid = fields["prev_tid"];
+        if (is_running.contains(tid) && !is_running[tid]) return false;
+        is_running[tid] = false;
+        if (fields["prev_state"] == 0) is_woken[tid] = true;
+      }
+      if (fields.value("next_comm", "") != "random_waits") continue;
+      const int64_t tid = fields["next_tid"];
+      if (is_running.contains(tid) && (is_running[tid] || !is_woken[tid])) return false;
+      is_running[tid] = true;
+      is_woken[tid] = false;
+    }
+    return true;
+  }
+};
 INSTANTIATE_TEST_SUITE_P(Seeds, RandomPaths, testing::Range(0, 8));
 
 TEST_P(RandomPaths, GoThroughTheWorkThatTheEndDependedOn) {
@@ -17,7 +42,12 @@ TEST_P(RandomPaths, GoThroughTheWorkThatTheEndDependedOn) {
   const char* first = getenv("TRACER_TEST_SEED");
   const std::string seed = std::to_string((first != nullptr ? std::stoi(first) : 0) + GetParam());
   const char* options = GetParam() % 2 == 0 ? "--profile latency" : "--profile critical-path";
-  std::istringstream truth(run_ok(record_command(options, {program("random_waits"), seed})).out);
+  std::istringstream truth;
+  for (int attempt = 0; attempt == 0 || (attempt < 5 && !has_every_switch_and_wakeup());
+       ++attempt) {
+    std::filesystem::remove_all(path("trace"));
+    truth.str(run_ok(record_command(options, {program("random_waits"), seed})).out);
+  }
   const Json segments = Json::parse(ok("analyze critical-path trace --json").out)["segments"];
 
   int64_t whole_ns = 0;

@@ -6,7 +6,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
-#include "tests/support/process.h"
+#include "tests/support/debian_13.h"
 
 namespace tracer::test {
 namespace {
@@ -84,10 +84,12 @@ Loss parse_warnings(const std::string& warnings) {
   return loss;
 }
 
-Loss read_events(const std::string& folder, const std::function<void(Event&)>& visit) {
-  Process reader({.arguments = {"babeltrace2", "--clock-cycles", "--no-delta", "--names=all",
-                                "--color=never", folder},
-                  .environment = {{"BABELTRACE_TERM_COLOR", "NEVER"}}});
+Loss read_events(Command babeltrace, const std::string& folder,
+                 const std::function<void(Event&)>& visit) {
+  babeltrace.arguments.insert(babeltrace.arguments.end(), {"--clock-cycles", "--no-delta",
+                                                           "--names=all", "--color=never", folder});
+  babeltrace.environment["BABELTRACE_TERM_COLOR"] = "NEVER";
+  Process reader(babeltrace);
   while (const std::optional<std::string> line = reader.next_line()) {
     Event event = parse_event(*line);
     visit(event);
@@ -99,6 +101,14 @@ Loss read_events(const std::string& folder, const std::function<void(Event&)>& v
 
 bool is_state(const Event& event) {
   return event.name.starts_with("tracer_state:") || event.name.starts_with("lttng_statedump_");
+}
+
+Trace read_with(Command babeltrace, const std::string& folder) {
+  Trace trace;
+  static_cast<Loss&>(trace) = read_events(std::move(babeltrace), folder, [&](Event& event) {
+    (is_state(event) ? trace.state : trace.events).push_back(std::move(event));
+  });
+  return trace;
 }
 
 }  // namespace
@@ -166,16 +176,15 @@ std::vector<int64_t> Trace::numbers(std::string_view field) const {
   return result;
 }
 
-Trace read_trace(const std::string& folder) {
-  Trace trace;
-  static_cast<Loss&>(trace) = read_events(folder, [&](Event& event) {
-    (is_state(event) ? trace.state : trace.events).push_back(std::move(event));
-  });
-  return trace;
+Trace read_trace(const std::string& folder) { return read_with({{"babeltrace2"}}, folder); }
+
+std::optional<Trace> read_ctf_2(const std::string& folder) {
+  if (run(from_debian_13({"babeltrace2", "--version"})).status == unavailable) return std::nullopt;
+  return read_with(from_debian_13({"babeltrace2", "--omit-system-plugin-path"}), folder);
 }
 
 Loss for_each_event(const std::string& folder, const std::function<void(const Event&)>& visit) {
-  return read_events(folder, [&](const Event& event) {
+  return read_events({{"babeltrace2"}}, folder, [&](const Event& event) {
     if (!is_state(event)) visit(event);
   });
 }

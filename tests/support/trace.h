@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -50,6 +51,8 @@ struct Trace : Loss {
 
 // These throw if babeltrace2 fails, or warns of anything but a counted loss.
 Trace read_trace(const std::string& folder);
+// Through babeltrace2 2.1. Nothing if that cannot be fetched.
+std::optional<Trace> read_ctf_2(const std::string& folder);
 // Holds one event at a time, and leaves out those of `state`.
 Loss for_each_event(const std::string& folder, const std::function<void(const Event&)>& visit);
 

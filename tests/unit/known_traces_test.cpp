@@ -5,10 +5,13 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <utility>
 #include <vector>
 
+#include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "lib/base/time.h"
 #include "lib/trace/trace.h"
 #include "tests/support/shared_traces.h"
 #include "tests/support/trace.h"
@@ -20,6 +23,7 @@ using ctf::Kind;
 
 std::string integer_as_babeltrace(const ctf::Value& value) {
   const ctf::Type& type = *value.node->type;
+  if (type.form == ctf::Form::boolean) return value.bits != 0 ? "true" : "false";
   const unsigned shown_bits = (type.size + 3) / 4 * 4;
   std::string number = type.base == 16
                            ? fmt::format("0x{:X}", value.bits & UINT64_MAX >> (64 - shown_bits))
@@ -28,6 +32,12 @@ std::string integer_as_babeltrace(const ctf::Value& value) {
   if (type.base == 8) number = fmt::format("0{:o}", value.bits);
   if (type.labels.empty()) return number;
   std::vector<std::string> labels;
+  if (type.form == ctf::Form::bit_map) {
+    for (const std::string& flag : split(type.label_of(value.bits), '|'))
+      labels.push_back('"' + flag + '"');
+    std::ranges::sort(labels);
+    return labels.empty() ? number : fmt::format("{} {{ {} }}", number, join(labels, ", "));
+  }
   for (const ctf::LabelRange& label : type.labels) {
     if (type.covers(label, value.bits)) labels.push_back('"' + label.name + '"');
   }
@@ -40,6 +50,7 @@ std::string as_babeltrace(const ctf::Value& value) {
   if (node.kind == Kind::integer) return integer_as_babeltrace(value);
   if (node.kind == Kind::real) return fmt::format("{:g}", value.real());
   if (node.is_text) return std::string(value.text());
+  if (value.present() == nullptr) return "<none>";
   std::vector<std::string> parts;
   for (const ctf::Value& child : value.children()) {
     const std::string key = node.is_list()               ? fmt::format("[{}] = ", parts.size())
@@ -131,6 +142,63 @@ INSTANTIATE_TEST_SUITE_P(
     });
 
 using KnownCounts = KnownTraces;
+using KnownCtf2 = KnownTraces;
+
+// "len = 2, blob = { 0a ff }" with the array that we make of it, and texts without escapes.
+std::string in_our_terms(std::string line) {
+  for (size_t at = 0; (at = line.find('\\', at)) != std::string::npos; ++at) line.erase(at, 1);
+  for (size_t at = 0; (at = line.find("blob = {", at)) != std::string::npos;) {
+    at = line.find('{', at);
+    const size_t end = line.find('}', at);
+    std::vector<std::string> bytes;
+    for (const std::string& byte : split(line.substr(at + 1, end - at - 1), ' '))
+      bytes.push_back(fmt::format("[{}] = 0x{:X}", bytes.size(), std::stoi(byte, nullptr, 16)));
+    line.replace(at, end + 1 - at, bytes.empty() ? "[ ]" : "[ " + join(bytes, ", ") + " ]");
+  }
+  return line;
+}
+
+// NAME.txt is what babeltrace2 2.1 prints. Streams may come in either order at one instant.
+TEST_F(KnownCtf2, ReadAsInBabeltrace) {
+  int compared = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(shared_trace("ctf2"))) {
+    const std::optional<std::string> text = read_file(entry.path().string() + ".txt");
+    if (!text) continue;
+    SCOPED_TRACE(entry.path());
+    ++compared;
+    std::multimap<std::string, std::string> by_time;
+    for (const std::string& line : split(*text, '\n'))
+      by_time.emplace(line.substr(0, line.starts_with('[') ? line.find(']') + 1 : 0),
+                      in_our_terms(line));
+
+    ctf::Reader reader = trace::Trace(entry.path()).read();
+    while (const ctf::Record* record = reader.next()) {
+      if (record->type == nullptr) continue;
+      std::vector<std::string> fields;
+      for (const ctf::Value& value : reader.contents().fields) {
+        const char* quote = value.node->is_text ? "\"" : "";
+        fields.push_back(
+            fmt::format("{} = {}{}{}", value.name(), quote, as_babeltrace(value), quote));
+      }
+      const std::string payload = fields.empty() ? "" : "{ " + join(fields, ", ") + " }";
+      const auto [first, last] = by_time.equal_range(
+          record->type->stream->has_time
+              ? fmt::format("[{}.{:09}]", record->wall_ns / second, record->wall_ns % second)
+              : "");
+      const auto found = std::find_if(first, last, [&](const auto& line) {
+        return line.second.ends_with(payload) &&
+               line.second.find(record->type->name + ":") != std::string::npos;
+      });
+      EXPECT_NE(found, last) << record->wall_ns << " " << record->type->name << ": " << payload
+                             << "\n"
+                             << (first != last ? first->second : "");
+      if (found == last) break;
+      by_time.erase(found);
+    }
+    EXPECT_EQ(by_time.size(), 0);
+  }
+  EXPECT_GE(compared, 30);
+}
 
 TEST_F(KnownCounts, AreThoseThatWerePublished) {
   for (const auto& [name, events, losses] : {std::tuple("tracecompass/bug446190", 31556, 0),

@@ -7,8 +7,9 @@
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
+#include "lib/ctf/read/event_decoder.h"
 #include "lib/ctf/read/file_cursor.h"
-#include "lib/ctf/tsdl/parser.h"
+#include "lib/ctf/read/metadata_file.h"
 #include "lib/ctf/write/metadata_writer.h"
 #include "lib/output/events/value_text.h"
 #include "lib/ring/layout.h"
@@ -25,20 +26,23 @@ using testing::ThrowsMessage;
 std::vector<std::string> read(const std::string& metadata, std::string bytes) {
   std::vector<std::string> lines;
   const ctf::TraceClass trace(metadata);
-  const ctf::ReadOptions options{.warn = [&](const ctf::Warning& warning) {
-    lines.push_back(fmt::format("@{} {}", warning.offset, warning.text));
-  }};
+  lines = trace.metadata().warnings;
+  const auto warn = [&](uint64_t offset, const std::string& text, size_t /*given*/ = 0) {
+    lines.push_back(fmt::format("@{} {}", offset, text));
+  };
   const size_t size = bytes.size();
   bytes.append(ctf::read_slack, '\xff');
-  std::vector<ctf::Value> storage;
-  for (ctf::FileCursor cursor(trace, {bytes.data(), size}, "stream", options); cursor.advance();) {
-    const ctf::Record& record = cursor.record();
+  const ctf::ReadOptions options;
+  ctf::FileCursor cursor(trace, {bytes.data(), size}, options, {}, warn, {});
+  ctf::EventDecoder decoder;
+  for (ctf::Record record; cursor.read(&record, 1) == 1;) {
     output::TextBuffer line;
     if (record.type == nullptr) {
       lines.push_back(fmt::format("lost {} {}", record.lost_events, record.lost_packets));
       continue;
     }
-    const ctf::Contents contents = cursor.contents(storage);
+    const ctf::Contents contents = decoder.decode(record);
+    if (decoder.error != nullptr) warn(record.header_position / 8, decoder.error);
     if (record.type->stream->has_time) line.number(record.wall_ns) << ' ';
     for (const ctf::Siblings& part : {contents.contexts, contents.fields}) {
       output::JsonWriter json(line);
@@ -121,8 +125,6 @@ TEST(CtfReader, RefusesWhatItCannotReadByName) {
   EXPECT_THAT(parse_error(with_fields("", "le", wide)), HasSubstr("over 65536 fields"));
   EXPECT_THAT(parse_error(with_fields("\n\ninteger { size = 128; } x;")),
               HasSubstr("line 3: a number has 1 to 64 bits"));
-  EXPECT_THAT([] { read("\x1e{\"type\": \"preamble\"}", ""); },
-              ThrowsMessage<Error>(HasSubstr("CTF 2")));
   EXPECT_THAT([] { read("hello", ""); }, ThrowsMessage<Error>(HasSubstr("line 1")));
   EXPECT_THAT(read(with_fields("u8 x[missing];"), "a"),
               ElementsAre(HasSubstr("no integer 'missing'")));
@@ -136,16 +138,98 @@ TEST(CtfReader, RefusesWhatItCannotReadByName) {
               ElementsAre(HasSubstr("far more fields than bytes")));
 }
 
+// Fragments of CTF 2, in which "u8" is an alias.
+std::string fragments(const std::vector<std::string>& later) {
+  std::string text =
+      "\x1e"
+      R"({"type": "preamble", "version": 2})"
+      "\x1e"
+      R"({"type": "field-class-alias", "name": "u8", "field-class": {"type": "fixed-length-unsigned-integer", "length": 8, "byte-order": "little-endian"}})";
+  for (const std::string& fragment : later) text += '\x1e' + fragment;
+  return text;
+}
+
+std::string with_field_class(const std::string& field) {
+  return fragments(
+      {R"({"type": "data-stream-class"})",
+       R"({"type": "event-record-class", "payload-field-class": {"type": "structure", "member-classes": [{"name": "n", "field-class": "u8"}, {"name": "x", "field-class": )" +
+           field + "}]}}"});
+}
+
+TEST(CtfReader, TakesTheFieldClassesThatAreNewInVersion2) {
+  for (
+      const auto& [field, bytes, expected] : std::vector<std::array<std::string, 3>>{
+          {R"({"type": "variable-length-signed-integer"})", "\xe4\x7e", "-156"},
+          {R"({"type": "fixed-length-boolean", "length": 8, "byte-order": "big-endian"})", "\x02",
+           "true"},
+          {R"({"type": "null-terminated-string", "encoding": "utf-16be"})",
+           "\0\xe9\xd8\x3d\xde\0\0\0"s, R"("é😀")"},
+          {R"({"type": "dynamic-length-blob", "length-field-location": {"path": ["n"]}})", "\x09",
+           "[9]"},
+          {R"({"type": "optional", "field-class": "u8", "selector-field-location": {"path": ["n"]}, "selector-field-ranges": [[2, 5]]})",
+           "", "null"},
+          {R"({"type": "fixed-length-unsigned-integer", "length": 8, "byte-order": "little-endian", "bit-order": "last-to-first"})",
+           "\x01", "128"}}) {
+    EXPECT_THAT(read(with_field_class(field), "\x01" + bytes),
+                ElementsAre(R"("n":1,"x":)" + expected));
+  }
+}
+
+TEST(CtfReader, HasTheSameLimitsInVersion2) {
+  std::string deep = R"("u8")";
+  for (int level = 0; level < 5000; ++level)
+    deep.insert(0, R"({"type": "static-length-array", "length": 1, "element-field-class": )")
+        .append("}");
+  const auto complaints = [](const std::string& metadata) {
+    const ctf::TraceClass trace(metadata);
+    return trace.metadata().error + join(trace.metadata().warnings, "\n");
+  };
+  EXPECT_THAT(complaints(with_field_class(deep)), HasSubstr("deep"));
+  EXPECT_THAT(
+      complaints(with_field_class(
+          R"({"type": "fixed-length-bit-array", "length": 128, "byte-order": "big-endian"})")),
+      HasSubstr("1 to 64 bits"));
+  EXPECT_THAT(complaints(with_field_class(R"({"type": "tensor"})")), HasSubstr("'tensor'"));
+  EXPECT_THAT(
+      [] {
+        read(
+            "\x1e"
+            R"({"type": "preamble", "version": 3})",
+            "");
+      },
+      ThrowsMessage<Error>(HasSubstr("3")));
+  EXPECT_THAT(read(with_field_class(R"({"type": "variable-length-unsigned-integer"})"),
+                   std::string(20, '\xff')),
+              ElementsAre(HasSubstr("64 bits")));
+  // A crash may cut the last fragment short.
+  EXPECT_THAT(read(with_field_class(R"("u8")") + "\x1e{\"type\": \"ev", "\x01\x02"),
+              testing::Contains(R"("n":1,"x":2)"));
+}
+
+TEST(CtfReader, WarnsOfAnIdThatIsDeclaredTwice) {
+  const auto warning = ElementsAre(HasSubstr("'heat' and 'rate' both have the id 4"));
+  EXPECT_THAT(read("trace { byte_order = le; }; event { name = heat; id = 4; }; event { name = "
+                   "rate; id = 4; };",
+                   ""),
+              warning);
+  EXPECT_THAT(read(fragments({R"({"type": "data-stream-class"})",
+                              R"({"type": "event-record-class", "id": 4, "name": "heat"})",
+                              R"({"type": "event-record-class", "id": 4, "name": "rate"})"}),
+                   ""),
+              warning);
+}
+
 // Random schemas and events, in the form that the consumer daemon writes.
 class RoundTrip {
  public:
-  explicit RoundTrip(uint64_t seed) : random_(seed), schemas_(1 + random_() % 5) {
-    metadata = ctf::describe_trace({{}, "", 0, {}}) + ctf::describe_stream_class(1, {});
+  explicit RoundTrip(uint64_t seed, const ctf::MetadataWriter& writer = ctf::ctf_1_8)
+      : random_(seed), schemas_(1 + random_() % 5) {
+    metadata = writer.describe_trace({{}, "", 0, {}}) + writer.describe_stream_class(1, {});
     for (size_t number = 0; number < schemas_.size(); ++number) {
       schemas_[number].name = "random";
       for (uint64_t left = random_() % 7; left > 0; --left)
         schemas_[number].fields.push_back(random_field(fmt::format("struct{}", left)));
-      metadata += ctf::describe_event(1, id_of(number), schemas_[number], true);
+      metadata += writer.describe_event(1, id_of(number), schemas_[number], true);
     }
     for (uint64_t number = 0; number < 4; ++number) add_packet(number);
   }
@@ -217,8 +301,8 @@ class RoundTrip {
 };
 
 TEST(CtfReader, ReadsBackWhatOurWriterDescribes) {
-  for (uint64_t seed = 0; seed < 100; ++seed) {
-    const RoundTrip trip(seed);
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    const RoundTrip trip(seed / 2, seed % 2 == 0 ? ctf::ctf_1_8 : ctf::ctf_2);
     ASSERT_EQ(read(trip.metadata, trip.bytes), trip.lines) << "seed " << seed;
   }
 }

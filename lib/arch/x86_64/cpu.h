@@ -30,11 +30,13 @@ inline uint64_t local_increment(uint64_t& word) {
 inline void count_atomically(uint64_t* pair, uint64_t value) {
   uint64_t count = __atomic_load_n(&pair[0], __ATOMIC_RELAXED);
   uint64_t sum = __atomic_load_n(&pair[1], __ATOMIC_RELAXED);
-  for (bool is_done = false; !is_done;) {
+  for (;;) {
+    bool is_done = false;
     asm volatile("lock cmpxchg16b (%[pair])"
                  : "=@ccz"(is_done), "+a"(count), "+d"(sum)
                  : [pair] "r"(pair), "b"(count + 1), "c"(sum + value)
                  : "memory");
+    if (is_done) return;
   }
 }
 

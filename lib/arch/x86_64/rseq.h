@@ -68,10 +68,12 @@ failed:
   "movl %%fs:4(%[area]), %%eax\n"                          \
   "cmpl %[cpus], %%eax\n"                                  \
   "jae %l[failed]\n"                                       \
+  "cmpl $0, %[active]\n"                                   \
+  "je %l[failed]\n"                                        \
   "imull %[stride], %%eax\n"
 #define TRACER_RSEQ_PAIR_OPERANDS                                                  \
   [area] "r"(area), [cpus] "rm"(counter.cpu_count), [first] "r"(counter.first),    \
-  [stride] "rm"(counter.stride)
+  [stride] "rm"(counter.stride), [active] "m"(*counter.active)
 
 inline bool count(ptrdiff_t area, const Counter& counter) {
   asm goto(TRACER_RSEQ_FIND_PAIR

@@ -19,6 +19,7 @@ static_assert(TRACER_SHAPE_SCALAR == 0 && TRACER_SHAPE_STRING == 1 && TRACER_SHA
 // clang-format off
 // Leaves the time in rdx, the lane in rcx, and in rax the complement of the bytes that are free
 // beyond `room`. At the start of a sub-buffer none are, since only the slow path opens one.
+// The anchor's expiry is read first, so that the offset is never the older of the two.
 #define TRACER_RSEQ_FIND_ROOM                              \
   "movq %[area], %%r9\n"                                   \
   TRACER_RSEQ_BEGIN("%%r9")                                \
@@ -38,8 +39,9 @@ static_assert(TRACER_SHAPE_SCALAR == 0 && TRACER_SHAPE_STRING == 1 && TRACER_SHA
   "movq %[time], %%rdx\n"                                  \
   ".endif\n"                                               \
   ".if %c[is_anchored]\n"                                  \
+  "movq 24(%%rcx), %%r10\n"                                \
   "addq 16(%%rcx), %%rdx\n"                                \
-  "cmpq 24(%%rcx), %%rdx\n"                                \
+  "cmpq %%r10, %%rdx\n"                                    \
   "jae %l[failed]\n"                                       \
   ".endif\n"                                               \
   "movq (%%r9), %%r10\n"                                   \
@@ -200,8 +202,9 @@ failed:
   return false;
 }
 
-// rbx is the room that is left for slices, r8 the step, r11 its arguments, and r12 and r13 its
+// r14 is the room that is left for slices, r8 the step, r11 its arguments, and r12 and r13 its
 // slice. A string is measured as it is copied, so it does no harm if another thread changes it.
+// Clang may keep its frame in rbx, and then does not honour a clobber of that.
 template <int Delay, Time Source>
 inline bool write_steps(const ptrdiff_t& area, const Plan* const& plan, const char* arguments,
                         uint64_t time, std::span<const char> contexts) {
@@ -209,9 +212,9 @@ inline bool write_steps(const ptrdiff_t& area, const Plan* const& plan, const ch
   const size_t context_bytes = contexts.size();
   asm goto(TRACER_RSEQ_FIND_ROOM
            "notq %%rax\n"
-           "movq %c[most](%%r8), %%rbx\n"
-           "cmpq %%rbx, %%rax\n"
-           "cmovb %%rax, %%rbx\n"
+           "movq %c[most](%%r8), %%r14\n"
+           "cmpq %%r14, %%rax\n"
+           "cmovb %%rax, %%r14\n"
            TRACER_RSEQ_WRITE_HEADER
            "subq %c[size](%%r8), %%r10\n" // from here on, r10 + rax is the new head
            "addq %c[header_size](%%r8), %%r10\n"
@@ -233,12 +236,12 @@ inline bool write_steps(const ptrdiff_t& area, const Plan* const& plan, const ch
            "movl %%r13d, (%%rax)\n"
            "addq $4, %%rax\n"
            "8: movzbl -5(%%r8), %%ecx\n"
-           "cmpq %%rbx, %%r13\n"
+           "cmpq %%r14, %%r13\n"
            "jae %l[failed]\n"
            "imulq %%rcx, %%r13\n"
            "testq %%r13, %%r13\n"
            "jz 10f\n"
-           "subq %%r13, %%rbx\n"
+           "subq %%r13, %%r14\n"
            "jbe %l[failed]\n"
            "testq %%r12, %%r12\n"
            "jz %l[failed]\n"
@@ -256,8 +259,8 @@ inline bool write_steps(const ptrdiff_t& area, const Plan* const& plan, const ch
            "ja 7b\n"
            "testq %%r12, %%r12\n"
            "jz %l[failed]\n"
-           "cmpq %%rbx, %%r13\n"
-           "cmova %%rbx, %%r13\n"
+           "cmpq %%r14, %%r13\n"
+           "cmova %%r14, %%r13\n"
            "xorl %%edx, %%edx\n"
            "testq %%r13, %%r13\n"
            "jz 13f\n"
@@ -277,7 +280,7 @@ inline bool write_steps(const ptrdiff_t& area, const Plan* const& plan, const ch
            "addq %%rcx, %%rdx\n"
            "13: cmpq %%r13, %%rdx\n"
            "cmova %%r13, %%rdx\n"
-           "subq %%rdx, %%rbx\n"
+           "subq %%rdx, %%r14\n"
            "jbe %l[failed]\n"
            "movb $0, (%%rax, %%rdx)\n"
            "leaq 1(%%rax, %%rdx), %%rax\n"
@@ -291,7 +294,7 @@ inline bool write_steps(const ptrdiff_t& area, const Plan* const& plan, const ch
            : : TRACER_RSEQ_EVENT_OPERANDS, [first_context] "rmi"(first_context),
                [context_bytes] "rmi"(context_bytes), [steps] "i"(offsetof(Plan, steps)),
                [most] "i"(offsetof(Plan, max_slice_bytes))
-           : "memory", "cc", "rax", "rbx", "rcx", "rdx", "r8", "r9", "r10", "r11", "r12", "r13",
+           : "memory", "cc", "rax", "r14", "rcx", "rdx", "r8", "r9", "r10", "r11", "r12", "r13",
              "xmm0", "xmm1" : failed);
   return true;
 failed:

@@ -1,16 +1,23 @@
 #pragma once
 
 // The bytes before each packet's records, and the index files, as this tracer writes them.
-// metadata_writer.cpp describes the same layout to readers.
+// metadata_writer.h describes the same layout to readers.
 
 #include <array>
 #include <cstdint>
+#include <string>
+#include <string_view>
 
 namespace tracer::ctf {
 
 using Uuid = std::array<uint8_t, 16>;
 
 constexpr uint32_t packet_magic = 0xc1fc1fc1;
+
+// Of a stream file whose packets are each a zstd frame.
+constexpr std::string_view compressed_suffix = ".zst";
+// What a reader has worked out about the traces below a folder. It goes when they do.
+constexpr const char* store_file = ".tracer-index";
 
 struct [[gnu::packed]] PacketHeader {
   uint32_t magic;
@@ -47,5 +54,13 @@ struct IndexEntry {
   uint64_t stream_instance_id;
   uint64_t packet_seq_num;
 };
+
+template <typename T>
+std::string_view bytes_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+// What an index file gains for a packet at that offset in its stream file.
+std::string index_entry(const PacketHeader& packet, uint64_t offset, bool is_first);
 
 }  // namespace tracer::ctf

@@ -1,10 +1,9 @@
 #include "lib/ctf/read/decoder.h"
 
 #include <bit>
+#include <boost/nowide/utf/convert.hpp>
 #include <cmath>
 #include <cstring>
-
-#include "lib/base/memory.h"
 
 namespace tracer::ctf {
 namespace {
@@ -27,19 +26,27 @@ uint64_t as_double(const Type& type, uint64_t bits) {
   return std::bit_cast<uint64_t>(bits >> (type.size - 1) != 0 ? -value : value);
 }
 
-// Up to its first NUL. It is mostly a thread's name, for which a call to memchr costs too much.
-uint64_t length_of_text(const char* bytes, uint64_t room) {
-  for (uint64_t at = 0; at < room; at += 8) {
-    const auto word = load_unaligned<uint64_t>(bytes + at);
-    const uint64_t zeros = (word - 0x0101010101010101) & ~word & 0x8080808080808080;
-    if (zeros != 0) return std::min(room, at + std::countr_zero(zeros) / 8);
+uint64_t with_sign(uint64_t bits, unsigned size, bool is_signed) {
+  const unsigned spare = 64 - size;
+  return is_signed ? static_cast<uint64_t>(static_cast<int64_t>(bits << spare) >> spare) : bits;
+}
+
+// Up to its first NUL.
+template <typename Unit>
+std::string to_utf8(std::string_view bytes, bool is_big_endian) {
+  std::basic_string<Unit> units;
+  for (size_t at = 0; at + sizeof(Unit) <= bytes.size(); at += sizeof(Unit)) {
+    const uint32_t unit = load_unaligned<Unit>(&bytes[at]);
+    if (unit == 0) break;
+    units += static_cast<Unit>(is_big_endian ? __builtin_bswap32(unit) >> (32 - 8 * sizeof(Unit))
+                                             : unit);
   }
-  return room;
+  return boost::nowide::utf::convert_string<char>(units.data(), units.data() + units.size());
 }
 
 }  // namespace
 
-[[gnu::always_inline]] inline bool Decoder::read_number(const Node& node, uint64_t& value) {
+[[gnu::always_inline]] inline bool Decoder::read_bits(const Node& node, uint64_t& value) {
   if (!step(node.alignment, node.size)) return false;
   const uint64_t start = position - node.size;
   const char* bytes = packet + start / 8;
@@ -55,9 +62,52 @@ uint64_t length_of_text(const char* bytes, uint64_t room) {
   }
   value =
       node.is_signed ? static_cast<uint64_t>(static_cast<int64_t>(word) >> spare) : word >> spare;
-  if (node.slot != slot::none) slots[node.slot] = value;
-  if (node.sets_clock) set_clock(value, node.size);
   return true;
+}
+
+bool Decoder::read_unusual_number(const Node& node, uint64_t& value, unsigned& size) {
+  if (node.type->form != Form::variable_length) {
+    if (!read_bits(node, value)) return false;
+    if (node.type->has_reversed_bits) {
+      uint64_t reversed = 0;
+      for (unsigned bit = 0; bit < size; ++bit) reversed = reversed << 1U | (value >> bit & 1U);
+      value = with_sign(reversed, size, node.is_signed);
+    }
+    if (node.type->form == Form::boolean) value = value != 0 ? 1 : 0;
+    return true;
+  }
+  value = size = 0;
+  for (uint64_t byte = 0x80; byte >= 0x80; size = std::min(size + 7, 64U)) {
+    if (!step(8, 8)) return false;
+    byte = static_cast<uint8_t>(packet[position / 8 - 1]);
+    if (size < 64) value |= (byte & 0x7f) << size;
+    // What lies above the 64th bit may only repeat the sign.
+    const unsigned used = 64 - size;
+    const uint64_t sign = node.is_signed && value >> 63U != 0 ? 0x7f : 0;
+    if (used < 7 && ((byte ^ sign) & 0x7f) >> used != 0) return refuse("a number has over 64 bits");
+  }
+  value = with_sign(value, size, node.is_signed);
+  return true;
+}
+
+[[gnu::always_inline]] inline bool Decoder::read_number(const Node& node, uint64_t& value) {
+  unsigned size = node.size;
+  if (!(node.is_unusual ? read_unusual_number(node, value, size) : read_bits(node, value)))
+    return false;
+  if (node.slot != slot::none) slots[node.slot] = value;
+  if (node.sets_clock) set_clock(value, size);
+  return true;
+}
+
+bool Decoder::read_wide_string(const Node& node, std::string_view& text) {
+  const size_t unit = node.type->code_unit;
+  if (!step(8, 0)) return false;
+  const char* start = packet + position / 8;
+  for (const char* next = start; step(1, 8 * unit); next += unit) {
+    text = {start, next};
+    if (std::string_view(next, unit).find_first_not_of('\0') == std::string_view::npos) return true;
+  }
+  return refuse("a string runs past the packet's end");
 }
 
 [[gnu::always_inline]] inline bool Decoder::read_string(std::string_view& text) {
@@ -71,12 +121,11 @@ uint64_t length_of_text(const char* bytes, uint64_t room) {
 }
 
 const Node* Decoder::choose(const Node& variant) {
-  if (!spend(1 + variant.choices.size() / 16)) return nullptr;
   for (const Node::Choice& choice : variant.choices) {
     if (variant.tag->covers(*choice.tags, slots[variant.source]))
       return &variant.children[choice.child];
   }
-  refuse("a variant's tag selects nothing");
+  if (!variant.is_optional()) refuse("a variant's tag selects nothing");
   return nullptr;
 }
 
@@ -108,17 +157,20 @@ bool Decoder::skip_varying(const Node& node) {
       if (!step(stride.alignment, stride.bits)) return false;
       if (stride.child == UINT32_MAX) continue;
       const Node& child = node.children[stride.child];
-      if (!(child.kind == Kind::string ? read_string(text) : skip_varying(child))) return false;
+      const bool is_string = child.kind == Kind::string && !child.is_unusual;
+      if (!(is_string ? read_string(text) : skip_varying(child))) return false;
     }
     return true;
   }
   if (node.kind == Kind::variant) {
+    if (!spend(1 + node.choices.size() / 16)) return false;
     const Node* chosen = choose(node);
-    return chosen != nullptr && skip(*chosen);
+    return chosen != nullptr ? skip(*chosen) : node.is_optional();
   }
   uint64_t value = 0;
   if (node.kind == Kind::integer) return read_number(node, value);
-  return node.kind == Kind::string ? read_string(text) : skip_list(node);
+  if (node.kind != Kind::string) return skip_list(node);
+  return node.is_unusual ? read_wide_string(node, text) : read_string(text);
 }
 
 bool Decoder::decode_flat(const Node& structure, std::vector<Value>& values) {
@@ -127,17 +179,9 @@ bool Decoder::decode_flat(const Node& structure, std::vector<Value>& values) {
     return false;
   const char* start = packet + (position - structure.fixed_bits) / 8;
   for (const Node& member : structure.children) {
-    const char* bytes = start + member.flat_offset;
-    uint64_t bits = 0;
-    if (member.is_text) {
-      bits = length_of_text(bytes, member.length);
-    } else {
-      const unsigned spare = 64 - member.size;
-      bits = load_unaligned<uint64_t>(bytes) << spare;
-      bits = member.is_signed ? static_cast<uint64_t>(static_cast<int64_t>(bits) >> spare)
-                              : bits >> spare;
-    }
-    values.emplace_back(&member, bits, bytes, 1);
+    values.emplace_back(
+        &member, member.is_text ? flat_text(member, start).size() : flat_integer(member, start),
+        start + member.flat_offset, 1);
   }
   return true;
 }
@@ -147,6 +191,41 @@ bool Decoder::decode_one_by_one(const Node& structure, std::vector<Value>& value
   for (const Node& member : structure.children) {
     if (!decode(member, values)) return false;
   }
+  return true;
+}
+
+bool Decoder::decode_elements(const Node& element, uint64_t count, std::vector<Value>& values) {
+  const bool is_plain = element.kind == Kind::integer && element.fixed_bits != Node::varies &&
+                        !element.is_big_endian && !element.is_unusual && element.alignment >= 8 &&
+                        element.size % element.alignment == 0;
+  if (!is_plain || count > max_values - values.size()) {
+    for (; count != 0; --count) {
+      if (!decode(element, values)) return false;
+    }
+    return true;
+  }
+  if (!spend(count * element.steps) || !step(element.alignment, count * element.size)) return false;
+  for (const char* at = packet + (position - count * element.size) / 8; count != 0;
+       --count, at += element.size / 8)
+    values.emplace_back(&element, flat_integer(element, at), nullptr, 1);
+  return true;
+}
+
+bool Decoder::decode_text(const Node& node, Value& value) {
+  std::string_view text;
+  if (node.kind == Kind::string) {
+    if (!(node.is_unusual ? read_wide_string(node, text) : read_string(text))) return false;
+  } else {
+    if (!skip_list(node)) return false;
+    text = {packet + position / 8 - length_of(node), length_of(node)};
+    if (!node.is_unusual) text = text.substr(0, text.find('\0'));
+  }
+  if (node.is_unusual) {
+    const auto convert = node.type->code_unit == 2 ? to_utf8<char16_t> : to_utf8<char32_t>;
+    text = texts.emplace_back(convert(text, node.is_big_endian));
+  }
+  value.bytes = text.data();
+  value.bits = text.size();
   return true;
 }
 
@@ -161,31 +240,20 @@ bool Decoder::decode(const Node& node, std::vector<Value>& values) {
     value.bits = as_double(*node.type, value.bits);
     return true;
   }
-  if (node.is_text) {
-    std::string_view text;
-    if (node.kind == Kind::string ? !read_string(text) : !skip_list(node)) return false;
-    if (node.kind != Kind::string) {
-      text = {packet + position / 8 - length_of(node), length_of(node)};
-      text = text.substr(0, text.find('\0'));
-    }
-    value.bytes = text.data();
-    value.bits = text.size();
-    return true;
-  }
+  if (node.is_text) return decode_text(node, value);
 
   bool fits = true;
   if (node.kind == Kind::structure) {
     value.bits = node.children.size();
     fits = decode_members(node, values);
   } else if (node.kind == Kind::variant) {
-    value.bits = 1;
+    if (!spend(1 + node.choices.size() / 16)) return false;
     const Node* chosen = choose(node);
-    fits = chosen != nullptr && decode(*chosen, values);
+    value.bits = chosen != nullptr ? 1 : 0;
+    fits = chosen != nullptr ? decode(*chosen, values) : node.is_optional();
   } else {
     const uint64_t length = value.bits = length_of(node);
-    fits = step(node.alignment, 0);
-    for (uint64_t index = 0; fits && index < length; ++index)
-      fits = decode(node.children.front(), values);
+    fits = step(node.alignment, 0) && decode_elements(node.children.front(), length, values);
   }
   values[place].extent = values.size() - place;
   return fits;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <deque>
 #include <vector>
 
+#include "lib/base/memory.h"
 #include "lib/ctf/read/value.h"
 
 namespace tracer::ctf {
@@ -13,6 +15,24 @@ constexpr size_t read_slack = 16;
 // is a field, or 8 bytes of its name and label.
 constexpr size_t steps_for(uint64_t bits) { return 4096 + 32 * bits; }
 constexpr size_t max_steps_in_event = 8 * max_values;
+
+// These two read a member of a flat structure that begins at `start`.
+inline uint64_t flat_integer(const Node& member, const char* start) {
+  const unsigned spare = 64 - member.size;
+  const uint64_t bits = load_unaligned<uint64_t>(start + member.flat_offset) << spare;
+  return member.is_signed ? static_cast<uint64_t>(static_cast<int64_t>(bits) >> spare)
+                          : bits >> spare;
+}
+// It is mostly a thread's name, for which a call to memchr costs too much.
+inline std::string_view flat_text(const Node& member, const char* start) {
+  const char* bytes = start + member.flat_offset;
+  for (uint64_t at = 0; at < member.length; at += 8) {
+    const auto word = load_unaligned<uint64_t>(bytes + at);
+    const uint64_t zeros = (word - 0x0101010101010101) & ~word & 0x8080808080808080;
+    if (zeros != 0) return {bytes, std::min(member.length, at + std::countr_zero(zeros) / 8)};
+  }
+  return {bytes, member.length};
+}
 
 // Walks layouts over a packet. Positions are in bits from its start. A walk gives false for what
 // does not fit, and then says why in `error`.
@@ -48,18 +68,26 @@ struct Decoder {
   size_t steps_left = 0;
   std::vector<uint64_t> slots;
   const char* error = "";
+  std::deque<std::string> texts;  // that decoding has converted to UTF-8
 
- private:
-  bool decode_flat(const Node& structure, std::vector<Value>& values);
-  bool decode_one_by_one(const Node& structure, std::vector<Value>& values);
-  bool skip_varying(const Node& node);
-  bool skip_list(const Node& list);
-  bool read_number(const Node& node, uint64_t& value);
-  bool read_string(std::string_view& text);
+  // Null for nothing, which is an error unless the variant is optional.
   const Node* choose(const Node& variant);
   [[nodiscard]] uint64_t length_of(const Node& list) const {
     return list.source == slot::none ? list.length : slots[list.source];
   }
+
+ private:
+  bool decode_flat(const Node& structure, std::vector<Value>& values);
+  bool decode_one_by_one(const Node& structure, std::vector<Value>& values);
+  bool decode_elements(const Node& element, uint64_t count, std::vector<Value>& values);
+  bool skip_varying(const Node& node);
+  bool skip_list(const Node& list);
+  bool read_number(const Node& node, uint64_t& value);
+  bool read_bits(const Node& node, uint64_t& value);
+  bool read_unusual_number(const Node& node, uint64_t& value, unsigned& size);
+  bool read_string(std::string_view& text);
+  bool read_wide_string(const Node& node, std::string_view& text);
+  bool decode_text(const Node& node, Value& value);
   bool spend(uint64_t steps) {
     if (steps > steps_left) return refuse("it has far more fields than bytes");
     steps_left -= steps;

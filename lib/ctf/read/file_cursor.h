@@ -17,66 +17,69 @@ struct StreamHistory {
   std::optional<uint64_t> sequence_number = {};
 };
 
-// Reads the records of one stream file. After damage it warns, and goes on at the next packet.
+// Reads the records of a run of packets: a stream file, or a frame of a compressed one. After
+// damage it warns, and goes on at the next packet.
 class FileCursor {
  public:
-  // `bytes` needs read_slack after it. All must outlive the cursor.
-  FileCursor(const TraceClass& trace, std::string_view bytes, std::string path,
-             const ReadOptions& options, const Origin& origin = {},
-             const StreamHistory& history = {});
+  // All that it needs to go on from where it is.
+  struct Position {
+    StreamHistory history = {};
+    uint64_t next_offset = 0;
+    uint64_t parsed_to = 0;  // where a search for the next packet begins
+    uint64_t lost_after_packet = 0;
+    bool has_new_packet = false;
+    bool is_past_end = false;
+    // Only position() fills in these.
+    std::optional<uint64_t> packet_offset = {};
+    uint64_t packet_size = 0;
+    uint64_t bit = 0;
+    uint64_t steps_left = 0;
+    bool is_in_packet = false;
+  };
+  // Is told the offset and the damage, and how many records this call of read() has given before.
+  using Warn = std::function<void(uint64_t, std::string, size_t)>;
 
-  // Before the first advance(): skips what the index has as over before the options' beginning.
-  void seek(std::string_view index, const std::string& index_path);
+  // `bytes` needs read_slack after it. The trace, the bytes and the options must outlive the
+  // cursor.
+  FileCursor(const TraceClass& trace, std::string_view bytes, const ReadOptions& options,
+             const Origin& origin, Warn warn, const Position& from);
 
-  // False at the end.
-  [[gnu::always_inline]] bool advance() {
-    return (decoder_.position < decoder_.end && read_event()) || advance_slowly();
-  }
-
-  [[nodiscard]] const Record& record() const { return record_; }
-  // Of an event. They hold until the cursor advances.
-  Contents contents(std::vector<Value>& storage);
-
-  [[nodiscard]] uint64_t offset() const { return next_offset_; }
-  [[nodiscard]] StreamHistory history() const;
+  // Gives how many it has read, which are fewer than `count` only at the end.
+  size_t read(Record* records, size_t count);
+  [[nodiscard]] Position position() const;
 
  private:
-  bool read_event();
-  bool advance_slowly();
-  bool open_packet();
+  bool read_event(Record& record);
+  bool advance_slowly(Record& record);
+  bool open_packet(Record& record);
+  void enter_packet(const Packet& packet);
   void set_clock_from_packet();
   void check_packet_size();
-  bool count_losses();
-  bool offer_loss(uint64_t events, uint64_t packets, uint64_t since_ns);
+  bool count_losses(Record& record);
+  bool offer_loss(Record& record, uint64_t events, uint64_t packets, uint64_t since_ns);
 
   [[nodiscard]] bool is_repeat(const Packet& packet) const;
   bool prepare(EventClass* type);
-  bool accept_unusual_time();
+  bool accept_unusual_time(uint64_t time);
   bool skip_packet(const std::string& error);
   void leave_packet();
-  void warn(uint64_t offset, std::string text) const;
+  void warn(uint64_t offset, std::string text) const { warn_(offset, std::move(text), given_); }
 
   Decoder decoder_;
-  Record record_;
   const StreamClass* stream_ = nullptr;
   uint64_t event_position_ = 0;
-  uint64_t body_position_ = 0;
   uint64_t earliest_usual_ns_ = 0;  // the previous event's time, or the options' beginning
   uint64_t end_ns_;
-  ClockTransform transform_;
+  Origin origin_;
+  int32_t cpu_ = -1;
+  size_t given_ = 0;
 
   const TraceClass& trace_;
   std::string_view bytes_;
-  std::string path_;
   const ReadOptions& options_;
-  StreamHistory history_;
-  bool counts_loss_before_;
-  uint64_t lost_after_packet_ = 0;
+  Warn warn_;
+  Position at_;
   Packet packet_;
-  uint64_t next_offset_ = 0;
-  uint64_t parsed_to_ = 0;  // where a search for the next packet begins
-  bool has_new_packet_ = false;
-  bool is_past_end_ = false;
 };
 
 }  // namespace tracer::ctf

@@ -11,7 +11,7 @@
 namespace tracer::ctf {
 
 // A decoder keeps some integers in numbered slots. These have the fields of packets and event
-// headers whose names mean something; the rest have lengths and tags.
+// headers that have a Role, in its order; the rest have lengths and tags.
 namespace slot {
 enum : uint32_t {
   magic,
@@ -19,8 +19,8 @@ enum : uint32_t {
   stream_instance,
   time_begin,
   time_end,
-  content_size,
   packet_size,
+  content_size,
   discarded,
   sequence_number,
   cpu,
@@ -50,6 +50,9 @@ struct Node {
   bool is_big_endian = false;
   bool is_text = false;  // a string, or bytes of text
   bool sets_clock = false;
+  bool is_uuid = false;
+  bool is_unusual = false;     // an integer whose bits are not its value, or a text not in UTF-8
+  bool has_plain_name = true;  // which needs no escape anywhere
   uint32_t alignment = 1;
   uint32_t slot = slot::none;    // where an integer is kept
   uint32_t source = slot::none;  // where a length or a tag is
@@ -68,49 +71,57 @@ struct Node {
   [[nodiscard]] bool is_list() const {
     return !is_text && (kind == Kind::array || kind == Kind::sequence);
   }
+  [[nodiscard]] bool is_optional() const { return type->form == Form::optional; }
+  // Of an optional field, what it holds when it is there.
+  [[nodiscard]] const Node& present() const {
+    return is_optional() ? children[0].present() : *this;
+  }
   [[nodiscard]] const Node* child(std::string_view wanted) const;
 };
 
-// In the order in which they lie in a packet.
-enum class Part {
-  packet_header,
-  packet_context,
-  event_header,
-  stream_context,
-  event_context,
-  fields
+// The parts that are compiled so far, as later ones need them.
+struct Scope {
+  std::array<const Node*, 6> parts{};
+  std::map<std::string, const Node*> located;  // for CTF 2, by part and path
+  uint32_t slots = slot::first_free;
+  uint32_t header_slots = 0;       // those of the parts before the contexts
+  bool refers_to_headers = false;  // in a later part
+  uint32_t max_alignment = 1;      // in an event
+  std::string clock;               // that a timestamp names
+  std::string ambiguity;
 };
-using Parts = std::array<const Node*, 6>;
 
 class LayoutCompiler {
  public:
-  // `earlier` has the parts that paths may lead into. `budget` counts down the nodes that all
-  // layouts of a trace may still have.
-  LayoutCompiler(const Metadata& metadata, const Parts& earlier, uint32_t slots, size_t& budget)
-      : metadata_(metadata), parts_(earlier), slots_(slots), budget_(budget) {}
+  // `budget` counts down the nodes that all layouts of a trace may still have.
+  LayoutCompiler(const Metadata& metadata, const Scope& earlier, size_t& budget)
+      : metadata_(metadata), budget_(budget) {
+    spend(earlier.located.size() / 4);
+    scope = earlier;
+  }
 
   // `root` must stay where it is. Without a type it becomes an empty structure.
   void compile(Part part, const Type* type, Node& root);
 
-  [[nodiscard]] const Parts& parts() const { return parts_; }
-  [[nodiscard]] uint32_t slots() const { return slots_; }
-  [[nodiscard]] const std::string& clock() const { return clock_; }  // that the event header names
+  Scope scope;
 
  private:
   void fill(Node& node, const Type& type, std::string_view name);
+  [[nodiscard]] Role role_of(const Node& node) const;
   void fill_integer(Node& node);
   void fill_variant(Node& node);
+  void choose_by_labels(Node& variant);
   void fill_list(Node& node);
+  const Node& source_of(const Type& dependent);
   [[nodiscard]] const Node& find(const std::string& path) const;
+  [[nodiscard]] const Node& find(const Location& location) const;
   void spend(size_t nodes);
 
   const Metadata& metadata_;
-  Parts parts_;
-  uint32_t slots_;
   size_t& budget_;
   Part part_ = Part::packet_header;
-  std::vector<const Node*> enclosing_;  // structures, with the members that are compiled so far
-  std::string clock_;
+  std::vector<const Node*> enclosing_;   // structures, with the members that are compiled so far
+  std::vector<std::string_view> names_;  // of the member of each that is being compiled
 };
 
 }  // namespace tracer::ctf

@@ -45,9 +45,10 @@ std::shared_ptr<MappedFile> MappedFile::copy_of(std::string_view bytes) {
 MappedFile::~MappedFile() { munmap(base_, size_ + getpagesize()); }
 
 void MappedFile::done_below(size_t offset) {
-  const size_t boundary = std::min(offset, size_) & -(4 * mebibyte);
-  if (boundary <= released_) return;
-  madvise(base_ + released_, boundary - released_, MADV_DONTNEED);
+  const size_t boundary = std::min(offset, size_) & -(2 * mebibyte);
+  const size_t released = released_;
+  if (boundary <= released) return;
+  madvise(base_ + released, boundary - released, MADV_DONTNEED);
   released_ = boundary;
 }
 

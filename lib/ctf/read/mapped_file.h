@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -30,7 +31,7 @@ class MappedFile {
 
   char* base_ = nullptr;
   size_t size_ = 0;
-  size_t released_ = 0;
+  std::atomic<size_t> released_ = 0;
 };
 
 }  // namespace tracer::ctf

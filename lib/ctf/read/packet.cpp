@@ -7,13 +7,10 @@
 
 #include "lib/base/memory.h"
 #include "lib/ctf/model/packet_format.h"
+#include "lib/ctf/read/frames.h"
 
 namespace tracer::ctf {
 namespace {
-
-bool has_role(const Node& header, uint32_t role) {
-  return std::ranges::count(header.children, role, &Node::slot) != 0;
-}
 
 std::nullopt_t refuse(Decoder& decoder, const char* error) {
   decoder.error = error;
@@ -24,13 +21,14 @@ bool read_header(const TraceClass& trace, Decoder& decoder) {
   const Node& header = trace.packet_header();
   for (const Node& field : header.children) {
     if (!decoder.skip(field)) return false;
-    if (field.slot == slot::magic &&
-        static_cast<uint32_t>(decoder.slots[slot::magic]) != packet_magic) {
+    // Babeltrace takes it in either byte order, whatever the metadata says.
+    const auto magic = static_cast<uint32_t>(decoder.slots[slot::magic]);
+    if (field.slot == slot::magic && magic != packet_magic &&
+        magic != __builtin_bswap32(packet_magic)) {
       refuse(decoder, "it lacks the magic number");
       return false;
     }
-    if (field.name == "uuid" && field.fixed_bits == 128 && field.alignment >= 8 &&
-        !trace.uuid().empty() &&
+    if (field.is_uuid && field.fixed_bits == 128 && field.alignment >= 8 && !trace.uuid().empty() &&
         std::string_view(decoder.packet + decoder.position / 8 - 16, 16) != trace.uuid()) {
       refuse(decoder, "it has another trace's UUID");
       return false;
@@ -58,13 +56,13 @@ std::optional<Packet> read_packet(const TraceClass& trace, std::string_view file
   decoder.slots.resize(std::max<size_t>(decoder.slots.size(), trace.header_slots()));
   std::fill_n(decoder.slots.begin(), slot::first_free, 0);
   if (!read_header(trace, decoder)) return std::nullopt;
-  const auto stream = has_role(trace.packet_header(), slot::stream_class)
+  const auto stream = trace.streams().begin()->second.role_bits[slot::stream_class] != 0
                           ? trace.streams().find(decoder.slots[slot::stream_class])
                           : trace.streams().begin();
   if (stream == trace.streams().end()) return refuse(decoder, "the metadata lacks its stream");
 
-  Packet packet{&stream->second, offset, 0, decoder.position};
-  decoder.slots.resize(std::max<size_t>(decoder.slots.size(), packet.stream->slots));
+  Packet packet{&stream->second, offset};
+  decoder.slots.resize(std::max<size_t>(decoder.slots.size(), packet.stream->scope.slots));
   if (!decoder.skip(packet.stream->packet_context)) return std::nullopt;
   std::copy_n(decoder.slots.begin(), packet.roles.size(), packet.roles.begin());
   const uint64_t content =
@@ -74,10 +72,19 @@ std::optional<Packet> read_packet(const TraceClass& trace, std::string_view file
     return refuse(decoder, "its sizes make no sense");
   packet.size = size / 8;
   packet.is_cut = content > available;
-  packet.events_position = decoder.position;
   decoder.end = std::min(content, available);
   decoder.steps_left = steps_for(decoder.end);
   return packet;
+}
+
+std::optional<Packet> peek_packet(const TraceClass& trace, std::string_view file, uint64_t offset,
+                                  bool is_compressed) {
+  constexpr size_t max_header_size = 4096;
+  if (offset >= file.size()) return std::nullopt;
+  Decoder decoder;
+  return is_compressed
+             ? read_packet(trace, read_frame(file, offset, max_header_size).bytes(), 0, decoder)
+             : read_packet(trace, file, offset, decoder);
 }
 
 uint64_t find_packet(const TraceClass& trace, std::string_view file, uint64_t offset) {
@@ -93,8 +100,7 @@ uint64_t find_packet(const TraceClass& trace, std::string_view file, uint64_t of
   return file.size();
 }
 
-std::optional<uint64_t> seek_by_index(const TraceClass& trace, std::string_view file,
-                                      std::string_view index, const Clock& clock,
+std::optional<uint64_t> seek_by_index(std::string_view index, const Clock& clock,
                                       uint64_t time_ns) {
   if (index.size() < sizeof(IndexHeader)) return std::nullopt;
   const auto header = load_unaligned<IndexHeader>(index.data());
@@ -115,13 +121,7 @@ std::optional<uint64_t> seek_by_index(const TraceClass& trace, std::string_view 
       after = middle;
     }
   }
-  if (before == 0) return 0;
-  const uint64_t offset = word(before - 1, offsetof(IndexEntry, offset));
-  Decoder decoder;
-  const auto packet =
-      offset < file.size() ? read_packet(trace, file, offset, decoder) : std::nullopt;
-  if (!packet || packet->end_ns().value_or(time_ns) >= time_ns) return std::nullopt;
-  return offset;
+  return before == 0 ? 0 : word(before - 1, offsetof(IndexEntry, offset));
 }
 
 }  // namespace tracer::ctf

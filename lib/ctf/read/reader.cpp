@@ -7,21 +7,22 @@
 namespace tracer::ctf {
 
 Reader::Reader(TraceFiles files, ReadOptions options)
-    : options_(std::move(options)), files_(std::move(files)), streams_(files_.streams.size()) {
+    : options_(std::move(options)), files_(std::move(files)) {
   std::map<std::string_view, size_t> first_of_ring;
-  for (size_t number = 0; number < streams_.size(); ++number) {
+  for (size_t number = 0; number < files_.streams.size(); ++number) {
     const StreamFile& file = files_.streams[number].front();
-    Stream& stream = streams_[number];
+    Stream& stream =
+        *streams_.emplace_back(std::make_unique<Stream>(files_.streams[number], options_));
     waiting_.push_back({file.first_wall_ns == INT64_MIN
                             ? INT64_MIN
                             : file.folder->origin.transform(file.first_wall_ns),
-                        &stream});
+                        number});
     if (file.ring.empty()) continue;
     const auto [first, is_new] = first_of_ring.try_emplace(file.ring, number);
     if (is_new) continue;
     Ring& ring = rings_[file.ring];
-    streams_[first->second].ring = stream.ring = &ring;
-    if (ring.streams.empty()) ring.streams.push_back(&streams_[first->second]);
+    streams_[first->second]->ring = stream.ring = &ring;
+    if (ring.streams.empty()) ring.streams.push_back(streams_[first->second].get());
     ring.streams.push_back(&stream);
     ring.has_several_offsets |= file.folder->clock().offset_ns !=
                                 files_.streams[first->second].front().folder->clock().offset_ns;
@@ -31,53 +32,40 @@ Reader::Reader(TraceFiles files, ReadOptions options)
   std::sort(waiting_.rbegin(), waiting_.rend());
 }
 
-void Reader::open(Stream& stream, const StreamFile& file, const StreamHistory& history) {
-  if (file.lacks_index)
-    options_.warn({file.index_path(), 0, "the index is missing, so seeking is slower"});
-  stream.trace = file.folder->load();
-  stream.mapped = file.mapped ? file.mapped : std::make_shared<MappedFile>(file.path());
-  const std::string_view bytes =
-      stream.mapped->bytes().substr(0, file.mapped ? file.size : SIZE_MAX);
-  stream.cursor = std::make_unique<FileCursor>(*stream.trace, bytes, file.path(), options_,
-                                               file.folder->origin, history);
-  if (options_.begin_ns <= file.first_time_ns || stream.mapped->is_copy()) return;
-  try {
-    stream.cursor->seek(MappedFile(file.index_path()).bytes(), file.index_path());
-  } catch (const Error&) {
-    return;  // the packets' own headers then lead there
+const Contents& Reader::decode() {
+  contents_ = &decoder_.decode(*record_);
+  if (decoder_.error != nullptr) options_.warn(source()->fields_left_out(*record_, decoder_.error));
+  return *contents_;
+}
+
+// Gives the warnings on the way to the record at the stream's index. False if there is none.
+bool Reader::reach_record(Stream& stream) {
+  for (ReadAhead::Batch& batch = stream.batch;;) {
+    for (size_t& given = stream.warnings_given;
+         given < batch.warnings.size() && batch.warnings[given].first <= stream.index; ++given)
+      options_.warn(batch.warnings[given].second);
+    if (stream.index < batch.records.size()) return true;
+    if (stream.index == 0) {
+      std::vector<Record>().swap(batch.records);
+      return false;
+    }
+    read_ahead_.take(stream.queue, batch, heap_.size());
+    stream.index = stream.warnings_given = 0;
   }
 }
 
-bool Reader::advance_in_later_files(Stream& stream) {
-  const StreamFiles& files = files_.streams[&stream - streams_.data()];
-  StreamHistory history;
-  for (;;) {
-    if (stream.cursor) {
-      history = stream.cursor->history();
-      stream.bytes_done += stream.mapped->bytes().size();
-      stream.cursor.reset();
-    }
-    if (stream.next_file == files.size()) break;
-    const StreamFile& file = files[stream.next_file++];
-    try {
-      open(stream, file, history);
-    } catch (const Error& error) {
-      options_.warn({file.path(), 0, error.what()});
-      continue;
-    }
-    if (stream.cursor->advance()) return true;
-  }
-  stream.mapped.reset();
-  stream.trace.reset();
-  return false;
+int64_t Reader::key_of(const Stream& stream) {
+  return options_.is_ordered ? stream.batch.records[stream.index].wall_ns : ++turns_;
 }
 
 void Reader::admit_due_streams() {
   while (has_due_stream()) {
-    Stream& stream = *waiting_.back().stream;
+    const size_t number = waiting_.back().stream;
+    Stream& stream = *streams_[number];
     waiting_.pop_back();
-    if (!advance_in_later_files(stream)) continue;
-    heap_.push_back({stream.cursor->record().wall_ns, &stream});
+    read_ahead_.take(stream.queue, stream.batch, heap_.size());
+    if (!reach_record(stream)) continue;
+    heap_.push_back({key_of(stream), number});
     std::ranges::push_heap(heap_, [](const Entry& one, const Entry& other) { return other < one; });
   }
 }
@@ -92,7 +80,7 @@ void Reader::admit_due_streams() {
 }
 
 bool Reader::is_repeat(Stream& stream) {
-  const Record& record = stream.cursor->record();
+  const Record& record = stream.batch.records[stream.index];
   const size_t kind = record.type == nullptr ? 1 : 0;
   Mark& own = stream.marks[kind];
   Mark& shared = stream.ring->marks[kind];
@@ -112,15 +100,13 @@ bool Reader::is_repeat(Stream& stream) {
 }
 
 [[gnu::always_inline]] inline void Reader::advance() {
-  constexpr uint32_t records_between_releases = 1U << 14U;
-
   if (!heap_.empty()) [[likely]] {
-    Stream& stream = *heap_.front().stream;
-    // The offset is that of the next packet, so the present one may be faulted in again.
-    if (++records_ % records_between_releases == 0) [[unlikely]]
-      stream.mapped->done_below(stream.cursor->offset());
-    if (stream.cursor->advance() || advance_in_later_files(stream)) [[likely]] {
-      heap_.front().wall_ns = stream.cursor->record().wall_ns;
+    Stream& stream = top();
+    stream.index = record_ + 1 - stream.batch.records.data();
+    const bool is_at_hand =
+        stream.index < stream.batch.records.size() && stream.batch.warnings.empty();
+    if (is_at_hand || reach_record(stream)) [[likely]] {
+      heap_.front().key = key_of(stream);
     } else {
       heap_.front() = heap_.back();
       heap_.pop_back();
@@ -131,15 +117,60 @@ bool Reader::is_repeat(Stream& stream) {
     admit_due_streams();
 }
 
-const Record* Reader::next() {
-  contents_.reset();
-  for (;;) {
+const Record* Reader::next_run() {
+  do {
     advance();
-    if (heap_.empty()) return nullptr;
-    Stream& stream = *heap_.front().stream;
-    if (stream.ring == nullptr || !is_repeat(stream)) [[likely]]
-      return &stream.cursor->record();
+    if (heap_.empty()) return record_ = last_of_run_ = nullptr;
+    record_ = &top().batch.records[top().index];
+  } while (top().ring != nullptr && is_repeat(top()));
+
+  const Stream& stream = top();
+  last_of_run_ = stream.ring == nullptr && stream.batch.warnings.empty()
+                     ? &stream.batch.records.back()
+                     : record_;
+  rival_ns_ = INT64_MAX;
+  if (!options_.is_ordered) return record_;
+  if (!waiting_.empty()) rival_ns_ = waiting_.back().key;
+  for (size_t child = 1; child < std::min<size_t>(heap_.size(), 3); ++child)
+    rival_ns_ = std::min(rival_ns_, heap_[child].key);
+  return record_;
+}
+
+void Reader::archive(Archive& archive) {
+  if (!archive.loads()) top().index = record_ - top().batch.records.data();
+  waiting_.resize(archive.value(waiting_.size()));
+  archive(heap_);
+  for (auto& [name, ring] : rings_) archive(ring.marks);
+  for (const auto& stream : streams_) {
+    if (stream->ring != nullptr) archive(stream->marks, stream->first_ns);
   }
+  for (const Entry& entry : heap_) {
+    Stream& stream = *streams_.at(entry.stream);
+    archive(stream.batch.start, stream.index);
+    if (!archive.loads()) continue;
+    stream.queue.cursor.resume(stream.batch.start);
+    stream.queue.cursor.fill(stream.batch, stream.index + 1);
+    stream.batch.warnings.clear();
+  }
+  if (!archive.loads()) return;
+  // A stream's next record may be past the options' end.
+  const auto has_ended = [this](const Entry& entry) {
+    return streams_[entry.stream]->batch.records.size() <= streams_[entry.stream]->index;
+  };
+  if (has_ended(heap_.front())) fail("the trace has changed while it was being read");
+  std::erase_if(heap_, has_ended);
+  for (Entry& entry : heap_) entry.key = key_of(*streams_[entry.stream]);
+  std::sort(heap_.begin() + 1, heap_.end());
+  record_ = last_of_run_ = &top().batch.records[top().index];
+}
+
+std::set<uint32_t> Reader::machines_left() const {
+  std::set<uint32_t> machines;
+  for (const std::vector<Entry>* entries : {&heap_, &waiting_}) {
+    for (const Entry& entry : *entries)
+      machines.insert(files_.streams[entry.stream].front().folder->origin.machine);
+  }
+  return machines;
 }
 
 double Reader::progress() const {
@@ -148,8 +179,7 @@ double Reader::progress() const {
   for (const StreamFiles& files : files_.streams) {
     for (const StreamFile& file : files) all += file.size;
   }
-  for (const Stream& stream : streams_)
-    done += stream.bytes_done + (stream.cursor ? stream.cursor->offset() : 0);
+  for (const auto& stream : streams_) done += stream->batch.bytes_done;
   return static_cast<double>(done) / static_cast<double>(all);
 }
 

@@ -15,9 +15,15 @@ struct Record {
   int64_t wall_ns = 0;               // from the epoch, on the clock that all machines share
   int32_t cpu = -1;
   uint32_t machine = 0;
+  // These three are only of a loss.
   uint64_t lost_events = 0;
   uint64_t lost_packets = 0;
   uint64_t lost_since_ns = 0;
+  // Where it lies. An event's positions are in bits from the packet's start.
+  const char* packet = nullptr;
+  uint64_t header_position = 0;
+  uint64_t body_position = 0;
+  uint64_t end_position = 0;
 };
 
 // Turns one machine's wall time into the common one. The default changes nothing.
@@ -61,7 +67,8 @@ struct ReadOptions {
   uint64_t begin_ns = 0;
   uint64_t end_ns = UINT64_MAX;  // inclusive
   std::function<void(const Warning&)> warn = [](const Warning&) {};
-  bool is_ordered = true;   // otherwise one stream comes after another, which is quicker
+  bool is_ordered = true;   // otherwise only each stream is, which is quicker
+  unsigned threads = 0;     // that decode ahead. Without any, unordered streams come one by one
   bool is_growing = false;  // all files are opened at once, and a last packet may be incomplete
 };
 

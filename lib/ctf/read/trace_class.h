@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "lib/ctf/read/layout.h"
@@ -16,39 +18,47 @@ class TraceClass;
 struct StreamClass;
 
 struct EventClass {
+  EventClass() = default;
+  EventClass(const EventClass&) = delete;
+  EventClass& operator=(const EventClass&) = delete;
+  ~EventClass();
+
   // In the order of Contents::contexts.
   [[nodiscard]] std::vector<const Node*> contexts() const;
 
   std::string name;
   const StreamClass* stream = nullptr;
   const EventType* declaration = nullptr;
-  // Compiled when the first such event is met.
-  bool is_compiled = false;
+  // Compiled when the first such event is met, by whichever thread meets it.
+  std::atomic<bool> is_compiled = false;
   std::string error;  // if that failed
   Node context;
   Node fields;
   uint32_t slots = 0;
-  mutable std::vector<std::shared_ptr<void>> cached;  // see ClassCache
+  uint32_t max_alignment = 1;
+  bool needs_headers = false;  // to be decoded
+  // For ClassCache. A later class may have the same place, but not the same serial number.
+  uint32_t place = 0;
+  uint64_t serial = 0;
 };
 
-size_t new_cache_slot();
-
-// What one user of a reader has worked out about each class. It goes when the class does.
+// What one user of a reader has worked out about each class. It has as many places as there are
+// classes in memory at one time.
 template <typename Value>
 class ClassCache {
  public:
   template <typename Make>
-  Value& of(const EventClass& type, Make make) const {
-    if (slot_ >= type.cached.size() || !type.cached[slot_]) [[unlikely]] {
+  Value& of(const EventClass& type, Make make) {
+    if (type.place >= entries_.size() || entries_[type.place].first != type.serial) [[unlikely]] {
       auto value = std::make_shared<Value>(make(type));
-      type.cached.resize(std::max(type.cached.size(), slot_ + 1));
-      type.cached[slot_] = std::move(value);
+      entries_.resize(std::max<size_t>(entries_.size(), type.place + 1));
+      entries_[type.place] = {type.serial, std::move(value)};
     }
-    return *static_cast<Value*>(type.cached[slot_].get());
+    return *entries_[type.place].second;
   }
 
  private:
-  size_t slot_ = new_cache_slot();
+  std::vector<std::pair<uint64_t, std::shared_ptr<Value>>> entries_;
 };
 
 // LTTng's headers and ours begin with an id, and for most ids a short timestamp follows at once.
@@ -75,8 +85,7 @@ struct StreamClass {
   Node packet_context;
   Node event_header;
   Node event_context;
-  Parts parts{};
-  uint32_t slots = 0;
+  Scope scope;
   // The size of each field that has a slot of fixed meaning; 0 if there is none.
   std::array<uint8_t, slot::first_free> role_bits{};
   bool has_own_packet_fields = false;
@@ -95,7 +104,7 @@ class TraceClass {
   TraceClass& operator=(const TraceClass&) = delete;
 
   [[nodiscard]] const Metadata& metadata() const { return metadata_; }
-  [[nodiscard]] bool is_ours() const { return metadata_.environment.text("producer") == "tracer"; }
+  [[nodiscard]] bool is_ours() const { return is_ours_; }
   [[nodiscard]] const Node& packet_header() const { return packet_header_; }
   [[nodiscard]] uint32_t header_slots() const { return header_slots_; }
   [[nodiscard]] const std::string& uuid() const { return uuid_; }  // 16 bytes, or none
@@ -105,11 +114,14 @@ class TraceClass {
   bool compile(EventClass& event) const;
 
  private:
-  void add_stream(const StreamType& declaration, const LayoutCompiler& after_header);
-  void add_event(const EventType& declaration);
-  [[nodiscard]] Clock clock_named(const std::string& name) const;
+  void add_stream(const StreamType& declaration, const Scope& after_header);
+  void add_event(const EventType& declaration, size_t& trial_budget);
+  Clock clock_named(const std::string& name, bool is_used);
 
   Metadata metadata_;
+  bool is_ours_ = metadata_.environment.text("producer") == "tracer";
+  std::map<std::string_view, const Clock*> clocks_;
+  mutable std::mutex compiling_;
   mutable size_t budget_;
   Node packet_header_;
   uint32_t header_slots_ = 0;

@@ -12,6 +12,7 @@
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/base/time.h"
+#include "lib/ctf/read/frames.h"
 #include "lib/ctf/read/packet.h"
 
 namespace tracer::ctf {
@@ -63,7 +64,7 @@ std::string ring_of(const StreamFile& file, const StreamClass& stream) {
   const uint64_t correction = folder.environment().number("clock_correction_ns").value_or(0);
   return fmt::format("{} {} {} {} {}/{}", stream.clock.uuid, stream.clock.offset_ns - correction,
                      stream.id, folder.environment().text("domain"),
-                     folder.environment().text("trace_name"), file.name);
+                     folder.environment().text("trace_name"), file.plain_name());
 }
 
 void add_file(StreamFile file, const TraceClass& trace, const ReadOptions& options,
@@ -74,9 +75,12 @@ void add_file(StreamFile file, const TraceClass& trace, const ReadOptions& optio
   file.size = bytes.size();
   if (options.is_growing) file.mapped = mapped;
   StreamKey key{0, 0, file.folder->path(), file.name};
-  Decoder decoder;
-  std::optional<Packet> packet = read_packet(trace, bytes, 0, decoder);
-  if (!packet) packet = read_packet(trace, bytes, find_packet(trace, bytes, 1), decoder);
+  const bool is_compressed = file.is_compressed();
+  std::optional<Packet> packet = peek_packet(trace, bytes, 0, is_compressed);
+  if (!packet) {
+    const uint64_t next = is_compressed ? read_frame(bytes, 0).end : find_packet(trace, bytes, 1);
+    packet = peek_packet(trace, bytes, next, is_compressed);
+  }
   if (packet) {
     const Clock& clock = packet->stream->clock;
     std::get<0>(key) = packet->stream->id;
@@ -125,6 +129,8 @@ TraceFolder::TraceFolder(std::string path, const ReadOptions& options, std::stri
   const Metadata& metadata = loaded_->metadata();
   environment_ = metadata.environment;
   clock_ = loaded_->streams().begin()->second.clock;
+  for (const std::string& warning : metadata.warnings)
+    options.warn({path_ + "/metadata", 0, warning});
   if (!metadata.error.empty() && !options.is_growing) {
     options.warn({path_ + "/metadata", metadata.error_offset,
                   metadata.error + "; what follows is not used"});
@@ -132,10 +138,15 @@ TraceFolder::TraceFolder(std::string path, const ReadOptions& options, std::stri
 }
 
 std::shared_ptr<const TraceClass> TraceFolder::load() {
+  const std::lock_guard lock(mutex_);
   std::shared_ptr<const TraceClass> trace = in_use_.lock();
   if (!trace)
     in_use_ = trace = std::make_shared<TraceClass>(MappedFile(path_ + "/metadata").bytes());
   return trace;
+}
+
+bool TraceFolder::is_selection() const {
+  return access((fs::path(path_) / selection_mark).c_str(), F_OK) == 0;
 }
 
 TraceFiles find_traces(const std::string& folder, const ReadOptions& options) {

@@ -5,10 +5,14 @@
 #include <memory>
 #include <vector>
 
+#include "lib/ctf/model/packet_format.h"
 #include "lib/ctf/read/mapped_file.h"
 #include "lib/ctf/read/record.h"
 
 namespace tracer::ctf {
+
+// An empty file of this name marks a selection.
+constexpr std::string_view selection_mark = ".tracer-selection-1";
 
 // A folder with a metadata file. Of many, only those that are being read keep theirs in memory.
 class TraceFolder {
@@ -21,6 +25,8 @@ class TraceFolder {
   // Of its first stream class.
   [[nodiscard]] const Clock& clock() const { return clock_; }
   [[nodiscard]] std::shared_ptr<const TraceClass> load();
+  // Whether `tracer export` has left events out of it, other than by their time.
+  [[nodiscard]] bool is_selection() const;
   void unload() { loaded_.reset(); }
 
   Origin origin;
@@ -29,6 +35,7 @@ class TraceFolder {
   std::string path_;
   Attributes environment_;
   Clock clock_;
+  std::mutex mutex_;  // any thread may load it
   std::shared_ptr<const TraceClass> loaded_;
   std::weak_ptr<const TraceClass> in_use_;
 };
@@ -36,13 +43,18 @@ class TraceFolder {
 struct StreamFile {
   std::shared_ptr<TraceFolder> folder;
   std::string name;
-  uint64_t size = 0;
+  uint64_t size = 0;                  // when it was found; what has come since is not read
   int64_t first_wall_ns = INT64_MIN;  // no event of it is earlier
   uint64_t first_time_ns = 0;         // of its first packet
   bool lacks_index = false;           // although its trace has indexes
   std::string ring = {};              // equal in files that may hold the same records; mostly empty
-  std::shared_ptr<MappedFile> mapped = {};  // if the trace is growing; read up to `size`
+  std::shared_ptr<MappedFile> mapped = {};  // if the trace is growing
 
+  [[nodiscard]] bool is_compressed() const { return name.ends_with(compressed_suffix); }
+  [[nodiscard]] std::string plain_name() const {
+    return name.substr(0, name.size() - (is_compressed() ? compressed_suffix.size() : 0));
+  }
+  [[nodiscard]] bool is_state() const { return plain_name() == "state"; }
   [[nodiscard]] std::string path() const { return folder->path() + "/" + name; }
   [[nodiscard]] std::string index_path() const {
     return folder->path() + "/index/" + name + ".idx";

@@ -27,6 +27,10 @@ struct Value {
   [[nodiscard]] double real() const { return std::bit_cast<double>(bits); }
   [[nodiscard]] std::string_view text() const { return {bytes, node->is_text ? bits : 0}; }
   [[nodiscard]] Siblings children() const;
+  // Of an optional field, what it holds or null. Any other is itself.
+  [[nodiscard]] const Value* present() const {
+    return !node->is_optional() ? this : bits != 0 ? (this + 1)->present() : nullptr;
+  }
 };
 
 struct Siblings {

@@ -4,7 +4,7 @@
 
 namespace tracer::ctf {
 
-// Takes a metadata file's bytes, plain or in packets. Throws if they are not CTF 1.8 at all.
-Metadata parse_metadata(std::string_view bytes);
+// Throws if the text is not CTF 1.8 at all.
+void parse_tsdl(std::string_view text, Metadata& metadata);
 
 }  // namespace tracer::ctf

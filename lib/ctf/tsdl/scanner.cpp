@@ -5,11 +5,10 @@
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
+#include "lib/ctf/model/metadata.h"
 
 namespace tracer::ctf {
 namespace {
-
-constexpr size_t max_token_length = 4096;
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
@@ -55,8 +54,8 @@ void TsdlScanner::advance() {
       at_ += source_.substr(at_).starts_with("...") ? 3 : peek() == ':' && peek(1) == '=' ? 2 : 1;
     text_ = source_.substr(start_, at_ - start_);
   }
-  if (kind_ != Kind::text && text_.size() > max_token_length)
-    refuse(fmt::format("a name is over {} bytes long", max_token_length));
+  if (kind_ != Kind::text && text_.size() > max_name_length)
+    refuse(fmt::format("a name is over {} bytes long", max_name_length));
 }
 
 char TsdlScanner::scan_escape() {
@@ -80,8 +79,8 @@ void TsdlScanner::scan_text() {
   kind_ = Kind::text;
   for (const char quote = source_[at_++];;) {
     if (at_ + 1 >= source_.size()) refuse("a text is not closed");
-    if (text_.size() > max_token_length)
-      refuse(fmt::format("a text is over {} bytes long", max_token_length));
+    if (text_.size() > max_name_length)
+      refuse(fmt::format("a text is over {} bytes long", max_name_length));
     const char letter = source_[at_++];
     if (letter == quote) return;
     text_ += letter == '\\' ? scan_escape() : letter;
@@ -113,8 +112,8 @@ std::string TsdlScanner::path() {
   std::string taken = word();
   while (take(".")) {
     taken += "." + word();
-    if (taken.size() > max_token_length)
-      refuse(fmt::format("a path is over {} bytes long", max_token_length));
+    if (taken.size() > max_name_length)
+      refuse(fmt::format("a path is over {} bytes long", max_name_length));
   }
   return taken;
 }

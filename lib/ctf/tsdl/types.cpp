@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 #include "lib/base/text.h"
@@ -25,38 +24,10 @@ uint8_t base_of(const std::string& name) {
 
 }  // namespace
 
-void TsdlTypes::charge(size_t count) {
-  charged_ += count;
-  if (charged_ > max_types)
-    in_.refuse(fmt::format("it declares over {} types, fields and labels", max_types));
-}
-
 void TsdlTypes::enter_scope() {
   if (scopes_.size() > max_type_depth)
     in_.refuse(fmt::format("types nest over {} deep", max_type_depth));
   scopes_.emplace_back();
-}
-
-TypePointer TsdlTypes::finish(Type type) {
-  // Types are copied with their names, so long ones count as several.
-  constexpr size_t usual_name = 128;
-  charge(1 + (type.path.size() + type.clock.size()) / usual_name);
-  for (const LabelRange& label : type.labels) {
-    charge(1 + label.name.size() / usual_name);
-    type.max_label_length = std::max<uint32_t>(type.max_label_length, label.name.size());
-  }
-  for (const Member& member : type.members) {
-    charge(1 + member.name.size() / usual_name);
-    type.depth = std::max(type.depth, member.type->depth + 1);
-    type.fields += member.type->fields;
-    if (type.kind != Kind::variant)
-      type.alignment = std::max(type.alignment, member.type->alignment);
-  }
-  if (type.depth > max_type_depth)
-    in_.refuse(fmt::format("types nest over {} deep", max_type_depth));
-  if (type.fields > max_fields_in_type)
-    in_.refuse(fmt::format("a type has over {} fields", max_fields_in_type));
-  return std::make_shared<Type>(std::move(type));
 }
 
 TypePointer TsdlTypes::find(const std::string& name) {
@@ -69,14 +40,9 @@ TypePointer TsdlTypes::find(const std::string& name) {
 
 TypePointer TsdlTypes::define(const std::string& name, TypePointer type) {
   charge(1);
+  if (scopes_.back().contains(name))
+    metadata_.warn(fmt::format("two types are named {}; each use has the latest", in_quotes(name)));
   return scopes_.back()[name] = std::move(type);
-}
-
-uint32_t TsdlTypes::checked_alignment(uint64_t bits) {
-  constexpr uint64_t largest = 1U << 20U;
-  if (!std::has_single_bit(bits) || bits > largest)
-    in_.refuse(fmt::format("an alignment is a power of two, up to {} bits", largest));
-  return static_cast<uint32_t>(bits);
 }
 
 std::string TsdlTypes::path() {
@@ -98,7 +64,7 @@ Attributes TsdlTypes::attributes() {
 
 TypePointer TsdlTypes::scalar(Kind kind) {
   const Attributes given = kind == Kind::string && !in_.is("{") ? Attributes() : attributes();
-  if (kind == Kind::string) return finish({kind, 8});
+  if (kind == Kind::string) return make({kind, 8});
   uint64_t size = given.number("size").value_or(0);
   const uint64_t exponent = given.number("exp_dig").value_or(0);
   if (kind == Kind::real) {
@@ -120,7 +86,7 @@ TypePointer TsdlTypes::scalar(Kind kind) {
     type.is_big_endian = given.text("byte_order") != "le";
   if (const std::vector<std::string> map = split(given.text("map"), '.'); map.size() == 3)
     type.clock = map[1];
-  return finish(std::move(type));
+  return make(std::move(type));
 }
 
 TypePointer TsdlTypes::enumeration() {
@@ -141,7 +107,7 @@ TypePointer TsdlTypes::enumeration() {
     if (type.labels.size() > max_types) charge(type.labels.size());
     if (!in_.is("}")) in_.expect(",");
   }
-  TypePointer made = finish(std::move(type));
+  TypePointer made = make(std::move(type));
   return name.empty() ? made : define(name, made);
 }
 
@@ -168,7 +134,7 @@ TypePointer TsdlTypes::compound(Kind kind) {
   if (!in_.is("{")) {
     if (type.path.empty()) return find(name);
     type.members = find(name)->members;
-    return finish(std::move(type));
+    return make(std::move(type));
   }
   read_members(type);
   if (in_.take("align")) {
@@ -176,7 +142,7 @@ TypePointer TsdlTypes::compound(Kind kind) {
     type.alignment = checked_alignment(in_.number());
     in_.expect(")");
   }
-  TypePointer made = finish(std::move(type));
+  TypePointer made = make(std::move(type));
   return name.empty() ? made : define(name, made);
 }
 
@@ -218,7 +184,7 @@ TypePointer TsdlTypes::with_suffixes(TypePointer type) {
   }
   for (; !dimensions.empty(); dimensions.pop_back()) {
     dimensions.back().members = {{"", std::move(type)}};
-    type = finish(std::move(dimensions.back()));
+    type = make(std::move(dimensions.back()));
   }
   return type;
 }
@@ -232,7 +198,8 @@ std::vector<Member> TsdlTypes::declarations() {
   if (name.empty() && in_.is(";")) return members;  // it only names a type
   do {
     if (name.empty()) name = in_.word();
-    Member& member = members.emplace_back(Member{std::exchange(name, ""), with_suffixes(common)});
+    Member& member = members.emplace_back(
+        Member{std::string(plain_name(name)), with_suffixes(common), std::exchange(name, "")});
     charge(1);
     if (!in_.take(":")) continue;
     Type bit_field = *member.type;
@@ -241,14 +208,14 @@ std::vector<Member> TsdlTypes::declarations() {
       in_.refuse("a bit field is an integer of 1 to 64 bits");
     bit_field.size = static_cast<uint8_t>(bits);
     bit_field.alignment = 1;
-    member.type = finish(std::move(bit_field));
+    member.type = make(std::move(bit_field));
   } while (in_.take(","));
   return members;
 }
 
 bool TsdlTypes::take_definition() {
   if (in_.take("typedef")) {
-    for (Member& member : declarations()) define(member.name, std::move(member.type));
+    for (Member& member : declarations()) define(member.identifier, std::move(member.type));
     return true;
   }
   if (!in_.take("typealias")) return false;

@@ -43,7 +43,14 @@ const std::vector<size_t>& CsvPrinter::columns_of(const ctf::EventClass& type) {
 
 void CsvPrinter::print_heading(TextBuffer& out) const {
   out << "time_ns,name,cpu";
-  for (const std::string& name : names_) out << ',' << name;
+  for (const std::string& name : names_) {
+    out << ',';
+    const auto is_plain = [](unsigned char letter) {
+      return isalnum(letter) != 0 || letter == '_' || letter == '.';
+    };
+    std::ranges::all_of(name, is_plain) ? void(out << name)
+                                        : append_text_cell(out, printable_utf8(name));
+  }
   out << '\n';
 }
 
@@ -51,7 +58,7 @@ void CsvPrinter::print(TextBuffer& out, const ctf::Record& event, const ctf::Con
   auto column = columns_of(*event.type).begin();
   cells_.assign(names_.size(), nullptr);
   for (const ctf::Siblings& part : {contents.contexts, contents.fields}) {
-    for (const ctf::Value& value : part) cells_[*column++] = &value;
+    for (const ctf::Value& value : part) cells_[*column++] = value.present();
   }
   cell_.clear();
   append_printable(cell_, event.type->name);

@@ -49,8 +49,8 @@ class JsonPrinter final : public EventPrinter {
 
   static void write_labels(JsonWriter& json, ctf::Siblings fields) {
     for (const ctf::Value& field : fields) {
-      if (const std::string* label = field.node->type->label_of(field.bits))
-        json.member(field.name(), *label);
+      if (const std::string label = field.node->type->label_of(field.bits); !label.empty())
+        json.member(field.name(), label);
     }
   }
 
@@ -66,7 +66,7 @@ class JsonPrinter final : public EventPrinter {
     for (const ctf::Siblings& part : {contents.contexts, contents.fields}) {
       for (const ctf::Value& field : part) {
         if (!Symbols::holds_addresses(*field.node)) continue;
-        json.plain_key(field.name());
+        json.key(field.name());
         field.is_integer() ? write(field) : json.array(field.children(), write);
       }
     }

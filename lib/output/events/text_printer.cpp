@@ -60,9 +60,10 @@ class TextPrinter final : public EventPrinter {
       // The length of a sequence shows in the sequence.
       const bool is_hidden = field.name.starts_with('_') && field.name.ends_with("_length") &&
                              field.slot != ctf::slot::none;
-      info.captions.emplace_back(
-          is_hidden ? "" : std::exchange(separator, ", ") + painted("33", field.name) + " = ",
-          Symbols::holds_addresses(field));
+      info.captions.emplace_back(is_hidden ? ""
+                                           : std::exchange(separator, ", ") +
+                                                 painted("33", printable_utf8(field.name)) + " = ",
+                                 Symbols::holds_addresses(field));
     };
     for (const ctf::Node* context : type.contexts()) add(*context);
     const bool has_contexts = separator == ", ";

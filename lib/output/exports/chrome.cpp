@@ -9,7 +9,7 @@
 #include "lib/output/exports/chrome_tracks.h"
 #include "lib/output/exports/exporter.h"
 #include "lib/output/format/output_stream.h"
-#include "lib/trackers/event_owners.h"
+#include "lib/trackers/owners.h"
 #include "lib/trackers/spans.h"
 #include "lib/trackers/syscalls.h"
 
@@ -22,20 +22,24 @@ using namespace trackers;
 class ChromeExporter final : public Exporter {
  public:
   ChromeExporter(const trace::Trace& trace, const Destination& to)
-      : stream_(to.fd, to.name), learned_(trace), owners_(trace) {}
+      : stream_(to.fd, to.name), learned_(trace), model_(trace) {
+    learned_.use<Owners>();
+    model_.use<Owners>();
+  }
 
   [[nodiscard]] int passes() const override { return 2; }
 
   void add(const ctf::Record& record, ctf::Reader& reader) override {
-    const ThreadId thread = (is_writing_ ? owners_ : learned_).add(record, reader);
+    (is_writing_ ? model_ : learned_).add(record, reader);
     if (!is_writing_) return;
+    const ThreadId thread = model_.owner;
     if (record.type == nullptr) return instant({describe_loss(record), now(), cpu_track(record)});
     const ClassInfo& info = classes_.of(*record.type, classify);
     if (info.role == Role::state_dump) return;
     const ctf::Siblings fields = reader.contents().fields;
     if (info.role == Role::context_switch) return switch_threads(record, fields);
     Slice slice{info.subject, now(), track_of(thread, record), {encode([&](JsonWriter& json) {
-                  write_members(json, fields);
+                  write_members(json, fields, Integers::for_doubles);
                 })}};
     const SpanKey span{record.machine, fields.integer("span_id").value_or(0)};
     has_unknown_spans_ |= info.role == Role::span_begin && thread == no_thread;
@@ -65,7 +69,7 @@ class ChromeExporter final : public Exporter {
   [[nodiscard]] std::string advice() const override {
     if (has_unknown_spans_)
       return "some spans name no thread, and are shown by CPU; record with --context vpid,vtid";
-    return std::string(has_ambiguous_threads(owners_.model) ? ambiguous_threads_note : "");
+    return std::string(has_ambiguous_threads(model_) ? ambiguous_threads_note : "");
   }
 
  private:
@@ -106,20 +110,18 @@ class ChromeExporter final : public Exporter {
     return {Role::other};
   }
 
-  [[nodiscard]] uint64_t now() const { return owners_.model.now_ns; }
+  [[nodiscard]] uint64_t now() const { return model_.now_ns; }
 
   Track cpu_track(const ctf::Record& record) {
-    return tracks_.of_cpu(Tracks::Group::cpus, owners_.model, record);
+    return tracks_.of_cpu(Tracks::Group::cpus, model_, record);
   }
 
   Track track_of(ThreadId thread, const ctf::Record& record) {
     // Each CPU has its own idle task.
     if (thread == idle_thread) return cpu_track(record);
-    if (thread == no_thread)
-      return tracks_.of_cpu(Tracks::Group::unknown_threads, owners_.model, record);
+    if (thread == no_thread) return tracks_.of_cpu(Tracks::Group::unknown_threads, model_, record);
     // A running session's trace may have grown since the first pass.
-    return tracks_.of_thread((thread < learned_.model.identities.size() ? learned_ : owners_).model,
-                             thread);
+    return tracks_.of_thread(thread < learned_.identities.size() ? learned_ : model_, thread);
   }
 
   template <typename Write>
@@ -235,8 +237,8 @@ class ChromeExporter final : public Exporter {
   OutputStream stream_;
   JsonWriter json_{stream_.buffer()};
   TextBuffer scratch_;
-  EventOwners learned_;
-  EventOwners owners_;
+  Model learned_;
+  Model model_;
   Tracks tracks_;
   ctf::ClassCache<ClassInfo> classes_;
   uint64_t lone_slices_ = 0;

@@ -6,31 +6,36 @@
 
 namespace tracer::output {
 
-// Is shown all of a trace's records, in order, passes() times.
+// Is shown the selected records of a trace, in order, passes() times.
 class Exporter {
  public:
   virtual ~Exporter() = default;
 
   [[nodiscard]] virtual int passes() const { return 1; }
+  // First, the state events from before the time at which the selection begins.
+  virtual void add_earlier_state(const ctf::Record& /*event*/, ctf::Reader& /*reader*/,
+                                 uint64_t /*begin_ns*/) {}
   virtual void add(const ctf::Record& record, ctf::Reader& reader) = 0;
   virtual void end_pass() = 0;
   // For the user, once all is written; may be empty.
   [[nodiscard]] virtual std::string advice() const { return ""; }
 };
 
-// An empty file, or standard output.
+// An empty file or folder, or standard output.
 struct Destination {
   int fd;
-  std::string path;  // empty for standard output
-  std::string name;  // for errors
+  std::string path;           // empty for standard output
+  std::string name;           // for errors
+  bool is_selection = false;  // of events, other than by their time
 };
 
 // One at namespace scope adds a format to `tracer export`.
 struct ExportFormat {
   using Make = std::unique_ptr<Exporter> (*)(const trace::Trace&, const Destination&);
 
-  ExportFormat(std::string_view name, std::string_view its_summary, Make its_make)
-      : summary(its_summary), make(its_make) {
+  ExportFormat(std::string_view name, std::string_view its_summary, Make its_make,
+               bool makes_folder = false)
+      : summary(its_summary), make(its_make), is_folder(makes_folder) {
     all().emplace(name, this);
   }
 
@@ -42,6 +47,7 @@ struct ExportFormat {
 
   std::string_view summary;  // a sentence of the command's help
   Make make;
+  bool is_folder;
 };
 
 template <typename Made>

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <map>
 #include <memory>
-#include <set>
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
@@ -16,8 +15,11 @@ namespace {
 
 using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
 
+// In lower case, each with the number of its latest namesake.
+using Names = std::map<std::string, int>;
+
 // SQL's names ignore case, so each is made to differ in more than that. The result is quoted.
-std::string unique_name(std::string_view wanted, std::set<std::string>& taken) {
+std::string unique_name(std::string_view wanted, Names& taken) {
   const auto lower = [](std::string name) {
     std::ranges::transform(name, name.begin(),
                            [](unsigned char letter) { return tolower(letter); });
@@ -27,8 +29,8 @@ std::string unique_name(std::string_view wanted, std::set<std::string>& taken) {
       (wanted.empty() || lower(std::string(wanted)).starts_with("sqlite_") ? "_" : "") +
       printable_utf8(wanted);
   std::string name = base;
-  for (int copy = 2; !taken.insert(lower(name)).second; ++copy)
-    name = fmt::format("{}_{}", base, copy);
+  while (!taken.try_emplace(lower(name), 1).second)
+    name = fmt::format("{}_{}", base, ++taken[lower(base)]);
   std::string quoted = "\"";
   for (const char letter : name) quoted.append(letter == '"' ? 2 : 1, letter);
   return quoted + '"';
@@ -44,6 +46,8 @@ const char* column_type(const ctf::Node& node) {
   return node.kind == ctf::Kind::real ? "REAL" : is_blob(node) ? "BLOB" : "TEXT";
 }
 
+// SQLite visits every table that it knows whenever it makes one. So a first pass makes them all, a
+// few at a time, and hides the earlier ones from it meanwhile.
 class SqliteExporter final : public Exporter {
  public:
   SqliteExporter(const trace::Trace& /*trace*/, const Destination& to) : name_(to.name) {
@@ -55,18 +59,24 @@ class SqliteExporter final : public Exporter {
     check(result);
     // A file that is not finished is never given its name, so it needs no journal.
     execute(
-        "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN;"
+        "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA writable_schema = ON;"
+        "ATTACH ':memory:' AS aside; CREATE TABLE aside.tables AS SELECT * FROM sqlite_master; "
+        "BEGIN;"
         "CREATE TABLE tracer_losses (time_ns INTEGER, since_ns INTEGER, cpu INTEGER, events "
         "INTEGER, packets INTEGER)");
-    losses_ = prepare("INSERT INTO tracer_losses VALUES (?, ?, ?, ?, ?)");
   }
 
+  [[nodiscard]] int passes() const override { return 2; }
+
   void add(const ctf::Record& record, ctf::Reader& reader) override {
-    sqlite3_stmt* insert = record.type == nullptr
-                               ? losses_.get()
-                               : inserts_.of(*record.type, [this](const ctf::EventClass& type) {
-                                   return table_for(type);
-                                 });
+    Table& table = record.type == nullptr
+                       ? losses_
+                       : *by_class_.of(*record.type, [this](const ctf::EventClass& type) {
+                           return &table_for(type);
+                         });
+    if (!has_tables_) return;
+    if (!table.insert) table.insert = prepare(table.sql);
+    sqlite3_stmt* insert = table.insert.get();
     int column = 0;
     const auto bind = [&](uint64_t number) {
       sqlite3_bind_int64(insert, ++column, static_cast<int64_t>(number));
@@ -80,16 +90,28 @@ class SqliteExporter final : public Exporter {
       bind(record.lost_packets);
     } else {
       for (const ctf::Siblings& part : {reader.contents().contexts, reader.contents().fields}) {
-        for (const ctf::Value& value : part) bind_value(insert, ++column, value);
+        for (const ctf::Value& value : part) {
+          ++column;
+          if (value.present() != nullptr) bind_value(insert, column, *value.present());
+        }
       }
     }
     sqlite3_step(insert);
     check(sqlite3_reset(insert));
   }
 
-  void end_pass() override { execute("COMMIT"); }
+  void end_pass() override {
+    execute(std::exchange(has_tables_, true) ? "COMMIT"
+                                             : "INSERT INTO sqlite_master SELECT * FROM "
+                                               "aside.tables; PRAGMA writable_schema = RESET");
+  }
 
  private:
+  struct Table {
+    std::string sql;  // that inserts a row
+    Statement insert{nullptr, sqlite3_finalize};
+  };
+
   void check(int result) const {
     if (result != SQLITE_OK)
       fail("cannot write {}: {}", name_, printable(sqlite3_errmsg(database_.get())));
@@ -104,13 +126,13 @@ class SqliteExporter final : public Exporter {
   }
 
   // Classes of one name and the same columns, as in other channels and chunks, share a table.
-  sqlite3_stmt* table_for(const ctf::EventClass& type) {
-    std::set<std::string> taken{"time_ns", "cpu"};
+  Table& table_for(const ctf::EventClass& type) {
+    Names taken{{"time_ns", 1}, {"cpu", 1}};
     std::string columns = "time_ns INTEGER, cpu INTEGER";
     std::string marks = "?, ?";
     const auto add = [&](const char* prefix, const ctf::Node& node) {
       columns += fmt::format(", {} {}", unique_name(prefix + std::string(node.name), taken),
-                             column_type(node));
+                             column_type(node.present()));
       marks += ", ?";
     };
     for (const ctf::Node* context : type.contexts()) add("ctx_", *context);
@@ -118,10 +140,15 @@ class SqliteExporter final : public Exporter {
     const std::pair key(type.name, columns);
     if (!tables_.contains(key)) {
       const std::string table = unique_name(type.name, table_names_);
-      execute(fmt::format("CREATE TABLE {} ({})", table, columns));
-      tables_.emplace(key, prepare(fmt::format("INSERT INTO {} VALUES ({})", table, marks)));
+      execute(fmt::format("CREATE TABLE main.{} ({})", table, columns));
+      tables_[key].sql = fmt::format("INSERT INTO main.{} VALUES ({})", table, marks);
+      if (tables_.size() % 64 == 0 && !has_tables_) {
+        execute(
+            "INSERT INTO aside.tables SELECT * FROM sqlite_master; DELETE FROM sqlite_master;"
+            "PRAGMA writable_schema = RESET; PRAGMA writable_schema = ON");
+      }
     }
-    return tables_.at(key).get();
+    return tables_.at(key);
   }
 
   void bind_value(sqlite3_stmt* insert, int column, const ctf::Value& value) {
@@ -142,10 +169,11 @@ class SqliteExporter final : public Exporter {
 
   std::string name_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_{nullptr, sqlite3_close};
-  Statement losses_{nullptr, sqlite3_finalize};
-  std::map<std::pair<std::string, std::string>, Statement> tables_;
-  std::set<std::string> table_names_{"tracer_losses"};
-  ctf::ClassCache<sqlite3_stmt*> inserts_;
+  bool has_tables_ = false;
+  Table losses_{"INSERT INTO main.tracer_losses VALUES (?, ?, ?, ?, ?)"};
+  std::map<std::pair<std::string, std::string>, Table> tables_;
+  Names table_names_{{"tracer_losses", 1}};
+  ctf::ClassCache<Table*> by_class_;
   TextBuffer text_;
 };
 

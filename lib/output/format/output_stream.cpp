@@ -8,8 +8,13 @@
 namespace tracer::output {
 
 void OutputStream::flush() {
-  for (std::string_view rest = buffer_.view(); !rest.empty();) {
-    const ssize_t written = write(fd_, rest.data(), rest.size());
+  write(buffer_.view());
+  buffer_.clear();
+}
+
+void OutputStream::write(std::string_view rest) const {
+  while (!rest.empty()) {
+    const ssize_t written = ::write(fd_, rest.data(), rest.size());
     pollfd room{fd_, POLLOUT, 0};
     if (written >= 0) {
       rest.remove_prefix(written);
@@ -21,7 +26,6 @@ void OutputStream::flush() {
       fail_errno("cannot write to {}", name_);
     }
   }
-  buffer_.clear();
 }
 
 }  // namespace tracer::output

@@ -17,6 +17,8 @@ class OutputStream {
     if (buffer_.view().size() >= 60'000) flush();
   }
   void flush();
+  // Past the buffer.
+  void write(std::string_view rest) const;
 
  private:
   int fd_;

@@ -68,7 +68,7 @@ Report make_report(Query& query, const std::string& title, const Query::OnProgre
   Timeline timeline(query.context());
   query.run(on_progress);
 
-  Report report;
+  Report report{.html = "", .findings = {}, .caveats = query.caveats()};
   std::vector<Result> results;
   const PathAnalysis* path = nullptr;
   for (const auto& [kind, analysis] : kinds) {
@@ -102,7 +102,7 @@ Report make_report(Query& query, const std::string& title, const Query::OnProgre
     JsonWriter json(text);
     query.describe_trace(json.begin_object().member("title", title));
     write_findings(json.key("findings"), report.findings);
-    json.key("caveats").array(query.caveats());
+    json.key("caveats").array(report.caveats);
     json.key("left_out").array(left_out);
     json.key("results").array(results,
                               [&](const Result& result) { write_described(json, result); });

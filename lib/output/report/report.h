@@ -7,6 +7,7 @@ namespace tracer::output {
 struct Report {
   std::string html;               // of under 20 MiB
   std::vector<Finding> findings;  // the most telling first
+  std::vector<std::string> caveats;
 };
 
 // With every analysis that the trace allows. `title` is the trace's name.

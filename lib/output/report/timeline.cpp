@@ -2,10 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "lib/output/report/lane.h"
-
 namespace tracer::output {
 namespace {
+
+using store::Lane;
+using store::Overview;
 
 constexpr size_t max_threads = 200;
 constexpr size_t max_span_lanes = 16;  // of a thread
@@ -13,6 +14,37 @@ constexpr size_t max_labels = 10'000;
 constexpr size_t max_label_length = 100;
 
 }  // namespace
+
+// Each interval of a thread that may overlap these times, with its end, until `visit` gives false.
+template <typename Visit>
+void Timeline::scan(uint64_t begin_ns, uint64_t end_ns, Visit visit) const {
+  const History& history = *model.history;
+  auto [first, last] = history.range(begin_ns, end_ns);
+  last = std::min(last, model.interval_count);
+  const auto visit_latest = [&](const Identity& identity) {
+    visit(history[identity.latest], std::min(identity.ended_ns, model.now_ns));
+  };
+  for (const Identity& identity : model.identities) {
+    if (identity.latest != 0 && identity.ended_ns > begin_ns && identity.first_ns < end_ns &&
+        (identity.latest < first || identity.latest >= model.interval_count))
+      visit_latest(identity);
+  }
+  for (IntervalId at = first; at < last; ++at) {
+    const Interval interval = history[at];
+    if (interval.thread <= idle_thread) continue;
+    const Interval previous = history[interval.previous];
+    if (previous.thread == interval.thread && !visit(previous, interval.begin_ns)) return;
+    if (const Identity& identity = model.identities[interval.thread]; identity.latest == at)
+      visit_latest(identity);
+  }
+}
+
+template <typename Visit>
+void Timeline::scan_spans(Visit visit) const {
+  context.store.spans().for_each(options.begin_ns, options.end_ns, [&](const Span& span) {
+    return !wants(span.thread) || visit(span);
+  });
+}
 
 // One attempt at a resolution.
 class Timeline::Drawing {
@@ -31,27 +63,22 @@ class Timeline::Drawing {
     for (const ThreadId thread : plan.threads) threads_[thread];
   }
 
-  // Each interval of each thread, with its end. It stops when `visit` gives false.
-  template <typename Visit>
-  static void scan(const Model& model, Visit visit) {
-    for (IntervalId at = 1; at < model.history->size(); ++at) {
-      const Interval interval = (*model.history)[at];
-      if (interval.thread <= idle_thread) continue;
-      const Interval previous = (*model.history)[interval.previous];
-      if (previous.thread == interval.thread && !visit(previous, interval.begin_ns)) return;
-      const Identity& identity = model.identities[interval.thread];
-      if (identity.latest == at) visit(interval, std::min(identity.ended_ns, model.now_ns));
-    }
-  }
-
   // False if the slices are too many.
   bool draw(const PathAnalysis* path) {
-    scan(timeline_.model, [&](const Interval& interval, uint64_t end) {
-      add_interval(interval, end);
+    const Overview::Level* level = timeline_.context.store.overview().level(plan_.resolution_ns);
+    if (level == nullptr) {
+      add_intervals(plan_.begin_ns, plan_.end_ns);
+    } else {
+      if (plan_.focus_end_ns != 0) {
+        add_summaries(*level, plan_.focus_begin_ns);
+        add_intervals(plan_.focus_begin_ns, plan_.focus_end_ns);
+      }
+      add_summaries(*level, plan_.end_ns);
+    }
+    timeline_.scan_spans([&](const Span& span) {
+      add_span(span);
       return room_ >= 0;
     });
-    for (uint32_t index = 0; index < timeline_.spans_.size() && room_ >= 0; ++index)
-      add_span(timeline_.spans_[index]);
     for (uint32_t index = path != nullptr ? path->segments().size() : 0;
          index-- > 0 && room_ >= 0;) {
       const Segment segment = path->segments()[index];
@@ -98,10 +125,36 @@ class Timeline::Drawing {
   static uint64_t thread_subject(ThreadId thread) { return pair_of(1, thread); }
 
   void add(Lane& lane, uint64_t begin, uint64_t end, Lane::Style style) {
-    const bool is_in_focus = end > plan_.focus_begin_ns && begin < plan_.focus_end_ns;
-    if (lane.add(std::max(begin, plan_.begin_ns), std::min(end, plan_.end_ns), style,
+    add(lane, Lane::whole(begin, end, style));
+  }
+  void add(Lane& lane, const Lane::Slice& slice) {
+    const bool is_in_focus =
+        slice.end_ns > plan_.focus_begin_ns && slice.begin_ns < plan_.focus_end_ns;
+    if (lane.add(Lane::cut(slice, plan_.begin_ns, plan_.end_ns),
                  is_in_focus ? 0 : plan_.resolution_ns))
       --room_;
+  }
+
+  // From where each lane has got to.
+  void add_summaries(const Overview::Level& level, uint64_t end_ns) {
+    const auto add_lane = [&](Lane& lane, const Lane& summary, bool is_cpu) {
+      for (Lane::Slice slice : summary.slices()) {
+        if (is_cpu) slice.style.subject = thread_subject(slice.style.subject);
+        add(lane, Lane::cut(slice, 0, end_ns));
+      }
+    };
+    for (const auto& [cpu, summary] : level.cpus) add_lane(cpus_[cpu], summary, true);
+    for (const auto& [thread, summary] : level.threads) {
+      if (const auto own = threads_.find(thread); own != threads_.end())
+        add_lane(own->second.states, summary, false);
+    }
+  }
+
+  void add_intervals(uint64_t begin_ns, uint64_t end_ns) {
+    timeline_.scan(begin_ns, end_ns, [&](const Interval& interval, uint64_t end) {
+      if (end > begin_ns && interval.begin_ns < end_ns) add_interval(interval, end);
+      return room_ >= 0;
+    });
   }
 
   void add_interval(const Interval& interval, uint64_t end) {
@@ -147,7 +200,7 @@ class Timeline::Drawing {
   void write_lane(JsonWriter& json, const Lane& lane) {
     uint64_t at = plan_.begin_ns;
     json.array(lane.slices(), [&](const Lane::Slice& slice) {
-      const auto& [begin, end, style, filled, count] = slice;
+      const auto& [begin, end, style, filled, running, count] = slice;
       for (const uint64_t number :
            {begin - std::exchange(at, end), end - begin, static_cast<uint64_t>(style.state),
             uint64_t{label_of(style.subject)}, count,
@@ -182,9 +235,25 @@ class Timeline::Drawing {
   std::unordered_map<uint64_t, size_t> label_numbers_{{0, 0}};
 };
 
-void Timeline::on_span(const Span& span, const StateTimes& /*times*/) {
-  if (wants(span.thread) && span.end_ns >= options.begin_ns && span.begin_ns <= options.end_ns)
-    spans_.add(span);
+// By thread. They only rank the threads, so a summary will do.
+std::vector<uint64_t> Timeline::running_times() const {
+  const uint64_t begin_ns = context.window_begin();
+  const uint64_t end_ns = context.window_end();
+  std::vector<uint64_t> times(model.identities.size());
+  const auto add = [&](ThreadId thread, const Lane::Slice& slice) {
+    if (wants(thread)) times[thread] += Lane::cut(slice, begin_ns, end_ns).running_ns;
+  };
+  if (const Overview::Level* level = context.store.overview().level((end_ns - begin_ns) / 1024)) {
+    for (const auto& [thread, lane] : level->threads) {
+      for (const Lane::Slice& slice : lane.slices()) add(thread, slice);
+    }
+    return times;
+  }
+  scan(begin_ns, end_ns, [&](const Interval& interval, uint64_t end) {
+    add(interval.thread, Lane::whole(interval.begin_ns, end, {interval.state, 0}));
+    return true;
+  });
+  return times;
 }
 
 void Timeline::write(JsonWriter& json, const PathAnalysis* path, size_t max_slices) {
@@ -196,24 +265,20 @@ void Timeline::write(JsonWriter& json, const PathAnalysis* path, size_t max_slic
   }
 
   // The threads on the path come first, then those with spans, then the busiest.
-  std::vector<uint64_t> weights(model.identities.size());
+  std::vector<uint64_t> weights = running_times();
   uint64_t slices_in_focus = 0;
   const auto count_if_in_focus = [&](uint64_t begin, uint64_t end) {
     slices_in_focus += end > plan.focus_begin_ns && begin < plan.focus_end_ns ? 2 : 0;
   };
-  Drawing::scan(model, [&](const Interval& interval, uint64_t end) {
-    const uint64_t from = std::max(interval.begin_ns, plan.begin_ns);
-    if (interval.state == State::running && std::min(end, plan.end_ns) > from &&
-        wants(interval.thread))
-      weights[interval.thread] += std::min(end, plan.end_ns) - from;
+  scan(plan.focus_begin_ns, plan.focus_end_ns, [&](const Interval& interval, uint64_t end) {
     count_if_in_focus(interval.begin_ns, end);
-    return true;
+    return slices_in_focus <= max_slices;
   });
-  for (uint32_t index = 0; index < spans_.size(); ++index) {
-    const Span span = spans_[index];
+  scan_spans([&](const Span& span) {
     weights[span.thread] |= uint64_t{1} << 62U;
     count_if_in_focus(span.begin_ns, span.end_ns);
-  }
+    return true;
+  });
   for (uint32_t index = 0; index < segments; ++index)
     weights[path->segments()[index].interval.thread] |= uint64_t{1} << 63U;
   TopK<ThreadId> chosen(max_threads);

@@ -9,10 +9,7 @@ using namespace analyses;
 // CPUs, threads, spans and the critical path over time, in a bounded number of slices.
 class Timeline final : public Analysis {
  public:
-  explicit Timeline(Context& shared) : Analysis(shared) {
-    model.keep_history();
-    listen<&Spans::ended, &Timeline::on_span>();
-  }
+  explicit Timeline(Context& shared) : Analysis(shared) { context.needs_store = true; }
 
   void finish(Result& /*result*/) override {}
 
@@ -22,9 +19,11 @@ class Timeline final : public Analysis {
  private:
   class Drawing;
 
-  void on_span(const Span& span, const StateTimes& times);
-
-  PagedArray<Span> spans_{32 * mebibyte};
+  template <typename Visit>
+  void scan(uint64_t begin_ns, uint64_t end_ns, Visit visit) const;
+  template <typename Visit>
+  void scan_spans(Visit visit) const;
+  [[nodiscard]] std::vector<uint64_t> running_times() const;
 };
 
 }  // namespace tracer::output
