@@ -47,7 +47,7 @@ void Overview::finish() {
   const uint64_t intervals = model_->interval_count;
   const uint64_t duration_ns = model_->now_ns - model_->totals.first_ns;
   for (; intervals >= min_intervals && level_->resolution_ns < duration_ns / 256; coarsen()) {
-    if (slices_ > intervals / 16) continue;
+    if (slices_ > intervals / 8) continue;
     pages_[level_->resolution_ns] = file_->add(save(*level_));
   }
   level_.reset();

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <fstream>
+#include <sstream>
 
 #include "tests/end_to_end/reading_fixture.h"
 #include "tests/support/made_trace.h"
@@ -152,6 +153,27 @@ TEST_F(Index, FindsAnySpanAmongMany) {
     EXPECT_EQ(path["duration_ns"], 8000);
   }
   expect_refusal("analyze critical-path trace --span-id 5", 1, "no such span");
+}
+
+TEST_F(Index, ALongTimelineFromAZoomLevelHasAllTheTimeAndTheFocus) {
+  if (is_sanitized_build) GTEST_SKIP() << "the trace is too large for a sanitized build";
+  constexpr int64_t turns = 500'000;
+  write_turns(turns, 1000);
+  set_variable("TRACER_INDEX_STEP", std::nullopt);
+  const std::string page = ok("report trace -o -").out;
+  std::istringstream rest(page.substr(page.find(R"("timeline":{)") + 11));
+  Json timeline;
+  rest >> timeline;
+  EXPECT_GT(timeline["resolution_ns"], 1 << 18);
+  EXPECT_EQ(timeline["has_focus"], true);
+  ASSERT_EQ(timeline["cpus"].size(), 2);
+  for (const Json& cpu : timeline["cpus"]) {
+    const std::vector<int64_t> numbers = cpu["slices"];
+    std::array<int64_t, 6> sums{};
+    for (size_t at = 0; at < numbers.size(); ++at) sums[at % 6] += numbers[at];
+    EXPECT_NEAR(sums[1], turns * 10'000, 1e6) << "the lengths";
+    EXPECT_NEAR(sums[4], turns / 2, 200) << "the turns that they stand for";
+  }
 }
 
 TEST_F(Index, GivesTheSameAnswersOfADamagedTrace) {

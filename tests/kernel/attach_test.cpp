@@ -143,7 +143,6 @@ TEST_F(Attach, EnableTakesAProfile) {
 }
 
 TEST_F(Attach, NetworkCountsOnlyWhatPassedMeanwhile) {
-  if (in_guest()) run_ok(command({"busybox", "ip", "link", "set", "lo", "up"}));
   Process talker(command({program("talker")}));
   talker.ask("open 1000 10");
   Process recorder = attach(fmt::format("--profile network --pid {}", talker.pid()));
