@@ -172,7 +172,7 @@ TEST_F(Index, ALongTimelineFromAZoomLevelHasAllTheTimeAndTheFocus) {
     std::array<int64_t, 6> sums{};
     for (size_t at = 0; at < numbers.size(); ++at) sums[at % 6] += numbers[at];
     EXPECT_NEAR(sums[1], turns * 10'000, 1e6) << "the lengths";
-    EXPECT_NEAR(sums[4], turns / 2, 200) << "the turns that they stand for";
+    EXPECT_NEAR(sums[4], turns / 2.0, 200) << "the turns that they stand for";
   }
 }
 
